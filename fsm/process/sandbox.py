@@ -1,0 +1,63 @@
+"""Confinement with bubblewrap: everything can be read, and only chosen paths can be written."""
+
+import functools
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+# Root would otherwise keep the right to mount the read-only paths again, and with the
+# host's /proc the real files could be reached through /proc/PID/root.
+_ISOLATION = (
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+    *("--unshare-pid", "--cap-drop", "ALL", "--die-with-parent"),
+)
+
+
+@frozen
+class Sandbox:
+    """A deeper path wins over its parent, and on a tie `read_only` wins. Missing paths are skipped."""
+
+    writable: tuple[Path, ...] = ()
+    read_only: tuple[Path, ...] = ()
+
+
+@functools.cache
+def can_confine() -> bool:
+    """Whether bubblewrap is installed and allowed to work, which many containers forbid."""
+    try:
+        probe = subprocess.run(
+            ["bwrap", *_ISOLATION, "/bin/sh", "-c", ":"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=20,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return probe.returncode == 0
+
+
+def confine(argv: Sequence[str], sandbox: Sandbox, cwd: Path, env: Mapping[str, str]) -> list[str]:
+    """The command line that runs `argv` inside `sandbox`."""
+    temporary = [Path("/tmp"), Path(env.get("TMPDIR") or "/tmp")]
+    may_write = dict.fromkeys(_existing([*temporary, *sandbox.writable]), True)
+    may_write |= dict.fromkeys(_existing(sandbox.read_only), False)
+    # A mount point cannot be renamed, but a plain folder above it can, and a copy could then take its place.
+    for protected in [path for path, writable in may_write.items() if not writable]:
+        inherited = False
+        for parent in reversed(protected.parents):
+            inherited = may_write.get(parent, inherited)
+            if inherited:
+                may_write[parent] = True
+    command = [shutil.which("bwrap") or "bwrap", *_ISOLATION]
+    for path in sorted(may_write, key=lambda path: path.parts):
+        if path.parent != path:
+            command += ["--bind" if may_write[path] else "--ro-bind", str(path), str(path)]
+    return [*command, "--chdir", str(cwd.resolve()), "--", *argv]
+
+
+def _existing(paths: Sequence[Path]) -> list[Path]:
+    return [path.resolve() for path in paths if os.path.exists(path)]
