@@ -1,0 +1,1 @@
+"""Durable state under `.agent/`: a synced journal, its snapshots and its locks. See docs/format.md."""

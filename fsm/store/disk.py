@@ -1,0 +1,184 @@
+"""The store's file operations, and the one file that it keeps under two names."""
+
+import errno
+import fcntl
+import hashlib
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from fsm.store import locks
+
+CHUNK = 1 << 16
+NO_HARD_LINKS = {errno.EXDEV, errno.EPERM, errno.ENOTSUP, errno.EMLINK}
+
+FileId = tuple[int, int]
+
+
+class Disk:
+    """System calls, which tests replace, and a few helpers that use nothing else."""
+
+    def open(self, path: Path, flags: int) -> int:
+        return os.open(path, flags, 0o666)
+
+    def close(self, fd: int) -> None:
+        os.close(fd)
+
+    def read(self, fd: int, start: int, end: int) -> bytes:
+        return os.pread(fd, end - start, start)
+
+    def write(self, fd: int, data: bytes) -> int:
+        return os.write(fd, data)
+
+    def size(self, fd: int) -> int:
+        return os.lseek(fd, 0, os.SEEK_END)
+
+    def truncate(self, fd: int, size: int) -> None:
+        os.ftruncate(fd, size)
+
+    def sync(self, fd: int) -> None:
+        if sys.platform == "darwin":
+            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)  # There, fsync stops at the drive's cache.
+        else:
+            os.fdatasync(fd)
+
+    def sync_folder(self, path: Path) -> None:
+        with self.opened(path) as fd:
+            os.fsync(fd)
+
+    def stat(self, file: Path | int) -> tuple[FileId, int] | None:
+        """Identity and size, through symlinks. None if there is no such file."""
+        try:
+            found = os.stat(file)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return (found.st_dev, found.st_ino), found.st_size
+
+    def make_folder(self, path: Path) -> None:
+        os.makedirs(path, exist_ok=True)
+
+    def link(self, target: Path, name: Path) -> None:
+        os.link(target, name)
+
+    def symlink(self, target: Path, name: Path) -> None:
+        # Relative, so that a copy of the whole repository does not lead back to the original.
+        os.symlink(os.path.relpath(target.resolve(), name.parent.resolve()), name)
+
+    def rename(self, old: Path, new: Path) -> None:
+        os.replace(old, new)
+
+    def remove(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+
+    def flock(self, fd: int, operation: int) -> None:
+        fcntl.flock(fd, operation)
+
+    def exclusive(self, path: Path) -> AbstractContextManager[object]:
+        return locks.hold(path, wait=None)
+
+    @contextmanager
+    def opened(self, path: Path, flags: int = os.O_RDONLY) -> Iterator[int]:
+        fd = self.open(path, flags)
+        try:
+            yield fd
+        finally:
+            self.close(fd)
+
+    def write_all(self, fd: int, data: bytes) -> None:
+        while data:
+            data = data[self.write(fd, data) :]
+
+    def chunks(self, path: Path) -> Iterator[bytes]:
+        with self.opened(path) as fd:
+            offset = 0
+            while chunk := self.read(fd, offset, offset + CHUNK):
+                yield chunk
+                offset += len(chunk)
+
+    def put(self, path: Path, chunks: Iterable[bytes], *, sync: bool) -> None:
+        """Replace a file in one move. The scratch name is fixed, so hold the store's lock."""
+        scratch = path.with_name(path.name + ".new")
+        try:
+            with self.opened(scratch, os.O_WRONLY | os.O_CREAT | os.O_TRUNC) as fd:
+                for chunk in chunks:
+                    self.write_all(fd, chunk)
+                if sync:
+                    self.sync(fd)
+            self.rename(scratch, path)
+        except BaseException:
+            with suppress(OSError):
+                self.remove(scratch)
+            raise
+
+
+REAL_DISK = Disk()
+
+
+class TwoNames:
+    """The journal's names. Only the spare is made durable, because the other is restored from it."""
+
+    def __init__(self, disk: Disk, store_dir: Path, spare_dir: Path) -> None:
+        self.disk = disk
+        self.main = store_dir / "journal.jsonl"
+        self.spare = spare_dir / "journal.jsonl"
+
+    def files(self) -> list[Path]:
+        """One name for each distinct file, the longest first. On a tie the spare leads."""
+        main, spare = self.disk.stat(self.main), self.disk.stat(self.spare)
+        if main is None or spare is None:
+            return [self.main] if main else [self.spare] if spare else []
+        if main[0] == spare[0]:
+            return [self.main]
+        return [self.main, self.spare] if main[1] > spare[1] else [self.spare, self.main]
+
+    def first_difference(self, longer: Path, shorter: Path) -> int | None:
+        """The number of the first whole line of `shorter` that `longer` does not have."""
+        line, differs = 1, False
+        others = self.disk.chunks(longer)
+        for chunk in self.disk.chunks(shorter):
+            other = next(others, b"")
+            if not differs and not other.startswith(chunk):
+                same = next(n for n in range(len(chunk)) if chunk[n : n + 1] != other[n : n + 1])
+                line, differs, chunk = line + chunk.count(b"\n", 0, same), True, chunk[same:]
+            if differs and b"\n" in chunk:
+                return line
+            line += chunk.count(b"\n")
+        return None
+
+    def join(self, source: Path | None) -> None:
+        """Make both names lead to the content of `source`, or to an empty file."""
+        disk, ignore = self.disk, self.main.with_name(".gitignore")
+        if not disk.stat(ignore) or b"".join(disk.chunks(ignore)) != b"*\n":
+            disk.make_folder(ignore.parent)
+            disk.put(ignore, [b"*\n"], sync=False)
+        main, spare = disk.stat(self.main), disk.stat(self.spare)
+        if main and spare and main[0] == spare[0]:
+            return
+        if source != self.spare:
+            disk.put(self.spare, disk.chunks(source) if source else [], sync=True)
+        # Synced before the link is made: whoever finds the names joined may rely on the spare.
+        disk.sync_folder(self.spare.parent)
+        disk.sync_folder(self.spare.parent.parent)
+        disk.remove(self.main)
+        try:
+            disk.link(self.spare, self.main)
+        except OSError as error:
+            if error.errno not in NO_HARD_LINKS:
+                raise
+            disk.symlink(self.spare, self.main)
+
+    def set_aside(self, kind: str, content: Path | bytes) -> Path:
+        """Keep bytes that are about to leave the journal. Named by hash, so a retry adds nothing."""
+
+        def chunks() -> Iterable[bytes]:
+            return [content] if isinstance(content, bytes) else self.disk.chunks(content)
+
+        digest = hashlib.sha256()
+        for chunk in chunks():
+            digest.update(chunk)
+        path = self.spare.with_name(f"{kind}-{digest.hexdigest()[:12]}.jsonl")
+        self.disk.put(path, chunks(), sync=True)
+        self.disk.sync_folder(path.parent)
+        return path

@@ -1,0 +1,59 @@
+"""Locks that end with their holder: flock on a side file."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fsm.errors import FsmError
+
+POLL_SECONDS = 0.01
+
+
+class Busy(FsmError):
+    """Another process or thread holds the lock."""
+
+
+@contextmanager
+def hold(path: Path, *, wait: float | None) -> Iterator[int]:
+    """Lock `path`, made with its folders if need be. `wait` is in seconds; None waits for ever.
+
+    A child that is given the descriptor keeps the lock if this process dies, and only then.
+    """
+    try:
+        fd = _acquire(path, None if wait is None else time.monotonic() + wait)
+    except OSError as error:
+        raise FsmError(
+            f"{path}: cannot be locked: {error.strerror}. Make its folder writable, then try again."
+        ) from error
+    try:
+        yield fd
+    finally:
+        try:
+            fcntl.flock(fd, fcntl.LOCK_UN)
+        finally:
+            os.close(fd)
+
+
+def _acquire(path: Path, deadline: float | None) -> int:
+    while True:
+        try:
+            fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        except FileNotFoundError:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        held = False
+        try:
+            fcntl.flock(fd, fcntl.LOCK_EX if deadline is None else fcntl.LOCK_EX | fcntl.LOCK_NB)
+            held = os.fstat(fd).st_nlink > 0  # A file deleted during the wait shuts nobody out.
+        except BlockingIOError:
+            if deadline is not None and time.monotonic() >= deadline:
+                raise Busy(f"{path}: is held by another process. Let it finish, then try again.") from None
+            time.sleep(POLL_SECONDS)
+        finally:
+            if not held:
+                os.close(fd)
+        if held:
+            return fd
