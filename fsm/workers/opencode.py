@@ -1,0 +1,60 @@
+"""opencode."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from fsm.errors import InputError
+from fsm.process import Finished
+from fsm.reading import parse_json
+from fsm.workers.base import Adapter, Answer, Call, Job, home_folder
+from fsm.workers.output import api_failure, dig, events, last, tail, total
+
+_CONFIG = "OPENCODE_CONFIG_CONTENT"
+_FOLDERS = {"DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache", "CONFIG": ".config"}
+
+
+class OpenCode(Adapter):
+    name = program = "opencode"
+    tried = True
+    install = "npm install -g opencode-ai"
+    help_arguments = ("run", "--help")
+    flags = ("--pure", "--format", "--title", "--agent")
+
+    def call(self, job: Job) -> Call:
+        tools = ["read", "grep", "glob", "list", *(["edit", "bash"] if job.writes else [])]
+        # The last matching rule wins. None may be "ask", which ends a run without an answer.
+        permission = {"*": "deny"} | dict.fromkeys(tools, "allow")
+        config = parse_json(job.env.get(_CONFIG) or "{}", _CONFIG)
+        if not isinstance(config, dict):
+            raise InputError(f"{_CONFIG}: must be a JSON object")
+        config |= {
+            "agent": {"fsm": {"mode": "primary", "permission": permission}},
+            "share": "disabled",
+            "snapshot": False,
+        }
+        arguments = [
+            # Without a title, a model is called just to make one up.
+            *("run", "--pure", "--format", "json", "--agent", "fsm", "--title", f"fsm {job.role}"),
+            *("--print-logs", "--log-level", "ERROR"),
+            *(["--model", job.model] if job.model else []),
+        ]
+        return Call(arguments, job.prompt, {_CONFIG: json.dumps(config)})
+
+    def read(self, job: Job, finished: Finished) -> Answer:
+        error = last(events(finished.stdout, "error")).get("error")
+        if error or finished.exit_code:
+            wait = str(dig(error, "data", "responseHeaders", "retry-after"))
+            raise api_failure(
+                dig(error, "data", "message") or error or tail(finished),
+                status=dig(error, "data", "statusCode"),
+                retry_after=float(wait) if wait.isdecimal() else None,
+            )
+        # Words from an earlier step are not the answer.
+        return Answer(dig(last(events(finished.stdout, "text", "step_start")), "part", "text") or "")
+
+    def cost(self, finished: Finished) -> float | None:
+        return total(dig(step, "part", "cost") for step in events(finished.stdout, "step_finish"))
+
+    def home(self, env: Mapping[str, str]) -> list[Path]:
+        return [home_folder(env, f"XDG_{kind}_HOME", path) / "opencode" for kind, path in _FOLDERS.items()]
