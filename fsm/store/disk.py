@@ -101,7 +101,8 @@ class Disk:
         """Replace a file in one move. The scratch name is fixed, so hold the store's lock."""
         scratch = path.with_name(path.name + ".new")
         try:
-            with self.opened(scratch, os.O_WRONLY | os.O_CREAT | os.O_TRUNC) as fd:
+            self.remove(scratch)
+            with self.opened(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as fd:
                 for chunk in chunks:
                     self.write_all(fd, chunk)
                 if sync:
@@ -124,20 +125,20 @@ class TwoNames:
         self.main = store_dir / "journal.jsonl"
         self.spare = spare_dir / "journal.jsonl"
 
-    def files(self) -> list[Path]:
-        """One name for each distinct file, the longest first. On a tie the spare leads."""
+    def joined(self) -> bool:
         main, spare = self.disk.stat(self.main), self.disk.stat(self.spare)
-        if main is None or spare is None:
-            return [self.main] if main else [self.spare] if spare else []
-        if main[0] == spare[0]:
-            return [self.main]
-        return [self.main, self.spare] if main[1] > spare[1] else [self.spare, self.main]
+        return main is not None and spare is not None and main[0] == spare[0]
 
-    def first_difference(self, longer: Path, shorter: Path) -> int | None:
-        """The number of the first whole line of `shorter` that `longer` does not have."""
+    def files(self) -> list[Path]:
+        """One name for each distinct file. The spare leads, as `git clean` may take the other at any time."""
+        names = [self.spare] if self.joined() else [self.spare, self.main]
+        return [name for name in names if self.disk.stat(name)]
+
+    def first_missing_line(self, whole: Path, part: Path) -> int | None:
+        """The number of the first complete line of `part` that `whole` does not have in the same place."""
         line, differs = 1, False
-        others = self.disk.chunks(longer)
-        for chunk in self.disk.chunks(shorter):
+        others = self.disk.chunks(whole)
+        for chunk in self.disk.chunks(part):
             other = next(others, b"")
             if not differs and not other.startswith(chunk):
                 same = next(n for n in range(len(chunk)) if chunk[n : n + 1] != other[n : n + 1])
@@ -153,21 +154,27 @@ class TwoNames:
         if not disk.stat(ignore) or b"".join(disk.chunks(ignore)) != b"*\n":
             disk.make_folder(ignore.parent)
             disk.put(ignore, [b"*\n"], sync=False)
-        main, spare = disk.stat(self.main), disk.stat(self.spare)
-        if main and spare and main[0] == spare[0]:
+        if self.joined():
             return
         if source != self.spare:
-            disk.put(self.spare, disk.chunks(source) if source else [], sync=True)
-        # Synced before the link is made: whoever finds the names joined may rely on the spare.
+            self.replace_spare(disk.chunks(source) if source else [])
+        # All is synced before the link is made, so whoever finds the names joined has nothing to sync.
         disk.sync_folder(self.spare.parent)
         disk.sync_folder(self.spare.parent.parent)
         disk.remove(self.main)
+        disk.sync_folder(self.main.parent)  # Or a power cut could bring a stale or damaged file back.
         try:
             disk.link(self.spare, self.main)
         except OSError as error:
             if error.errno not in NO_HARD_LINKS:
                 raise
             disk.symlink(self.spare, self.main)
+
+    def replace_spare(self, chunks: Iterable[bytes]) -> None:
+        """Leaves the names apart, to be joined."""
+        if self.joined() or not self.disk.stat(self.main):
+            self.disk.remove(self.main)  # A symlink would follow to the new file before that is durable.
+        self.disk.put(self.spare, chunks, sync=True)
 
     def set_aside(self, kind: str, content: Path | bytes) -> Path:
         """Keep bytes that are about to leave the journal. Named by hash, so a retry adds nothing."""

@@ -129,19 +129,20 @@ class Journal:
     def repair(self) -> str:
         """Continue from the last good entry. Documents may go back or vanish; every key counts as changed."""
         with self._exclusive(), self._memory, self._explained():
-            if not self.verify():
+            try:
+                problems = self.verify()
+            except InputError as error:  # An edited format number is mended; a newer format raises again.
+                problems = [str(error)]
+            if not problems:
                 return "Nothing to repair."
-            good = {path: sum(1 for _ in self._good_lines(path)) for path in self._names.files()}
-            best = max(good, key=good.__getitem__, default=None)
-            aside = [str(self._names.set_aside("damaged", path)) for path in good]
-            self._disk.put(self._names.spare, self._good_lines(best) if best else [], sync=True)
-            self._disk.remove(self._snapshot)
-            self._names.join(self._names.spare)
-            self._disk.sync_folder(self._snapshot.parent)  # Or a power cut brings the damaged file back.
+            if problems[0].startswith(str(self._snapshot)):  # Listed last, so the journal is sound.
+                self._disk.remove(self._snapshot)
+                outcome = "Rebuilt the snapshot from the journal."
+            else:
+                outcome = self._keep_good_lines()
             self._at, self._loaded, self._changed = START, False, set()
             self._prepare_to_write()
-        kept = f"The old journal is kept whole as {' and '.join(aside)}." if aside else "No journal was left."
-        return f"Rebuilt the store; it continues after step {self.seq}. {kept}"
+            return f"{outcome} The store continues after step {self.seq}."
 
     def close(self) -> None:
         with self._memory:
@@ -173,15 +174,20 @@ class Journal:
         )
 
     def _source(self) -> Path | None:
-        files = self._names.files()
-        if len(files) == 2 and (line := self._names.first_difference(*files)):
-            raise Damaged(self._names.main, line, f"differs from its second name, {self._names.spare}")
-        return files[0] if files else None
+        """The name that has every line."""
+        names, files = self._names, self._names.files()
+        if len(files) < 2:
+            return files[0] if files else None
+        for whole, part in (files, files[::-1]):
+            line = names.first_missing_line(whole, part)
+            if line is None:
+                return whole
+        raise Damaged(names.main, line or 1, f"differs from its second name, {names.spare}")
 
     @contextmanager
     def _reading(self, path: Path, synced: int = 0) -> Iterator[Reader]:
         with self._disk.opened(path) as fd:
-            yield Reader(self._disk, fd, path, synced)
+            yield Reader(self._disk, fd, self._names.main if self._names.joined() else path, synced)
 
     def _catch_up(self) -> tuple[Path | None, bytes]:
         """Bring memory up to date. Returns the file that was read, and its torn tail."""
@@ -195,7 +201,7 @@ class Journal:
         with self._reading(source, self._at.size) as reader:
             if not reader.holds(self._at):
                 cause = "is gone or changed since this process read it (after a repair, restart the process)"
-                raise Damaged(source, self.seq, cause)
+                raise Damaged(reader.path, self.seq, cause)
             if self._loaded:
                 self._loaded = False
                 for entry, at, _ in _replay(reader, self.documents, self._at):
@@ -277,6 +283,16 @@ class Journal:
         else:
             self._disk.remove(self._snapshot)
         self._snapshot_due = snapshot.next_due(self._at, size)
+
+    def _keep_good_lines(self) -> str:
+        names = self._names
+        good = {path: sum(1 for _ in self._good_lines(path)) for path in names.files()}
+        best = max(good, key=good.__getitem__, default=None)
+        aside = " and ".join(str(names.set_aside("damaged", path)) for path in good)
+        names.replace_spare(self._good_lines(best) if best else [])
+        self._disk.remove(self._snapshot)
+        names.join(names.spare)
+        return f"Kept the damaged journal whole as {aside}." if aside else "No journal was left."
 
     def _good_lines(self, path: Path) -> Iterator[bytes]:
         with self._reading(path) as reader, suppress(Damaged):
