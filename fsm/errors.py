@@ -21,7 +21,7 @@ class FsmError(Exception):
     exit_code = 1
 
 
-class InputError(FsmError):
+class InputError(FsmError, ValueError):
     """A file, argument or report is malformed, too large or of an unknown version. Nothing was changed."""
 
     exit_code = 2

@@ -1,0 +1,124 @@
+"""Plan operations, each sent through the slice machine."""
+
+from collections.abc import Iterable
+
+from attrs import evolve
+
+from fsm.protocol.events import EditPlan, Plan
+from fsm.protocol.operations import Add, Edit, Link, Move, Note, Operation
+from fsm.protocol.records import Slice
+from fsm.protocol.schedule import lane_of
+from fsm.protocol.states import OPEN, Role
+from fsm.protocol.step import Step
+from fsm.protocol.tasks import Contract, TaskEdit
+
+
+def free_id(step: Step, wanted: str = "") -> str:
+    if wanted and wanted not in step.slices:
+        return wanted
+    stem, number = (f"{wanted[:56]}-", 2) if wanted else ("s", step.next_order + 1)
+    while f"{stem}{number}" in step.slices:
+        number += 1
+    return f"{stem}{number}"
+
+
+def operate(step: Step, operations: Iterable[Operation], actor: Role | None = None) -> None:
+    outer = step.subject_id, step.actor
+    step.actor = actor or step.actor
+    for operation in operations:
+        _operate(step, operation)
+    step.subject_id, step.actor = outer
+
+
+def _operate(step: Step, operation: Operation) -> None:
+    match operation:
+        case Add():
+            step.subject_id = operation.task.id or free_id(step)
+            refusals = len(step.reasons)
+            for trigger in ("add", *operation.then):
+                if len(step.reasons) == refusals:
+                    step.move(trigger, operation)
+        case Edit():
+            step.subject_id = operation.changes.id
+            step.move("amend" if operation.amend else "edit", operation)
+        case Link():
+            old = step.slices[operation.id].task.needs if operation.id in step.slices else ()
+            kept = tuple(need for need in old if need not in operation.needs)
+            _operate(step, Edit(TaskEdit(id=operation.id, needs=kept if operation.remove else old + operation.needs)))
+        case Move():
+            step.subject_id = operation.id
+            step.move(operation.event, operation)
+            if operation.note and operation.id in step.slices:
+                step.comment(step.actor, operation.note)
+        case Note():
+            step.subject_id = operation.id
+            step.move("comment", operation)
+
+
+def apply_operations(step: Step, event: EditPlan) -> None:
+    operate(step, event.operations)
+
+
+def apply_report(step: Step, event: Plan) -> None:
+    report = event.report
+    onward = ("scope", "release") if step.run.mission else ("scope",)
+    moves = {"release": report.release, "withdraw": report.withdraw, "cancel": report.cancel}
+    already_released = {task.id for task in report.add} if step.run.mission else set()
+    operate(
+        step,
+        [
+            *(Add(task, onward) for task in report.add),
+            *map(Edit, report.edit),
+            *(
+                Move(id, trigger, report.summary if trigger != "release" else "")
+                for trigger, ids in moves.items()
+                for id in ids
+                if id and not (trigger == "release" and id in already_released)
+            ),
+        ],
+    )
+
+
+def revise(step: Step, event: object) -> None:
+    """Count the revision. A change to released work also starts a new epoch, which voids older votes."""
+    revision, material = step.run.revision + 1, False
+    for id, item in list(step.changed.items()):
+        old = step.before.slices.get(id)
+        if old is None or old.task is not item.task or old.state is not item.state:
+            material = material or item.state in OPEN or (old is not None and old.state in OPEN)
+            if isinstance(event, EditPlan):
+                step.changed[id] = evolve(item, revision=revision)
+    answered = material and step.actor is Role.PERSON
+    step.update(revision=revision, epoch=step.run.epoch + material, objection="" if answered else step.run.objection)
+
+
+def insert(step: Step, event: Add) -> None:
+    step.changed[step.subject_id] = Slice(
+        task=event.task if event.task.id else evolve(event.task, id=step.subject_id),
+        order=step.next_order,
+        author=step.actor,
+        origin=event.origin,
+        depth=event.depth,
+    )
+    step.next_order += 1
+
+
+def change_task(step: Step, event: Edit) -> None:
+    step.update_slice(task=event.changes.applied_to(step.subject.task))
+
+
+def contract_for(step: Step, basis: str) -> Contract:
+    task = step.subject.task
+    companions = step.run.policy.slices.companions
+    return Contract(**task.terms(), slice=task.id, basis=basis, lane=lane_of(step.run, task), companions=companions)
+
+
+def amend_contract(step: Step, event: Edit) -> None:
+    change_task(step, event)
+    contract = contract_for(step, step.bench.contract.basis)
+    step.comment(step.actor, f"Amended contract {step.bench.digest[:10]} to {contract.digest()[:10]}.")
+    step.update(bench=evolve(step.bench, contract=contract, digest=contract.digest()))
+
+
+def post_comment(step: Step, event: Note) -> None:
+    step.comment(step.actor, event.text)

@@ -1,0 +1,138 @@
+"""What keeps the plan whole, and keeps an agent from undoing a person's choices."""
+
+from graphlib import CycleError, TopologicalSorter
+
+from fsm.protocol.events import Plan
+from fsm.protocol.operations import Add, Edit
+from fsm.protocol.schedule import is_ready, stated_lane
+from fsm.protocol.states import UNRELEASED, Role
+from fsm.protocol.step import Step, guard, listed, naming
+
+MAX_SLICES = 20_000
+
+
+@guard("duplicate-id", "Choose another id, or change the slice with `fsm plan edit {slice}`.")
+def id_is_free(step: Step, event: Add) -> str | None:
+    return f"There already is a slice {step.subject_id!r}." if step.subject_id in step.slices else None
+
+
+@guard("plan-too-large", "Split the work over several repositories or worktrees.")
+def plan_has_room(step: Step, event: Add) -> str | None:
+    return f"A plan holds at most {MAX_SLICES:,} slices." if step.next_order >= MAX_SLICES else None
+
+
+@guard("dangling-edge", "Add the missing slice first, or leave the edge out.")
+def edges_lead_somewhere(step: Step, event: object) -> str | None:
+    dangling = [
+        f"{item.id} -> {need}" for item in step.changed.values() for need in item.task.needs if need not in step.slices
+    ]
+    return naming("These edges lead to no slice", dangling)
+
+
+@guard("cycle", "Leave out one edge of the cycle, or take it away with `fsm plan link --remove`.")
+def plan_has_no_cycle(step: Step, event: object) -> str | None:
+    old = step.before.slices
+    pending = [id for id, item in step.changed.items() if id not in old or item.task.needs != old[id].task.needs]
+    # An old slice can only lead back to a changed one if an old slice gained an edge.
+    within = step.slices if any(id in old for id in pending) else step.changed
+    graph: dict[str, list[str]] = {}
+    while pending:
+        if (id := pending.pop()) not in graph:
+            graph[id] = [need for need in step.slices[id].task.needs if need in within]
+            pending += graph[id]
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return f"These slices would wait for each other: {listed(reversed(error.args[1]))}"
+    return None
+
+
+@guard("unknown-exemption", "Allow only the codes that the message lists.")
+def exemptions_are_known(step: Step, event: object) -> str | None:
+    asked = {code for item in step.changed.values() for code in item.task.allow}
+    known = {rule.code for rule in step.machines.guards() if rule.contract_may_allow} if asked else set()
+    return naming(f"A contract can allow {listed(sorted(known))}, but not", sorted(asked - known))
+
+
+@guard("release-is-a-persons", "A person releases it with `fsm plan release {slice}`.")
+def may_release(step: Step, event: object) -> str | None:
+    allowed = step.actor in (Role.PERSON, Role.CONTROLLER) or (step.actor is Role.REGROUNDER and step.run.mission)
+    return None if allowed else "Only a person, or the regrounder of a confirmed mission, releases a slice."
+
+
+@guard("released-by-a-person", "Post a comment, or ask a person to change it.")
+def chat_keeps_to_drafts(step: Step, event: object) -> str | None:
+    released = step.actor is Role.CHAT and step.subject.state not in UNRELEASED
+    return f"{step.subject_id} is released, so a chat cannot change it." if released else None
+
+
+@guard("not-yours-to-cancel", "Withdraw it, or ask a person to run `fsm plan cancel {slice}`.")
+def may_cancel(step: Step, event: object) -> str | None:
+    if step.actor is Role.PERSON or (step.subject.author is step.actor and not step.subject.attempts):
+        return None
+    return f"{step.subject_id} has commits, or someone else asked for it."
+
+
+@guard("owes-rework", "Leave it in `todo`, or ask a person to run `fsm plan withdraw {slice}`.")
+def may_withdraw(step: Step, event: object) -> str | None:
+    owed = step.actor is not Role.PERSON and step.subject.attempts
+    return f"{step.subject_id} has a commit in history that was not accepted." if owed else None
+
+
+@guard("plan-changed", "Read the plan again and answer for it as it is now.")
+def edit_is_on_current_revision(step: Step, event: object) -> str | None:
+    claim, before = step.before.run.claim, step.before.slices.get(step.subject_id)
+    outdated = step.actor is Role.REGROUNDER and claim and before and before.revision > claim.revision
+    return f"A person changed {step.subject_id} during this turn." if outdated else None
+
+
+@guard("lane-lowered", "Keep the lane, or raise it. A person can use `fsm plan edit {slice} --lane`.")
+def lane_is_not_lowered(step: Step, event: Edit) -> str | None:
+    old, new = stated_lane(step.run, step.subject.task), event.changes.lane
+    lowered = step.actor is not Role.PERSON and new and new.height < old.height
+    return f"{step.subject_id} is in the `{old}` lane, and no agent lowers a lane." if lowered else None
+
+
+@guard("terms-dropped", "Keep them, and add your own beside them.")
+def given_terms_are_kept(step: Step, event: Edit) -> str | None:
+    item = step.subject
+    if step.actor is Role.PERSON or (item.author is step.actor and not item.attempts):
+        return None
+    new = event.changes.applied_to(item.task)
+    dropped = [
+        repr(term)
+        for name in ("criteria", "locked_paths", "locked_decisions", "needs")
+        for term in getattr(item.task, name)
+        if term not in getattr(new, name)
+    ]
+    return naming(f"A person or a review set these on {item.id}, and the edit drops them", dropped)
+
+
+@guard("contract-frozen", "A person can amend it with `fsm plan edit {slice} --amend`, which keeps the edits.")
+def contract_is_untouched(step: Step, event: Edit) -> str | None:
+    old = step.subject.task
+    new = event.changes.applied_to(old)
+    same = (new.terms(), new.lane, new.needs) == (old.terms(), old.lane, old.needs)
+    return None if same else f"The contract of {old.id} was frozen when it was selected."
+
+
+@guard("amendment-incomplete", "Keep criteria, surfaces and commands; change edges after `fsm park`.")
+def amendment_is_complete(step: Step, event: Edit) -> str | None:
+    new = event.changes.applied_to(step.subject.task)
+    edges = ["its edges as they were"] if new.needs != step.subject.task.needs else []
+    return naming("The amended contract would lack", new.missing_terms() + edges)
+
+
+@guard("not-imported", "Release it with `fsm plan release {slice}` and let it be proved.")
+def finished_elsewhere(step: Step, event: object) -> str | None:
+    fresh_import = step.subject.origin and step.subject_id not in step.before.slices
+    return None if fresh_import else "Only an import can bring in a slice as done."
+
+
+@guard("next-not-ready", "Name a released slice whose prerequisites are done, or leave `next` empty.")
+def chosen_slice_is_ready(step: Step, event: Plan) -> str | None:
+    chosen = step.slices.get(event.report.next)
+    known = chosen and all(need in step.slices for need in chosen.task.needs)
+    if not event.report.next or (chosen and known and is_ready(chosen, step.slices)):
+        return None
+    return f"{event.report.next!r} is not a ready slice."

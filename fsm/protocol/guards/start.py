@@ -1,0 +1,91 @@
+"""What a run needs before work starts, and a slice before it is selected."""
+
+import re
+
+from fsm.protocol.events import Confirm, DraftBrief, OpenWave, Propose, ProposeChecks, Rebrief, Select, Survey
+from fsm.protocol.schedule import is_ready, lane_of
+from fsm.protocol.states import Lane
+from fsm.protocol.step import Step, guard, naming
+from fsm.protocol.tasks import Brief
+
+PLACEHOLDER = re.compile(
+    r"\W*|todo|tbd|tbc|n/?a|none|x+|fixme|placeholder|lorem ipsum.*|<[^<>]*>|\[[^\[\]]*\]|\{\{[^{}]*\}\}",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def _is_placeholder(text: str) -> bool:
+    return bool(PLACEHOLDER.fullmatch(text.strip().rstrip(".:")))
+
+
+def _brief_problem(brief: Brief | None) -> str | None:
+    if brief is None or not brief.acceptance:
+        return "A brief needs a mission and at least one acceptance statement."
+    placeholders = [repr(text) for text in (brief.mission, *brief.acceptance) if _is_placeholder(text)]
+    return naming("The brief holds placeholders", placeholders)
+
+
+@guard("brief-incomplete", "State the mission and what will be true when it is done, then try again.")
+def brief_is_complete(step: Step, event: Propose | DraftBrief | Rebrief | Confirm) -> str | None:
+    match event:
+        case Propose(brief=None):
+            return f"{event.request!r} is a placeholder." if _is_placeholder(event.request) else None
+        case Propose() | Rebrief():
+            return _brief_problem(event.brief)
+        case DraftBrief():
+            return _brief_problem(event.report.brief)
+    return _brief_problem(step.run.brief)
+
+
+@guard("no-mission", "Start one with `fsm start`.")
+def run_is_a_mission(step: Step, event: Rebrief) -> str | None:
+    return None if step.run.mission else "A board run has no brief."
+
+
+@guard("tree-dirty", "Commit these files, or let `fsm run --stash` put them aside and bring them back at the end.")
+def tree_is_clean(step: Step, event: Confirm | Select | OpenWave) -> str | None:
+    return naming("There are uncommitted changes", event.seen.dirty)
+
+
+@guard("head-moved", "Run `fsm run`, which regrounds on the new HEAD.")
+def head_is_as_known(step: Step, event: Select | OpenWave) -> str | None:
+    return None if event.seen.head == step.run.head else f"HEAD moved to {event.seen.head[:10]}."
+
+
+@guard("no-proposal", "Run `fsm run` to have the bootstrapper propose checks.")
+def checks_are_on_offer(step: Step, event: Confirm) -> str | None:
+    return "No checks have been proposed." if step.run.proposal is None else None
+
+
+@guard("no-checks", "Propose the command that runs this project's tests.")
+def checks_are_proposed(step: Step, event: ProposeChecks) -> str | None:
+    return None if event.report.checks or event.project_is_empty else "Only an empty project may go without checks."
+
+
+@guard("check-cannot-run", "Use a command that runs in a fresh checkout. Ignored folders need [checkout] link.")
+def checks_can_run(step: Step, event: ProposeChecks | Survey) -> str | None:
+    broken = [f"`{outcome.command}` ({outcome.output.strip()[-300:]})" for outcome in event.checks if not outcome.ran]
+    return naming("These checks could not start or did not finish", broken)
+
+
+@guard("not-ready", "Run `fsm plan list` to see what is ready.")
+def slice_is_ready(step: Step, event: object) -> str | None:
+    return None if is_ready(step.subject, step.slices) else f"{step.subject_id} waits for slices that are not done."
+
+
+@guard("contract-incomplete", "Complete it with `fsm plan edit {slice}`.")
+def contract_is_complete(step: Step, event: object) -> str | None:
+    return naming(f"The contract of {step.subject_id} lacks", step.subject.task.missing_terms())
+
+
+@guard(
+    "no-other-family",
+    "Name a reviewer of another family under [roles] in .agent/policy.toml and `fsm confirm`, "
+    "or lower the lane with `fsm plan edit {slice} --lane approve`.",
+)
+def lane_can_be_staffed(step: Step, event: Select) -> str | None:
+    if lane_of(step.run, step.subject.task) is not Lane.FULL:
+        return None
+    if event.implementer_family and set(event.reviewer_families) - {"", event.implementer_family}:
+        return None
+    return f"{step.subject_id} is in the `full` lane, and no reviewer is known to be of another model family."

@@ -1,0 +1,58 @@
+"""What makes a review, an audit, a vote or a person's decision count."""
+
+from fsm.protocol.events import Audit, Decide, Plan, Review, Vote
+from fsm.protocol.reports import Mark, Verdict
+from fsm.protocol.step import Step, guard, listed, naming
+
+Evaluated = Review | Audit | Vote
+SHORTEST_COMMIT = 7
+
+
+@guard("wrong-commit", "Examine the commit that the prompt names, and name it in `commit`.")
+def verdict_is_on_this_commit(step: Step, event: Evaluated) -> str | None:
+    wanted = step.wave.head if isinstance(event, Vote) else step.attempt.commit
+    named = event.report.commit.strip().lower()
+    if not wanted or (len(named) >= SHORTEST_COMMIT and wanted.startswith(named)):
+        return None
+    return f"The report is on {named[:40]!r}, not on {wanted}."
+
+
+@guard("verdict-contradicts", "Accept with no failed dimension, or reject with at least one.")
+def verdict_follows_from_rubric(step: Step, event: Evaluated) -> str | None:
+    failed = event.report.rubric.marked(Mark.FAIL)
+    if event.report.verdict is Verdict.REJECT:
+        return None if failed else "The verdict rejects, yet no dimension fails."
+    if isinstance(event, Review) and event.report.blockers:
+        return "The verdict accepts, yet it lists blockers."
+    return naming("The verdict accepts, yet these fail", failed)
+
+
+@guard("fail-untied", "Name the criterion that it breaks, or grade it `concern`.")
+def failures_name_a_criterion(step: Step, event: Evaluated) -> str | None:
+    known = [f"C{n + 1}" for n in range(len(step.attempt.contract.criteria))] if step.run.current else []
+    if brief := step.run.brief:
+        known += ["BRIEF", *(f"B{n + 1}" for n in range(len(brief.acceptance)))]
+    failed = event.report.rubric.marked(Mark.FAIL)
+    untied = [name for name, grade in failed.items() if grade.criterion.strip().upper() not in known]
+    return naming(f"A fail must name one of {listed(known)}; these do not", untied)
+
+
+@guard("follow-up-cap", "Give your findings as failed dimensions, without `blockers`.")
+def follow_ups_are_capped(step: Step, event: Review) -> str | None:
+    capped = event.report.blockers and step.subject.depth >= step.run.policy.budgets.follow_up_depth
+    return f"{step.subject_id} is a follow-up at depth {step.subject.depth}, the policy's limit." if capped else None
+
+
+@guard("not-at-gate", "Run `fsm status` to see which slice waits.")
+def decision_is_on_this_slice(step: Step, event: Decide) -> str | None:
+    return None if event.slice == step.run.current else f"{step.run.current} is at the gate, not {event.slice!r}."
+
+
+@guard("no-decision", "Set `decision` to accept or reopen.")
+def decision_is_given(step: Step, event: Plan) -> str | None:
+    return None if event.report.decision else f"The report does not say what becomes of {step.run.current}."
+
+
+@guard("was-rejected", "Reopen the slice.")
+def nobody_rejected(step: Step, event: object) -> str | None:
+    return f"A review, an audit or the gate rejected {step.subject_id}." if step.attempt.rejected else None

@@ -1,0 +1,114 @@
+"""A person's standing choices: the contents of `.agent/policy.toml`."""
+
+from attrs import Factory, frozen
+
+from fsm.errors import InputError
+from fsm.protocol.fields import choice, described, number, patterns, records, text, version
+from fsm.protocol.states import HELPERS, ROLE_OF_STATE, Lane, Role
+
+POLICY_VERSION = 1
+
+
+@frozen
+class Check:
+    run: str = text("A shell command, run from the repository's root.")
+    report: str = text("A glob for the JUnit files it writes, unless it is pytest or uses $FSM_REPORT.", "")
+
+
+@frozen(kw_only=True)
+class Lanes:
+    lowest: Lane = choice("No slice runs in a lower lane.", Lane, Lane.AUTO)
+    review_auto: bool | None = described("Review and audit the `auto` lane. Unset: in a mission only.", None)
+    unattended: tuple[Lane, ...] = records("Lanes whose gate an agent may clear by posting its reasoning.")
+    approve: tuple[str, ...] = patterns("Paths that raise a slice to the `approve` lane.")
+    full: tuple[str, ...] = patterns("Paths that raise a slice to the `full` lane.")
+
+
+@frozen(kw_only=True)
+class Budgets:
+    attempts: int = number("Refused or failed turns in a row.", 3)
+    reopenings: int = number("Times that one slice may be reopened.", 2, 0)
+    follow_up_depth: int = number("How deep follow-ups of follow-ups may go.", 2, 0)
+    replans: int = number("Planning turns in a row with no commit.", 6)
+    turns: int = number("Model turns in a run.", 200)
+    hours: float = number("Hours of model turns in a run.", 12.0, 0)
+    cost: float = number("US dollars in a run, where the worker reports its cost.", 50.0, 0)
+    turn_minutes: float = number("Time for one turn.", 60.0, 0.001)
+    stall_minutes: float = number("Time with no output, file change or CPU use that ends a turn.", 10.0, 0.001)
+    check_minutes: float = number("Time for one check, command or claim.", 30.0, 0.001)
+    wait_hours: float = number("Hours that a run may wait for usage limits to lift.", 8.0, 0)
+
+
+@frozen(kw_only=True)
+class Slices:
+    max_files: int = number("A slice that changes more files returns to `scope`.", 50)
+    max_lines: int = number("A slice that changes more lines returns to `scope`.", 3_000)
+    test_paths: tuple[str, ...] = patterns(
+        "What counts as a test, beside a contract's own test paths.",
+        (
+            *("**/tests", "**/test", "**/__tests__", "**/testdata", "**/conftest.py"),
+            *("**/test_*.py", "**/*_test.*", "**/*.test.*", "**/*.spec.*", "**/test.*js"),
+        ),
+    )
+    companions: tuple[str, ...] = patterns(
+        "Paths that any slice may touch. They do not count towards its size.",
+        ("**/__init__.py", "**/*.lock", "**/package-lock.json", "**/pnpm-lock.yaml", "**/go.sum"),
+    )
+    protected: tuple[str, ...] = patterns("More files that are part of the gate, beside the built-in ones.")
+    caches: tuple[str, ...] = patterns(
+        "Untracked paths that are never committed or blamed.",
+        (
+            *("**/__pycache__", "**/*.pyc", "**/.*_cache", "**/.hypothesis", "**/.coverage", "**/.tox"),
+            *("**/*.egg-info", "**/node_modules", "**/.DS_Store"),
+        ),
+    )
+
+
+@frozen(kw_only=True)
+class Checkout:
+    link: tuple[str, ...] = patterns(
+        "Ignored folders to link into the checkout where commands run.", (".venv", "venv", "node_modules")
+    )
+    setup: str = text("A command that prepares that checkout before each command.", "")
+    source_roots: tuple[str, ...] = patterns("Folders put first on Python's import path.", ("src", "."))
+
+
+@frozen(kw_only=True)
+class WorkerChoice:
+    cli: str = text("An adapter's name, such as claude or codex.", "")
+    command: str = text("Instead of `cli`: a shell command with the prompt on stdin, the report on stdout.", "")
+    model: str = text("The model to ask the CLI for.", "")
+    family: str = text("The model's family, where it cannot be told from `cli` and `model`.", "")
+
+    def __attrs_post_init__(self) -> None:
+        if bool(self.cli) == bool(self.command):
+            raise InputError("needs either `cli` or `command`")
+
+
+@frozen(kw_only=True)
+class Policy:
+    version: int = version(POLICY_VERSION, POLICY_VERSION)
+    checks: tuple[Check, ...] = records("Run at every proof and on the final HEAD.", from_text=Check)
+    judges: int = number("How many stop judges must agree.", 2, 1, 9)
+    notify: str = text("A command to run when a person is needed. It gets the status as JSON on stdin.", "")
+    confine: bool = described("Run workers and checks under bubblewrap where it is present.", True)
+    host_evaluators: bool = described("Let a chat's own subagents review, audit and judge over MCP.", False)
+    scout: bool = described("Ask a read-only scout for advice before a slice's first implementer turn.", False)
+    critic: bool = described("Ask a read-only critic for advice before each planning turn.", False)
+    workers: dict[str, WorkerChoice] = described("Named workers.", Factory(dict))
+    roles: dict[str, tuple[str, ...]] = described(
+        "For `default` or a role: workers or adapters by name, in order of fallback.", Factory(dict)
+    )
+    lanes: Lanes = Lanes()
+    budgets: Budgets = Budgets()
+    slices: Slices = Slices()
+    checkout: Checkout = Checkout()
+
+    def __attrs_post_init__(self) -> None:
+        known = dict.fromkeys(("default", *ROLE_OF_STATE.values(), *HELPERS))
+        for name in self.roles:
+            if name not in known:
+                raise InputError(f"roles: {name!r} is not one of {', '.join(known)}")
+
+    def workers_for(self, role: Role) -> tuple[str, ...]:
+        return self.roles.get(role) or self.roles.get("default") or tuple(self.workers)

@@ -1,0 +1,157 @@
+"""What the roles hand back. A report is a claim: guards weigh it against what the controller saw."""
+
+from enum import StrEnum
+from typing import ClassVar
+
+import attrs
+from attrs import frozen
+
+from fsm.protocol.fields import (
+    MAX_PROSE,
+    choice,
+    described,
+    records,
+    slice_id,
+    slice_ids,
+    text,
+    texts,
+    version,
+)
+from fsm.protocol.policy import Check
+from fsm.protocol.states import RunState
+from fsm.protocol.tasks import Brief, Task, TaskEdit
+
+REPORT_VERSION = 1
+
+
+class Mark(StrEnum):
+    PASS = "pass"
+    CONCERN = "concern"
+    FAIL = "fail"
+
+
+class Verdict(StrEnum):
+    ACCEPT = "accept"
+    REJECT = "reject"
+
+
+class Decision(StrEnum):
+    ACCEPT = "accept"
+    REOPEN = "reopen"
+
+
+class WorkOutcome(StrEnum):
+    DONE = "done"
+    BLOCKED = "blocked"
+    DRIFT = "drift"
+    BALLOONED = "ballooned"
+    CANNOT_GO_RED = "cannot_go_red"
+
+
+@frozen(kw_only=True)
+class Grade:
+    grade: Mark = choice("", Mark)
+    reason: str = text("What you saw.")
+    criterion: str = text("For a fail: what it breaks, as C1, C2... (contract), B1, B2... or 'brief'.", "")
+
+
+@frozen(kw_only=True)
+class Rubric:
+    contract_coverage: Grade
+    correctness_risk: Grade
+    verification_evidence: Grade
+    docs_and_state_parity: Grade
+
+    def marked(self, mark: Mark) -> dict[str, Grade]:
+        grades: dict[str, Grade] = attrs.asdict(self, recurse=False)
+        return {dimension: grade for dimension, grade in grades.items() if grade.grade is mark}
+
+
+@frozen(kw_only=True)
+class Report:
+    name: ClassVar[str]
+    version: int = version(REPORT_VERSION)
+    summary: str = text("What you did or found, in a few sentences.", limit=MAX_PROSE)
+    question: str = text("Only if you cannot go on without a person: one question. The rest is then unused.", "")
+
+
+@frozen(kw_only=True)
+class BriefReport(Report):
+    name = "brief"
+    brief: Brief | None = described("The brief that you drafted.", None)
+
+
+@frozen(kw_only=True)
+class ChecksReport(Report):
+    name = "checks"
+    checks: tuple[Check, ...] = records("The repository's checks. None for an empty project.", from_text=Check)
+
+
+@frozen(kw_only=True)
+class PlanReport(Report):
+    name = "plan"
+    add: tuple[Task, ...] = records("New slices. In a mission they are released at once.")
+    edit: tuple[TaskEdit, ...] = records("Changes to slices that are not being worked on.")
+    release: tuple[str, ...] = slice_ids("Slices to move from `backlog` or `scope` to `todo`.")
+    withdraw: tuple[str, ...] = slice_ids("Slices to move from `todo` back to `scope`.")
+    cancel: tuple[str, ...] = slice_ids("Slices that are no longer wanted.")
+    next: str = slice_id("The ready slice to do next. Empty leaves it to priority and age.", "")
+    decision: Decision | None = choice("Only when reconciling a committed slice.", Decision, None)
+
+
+@frozen(kw_only=True)
+class WorkReport(Report):
+    name = "work"
+    outcome: WorkOutcome = choice("`done`, or why the slice must go back to planning.", WorkOutcome)
+    claims: tuple[str, ...] = texts("Shell commands that you ran and saw pass. Each is run again.")
+
+
+@frozen(kw_only=True)
+class Evaluation(Report):
+    commit: str = text("The commit that you examined.")
+    verdict: Verdict = choice("`reject` needs a failed dimension, and `accept` allows none.", Verdict)
+    rubric: Rubric
+
+
+@frozen(kw_only=True)
+class ReviewReport(Evaluation):
+    name = "review"
+    blockers: tuple[Task, ...] = records("With `reject`: the smallest slices to do before this one.", most=10)
+
+
+@frozen(kw_only=True)
+class AuditReport(Evaluation):
+    name = "audit"
+    gaps: tuple[str, ...] = texts("Work that the brief needs and no slice in the plan covers.")
+
+
+@frozen(kw_only=True)
+class VoteReport(Evaluation):
+    name = "vote"
+
+
+@frozen(kw_only=True)
+class ClearanceReport(Report):
+    name = "clearance"
+    verdict: Verdict = choice("Whether the slice may pass the gate without a person.", Verdict)
+    reasoning: str = text("Why. It is posted on the slice and kept in the receipt.", limit=MAX_PROSE)
+
+
+@frozen(kw_only=True)
+class AdviceReport(Report):
+    name = "advice"
+
+
+REPORT_OF_STATE: dict[RunState, type[Report]] = {
+    RunState.DRAFT: BriefReport,
+    RunState.BOOTSTRAP: ChecksReport,
+    RunState.REGROUND: PlanReport,
+    RunState.IMPLEMENT: WorkReport,
+    RunState.REVIEW: ReviewReport,
+    RunState.AUDIT: AuditReport,
+    RunState.GATE: ClearanceReport,
+    RunState.RECONCILE: PlanReport,
+    RunState.STOP_WAVE: VoteReport,
+    RunState.CLOSING: PlanReport,
+}
+REPORTS = {report.name: report for report in REPORT_OF_STATE.values()} | {AdviceReport.name: AdviceReport}
