@@ -7,14 +7,14 @@ from hashlib import sha256
 from pathlib import PurePath
 
 from fsm.imports._drafts import Draft, Drafts, one_line
-from fsm.imports._outline import Block, Outline, section_texts
+from fsm.imports._outline import Block, Outline, file_name, section_texts
 
 # People move an item from "To do" to "Done", and add "(complete)" to a heading. It is the same item.
 _PROGRESS = re.compile(r"\b(to do|todo|backlog|now|next|later|doing|in progress|wip|done|completed?)\b")
 
 
 def read(outline: Outline, place: PurePath, drafts: Drafts) -> None:
-    file = place.name if place.is_absolute() else place.as_posix()
+    file = file_name(place)
     paths: dict[Block | None, str] = {None: ""}
     repeats: Counter[str] = Counter()
     tasks: dict[Block, Draft] = {}
@@ -24,9 +24,7 @@ def read(outline: Outline, place: PurePath, drafts: Drafts) -> None:
         if not is_task:
             words = "" if block is outline.title else " ".join(_PROGRESS.sub("", _words(block.text)).split())
         above = paths[block.parent]
-        paths[block] = path = (
-            sha256(f"{above}/{words}".encode(errors="replace")).hexdigest() if words else above
-        )
+        paths[block] = path = sha256(f"{above}/{words}".encode(errors="replace")).hexdigest() if words else above
         if is_task and not block.text:
             drafts.note(block.where, "left out an empty checkbox")
         elif is_task:

@@ -49,15 +49,21 @@ class Draft:
 class Drafts:
     source: str
     by_key: dict[Key, Draft] = Factory(dict)
-    notes: list[str] = Factory(list)
     unused_fields: set[str] = Factory(set)
+    _subjects_by_note: dict[str, list[str]] = Factory(dict)
     _stated_edges: int = 0
 
     def error(self, problem: str, where: str = "") -> InputError:
         return InputError(printable(": ".join(filter(None, (self.source, where, problem)))))
 
     def note(self, subject: str, text: str) -> None:
-        self.notes.append(f"{one_line(subject)}: {text}")
+        self._subjects_by_note.setdefault(text, []).append(one_line(subject))
+
+    def notes(self) -> tuple[str, ...]:
+        """Each note once, after the names of all that it concerns."""
+        return tuple(
+            f"{', '.join(dict.fromkeys(subjects))}: {text}" for text, subjects in self._subjects_by_note.items()
+        )
 
     def add(self, draft: Draft) -> Draft:
         if first := self.by_key.get(draft.key):

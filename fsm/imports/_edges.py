@@ -26,8 +26,7 @@ def settle(drafts: Drafts) -> Graph:
             else:
                 drafts.note(
                     draft.name,
-                    f"does not wait for {one_line(blocker.name)}, as its place suggests: "
-                    "that would make a cycle",
+                    f"does not wait for {one_line(blocker.name)}, as its place suggests: that would make a cycle",
                 )
     return settled
 
@@ -71,9 +70,7 @@ def _infer_from_parents(stated: Graph, drafts: Drafts) -> None:
         if draft.status != "open":
             continue
         if parent.status != "open":
-            drafts.note(
-                draft.name, f"stays open, though its parent {one_line(parent.name)} is {parent.status}"
-            )
+            drafts.note(draft.name, f"stays open, though its parent {one_line(parent.name)} is {parent.status}")
         if any(other.status == "open" and parents.get(other) is parent for other in stated[draft]):
             continue  # it inherits through that sibling
         ancestor = draft

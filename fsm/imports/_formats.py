@@ -43,9 +43,9 @@ def _parse(text: str, name: str, place: PurePath, format: str | None) -> Importe
         _beads.read(text, drafts)
     elif format in ("task-master", "ralph") or (format is None and is_json):
         value = parse_json(text, name)
-        # Some Ralph loops keep a bare list of stories.
-        root = Record({"userStories": value} if isinstance(value, list) else value, "", drafts)
-        format = format or _json_format(root, drafts)
+        # Some Ralph loops keep a bare list of stories, which their `passes` gives away.
+        root = Record({"tasks": value} if isinstance(value, list) else value, "", drafts)
+        format = format or _json_format(root, isinstance(value, list), drafts)
         (_ralph.read if format == "ralph" else _task_master.read)(root, drafts)
     else:
         outline = read_outline(text, drafts)
@@ -62,10 +62,10 @@ def _is_json_lines(text: str, place: PurePath) -> bool:
     return _beads.recognises(first) or place.suffix.lower() == ".jsonl"
 
 
-def _json_format(root: Record, drafts: Drafts) -> str:
+def _json_format(root: Record, is_list: bool, drafts: Drafts) -> str:
     if _ralph.recognises(root):
         return "ralph"
-    if _task_master.recognises(root):
+    if not is_list and _task_master.recognises(root):
         return "task-master"
     raise drafts.error(
         "is JSON, but has no `tasks` (Task Master), no `userStories` with `passes` (Ralph) "

@@ -3,9 +3,11 @@
 import re
 import textwrap
 from collections.abc import Iterator
+from pathlib import PurePath
 
 from attrs import Factory, define, frozen
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
 from fsm.imports._drafts import Drafts, Status, one_line
@@ -17,7 +19,7 @@ MAX_DEPTH = 16
 MAX_CONTEXT = 2_000
 TICKS = ("x", "X", "✓", "✔", "✅")
 
-_BOX = r"\[ ?([xX✓✔✅~/>!?-]?)\ufe0f?[ \xa0]?\](?!\()"
+_BOX = r"\[ ?([xX✓✔✅~/>!?-]?)\ufe0f? ?\](?!\()"
 _OPENING_BOX = re.compile(rf"(?:[-*+] +)?{_BOX}\s*")
 _BOX_ON_A_LINE = re.compile(rf"[\s>|]*(?:(?:[-*+•]|\d+[.)])\s*)?{_BOX}")
 _FRONT_MATTER = re.compile(r"\A---\n\s*[\w-]+:.*\n(?:.*\n){0,50}?---$", re.MULTILINE)
@@ -67,11 +69,17 @@ class Outline:
         return [above for above in block.ancestors() if above.level and above is not self.title][::-1]
 
 
+def file_name(place: PurePath) -> str:
+    """The part of a path that stays the same when the repository moves."""
+    return (place.name if place.is_absolute() else place.as_posix()).lower()
+
+
 def read_outline(text: str, drafts: Drafts) -> Outline:
     within_limit(text, drafts.source, MAX_CHARACTERS)
     if text.count("\n") > MAX_LINES:
         raise drafts.error(f"has more than the limit of {MAX_LINES:,} lines")
-    lines = text.split("\n")
+    lines = [line.rstrip() for line in text.replace("\xa0", " ").split("\n")]
+    text = "\n".join(lines)
     tokens = _tokens(_FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text), drafts)
     blocks: list[Block] = []
     headings: list[Block] = []
@@ -102,9 +110,9 @@ def read_outline(text: str, drafts: Drafts) -> Outline:
         section = starts.get(number, section)
         if number not in taken:
             owner = owners[number] or section
-            (owner.body if owner else preamble).append(line.rstrip())
+            (owner.body if owner else preamble).append(line)
         if _BOX_ON_A_LINE.match(line) and not (number in taken and _opens(owners[number] or section, number)):
-            drafts.note(f"line {number + 1}", f"is no list item, so it is no task: {one_line(line)}")
+            drafts.note(f"line {number + 1}", f"is quoted, code or no list item, so it is no task: {one_line(line)}")
     first = blocks[0] if blocks else None
     return Outline(blocks, "\n".join(preamble).strip(), first if first and first.level == 1 else None)
 
@@ -117,11 +125,20 @@ def _tokens(text: str, drafts: Drafts) -> list[Token]:
     # A list and its item are a level each. Past maxNesting the parser skips text without a word.
     deepest = 2 * MAX_DEPTH + 1
     parser = MarkdownIt("commonmark", {"maxNesting": deepest + 4}).disable(["inline", "reference"])
+    parser.block.ruler.at("blockquote", _quoted_line, {"alt": ["paragraph", "list"]})
     tokens = parser.parse(text)
     for token in tokens:
         if token.level > deepest and token.map:
             raise drafts.error(f"is nested deeper than the limit of {MAX_DEPTH}", f"line {token.map[0] + 1}")
     return tokens
+
+
+def _quoted_line(state: StateBlock, line: int, _end: int, only_asking: bool) -> bool:
+    """A quotation is prose here, line by line. The parser's own rule takes quadratic time on some."""
+    quoted = state.src.startswith(">", state.bMarks[line] + state.tShift[line])
+    if quoted and not only_asking:
+        state.line = line + 1
+    return quoted
 
 
 def _block(inline: Token, level: int, parent: Block | None) -> Block:

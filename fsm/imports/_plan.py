@@ -40,7 +40,8 @@ class ImportedPlan:
 
 def finish(format: str, drafts: Drafts) -> ImportedPlan:
     if not drafts.by_key:
-        raise drafts.error(" ".join([f"holds no tasks in the {format} format.", *drafts.notes[:3]]))
+        first_notes = [one_line(note, 200) for note in drafts.notes()[:3]]
+        raise drafts.error("\n  ".join([f"holds no tasks in the {format} format", *first_notes]))
     needs = settle(drafts)
     ids = _unique_ids(needs, drafts)
     tasks = []
@@ -60,7 +61,7 @@ def finish(format: str, drafts: Drafts) -> ImportedPlan:
         )
     if drafts.unused_fields:
         drafts.note("Fields left out", ", ".join(sorted(map(one_line, drafts.unused_fields))))
-    return ImportedPlan(format, tuple(tasks), tuple(dict.fromkeys(drafts.notes)))
+    return ImportedPlan(format, tuple(tasks), drafts.notes())
 
 
 def _origin(format: str, draft: Draft) -> str:
@@ -98,9 +99,9 @@ def _fit_text(draft: Draft, drafts: Drafts) -> tuple[str, str, tuple[str, ...]]:
     first = []
     title = one_line(draft.title, MAX_TITLE)
     if not title:
-        title = one_line(draft.name, MAX_TITLE) or "Untitled"
-        drafts.note(draft.name, "has no title, so its id stands in")
-    elif title != one_line(draft.title, MAX_TITLE + 1):
+        title = one_line(draft.spec[0], MAX_TITLE) or one_line(draft.name, MAX_TITLE)
+        drafts.note(draft.name, "has no title, so its description or id stands in")
+    elif len(" ".join(draft.title.split())) > MAX_TITLE:
         first.append(draft.title)
         drafts.note(draft.name, f"title cut to {MAX_TITLE} characters; the whole of it opens the spec")
     criteria: list[str] = []

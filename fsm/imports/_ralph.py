@@ -9,12 +9,12 @@ from fsm.imports._records import Record, labelled, plain
 # The first of each is Ralph's own; loops derived from it use the others.
 STORY_FIELDS = ("userStories", "stories", "tasks", "features")
 BLOCKER_FIELDS = ("dependsOn", "dependencies", "blockedBy")
-PASSES: dict[str, Status] = {"true": "done", "false": "open", "": "open"}
 STATUSES: dict[str, Status] = {
     **dict.fromkeys(("open", "pending", "todo", "inprogress", "blocked"), "open"),
     **dict.fromkeys(("done", "complete", "completed", "passed"), "done"),
     **dict.fromkeys(("cancelled", "canceled"), "cancelled"),
 }
+PASSES: dict[str, Status] = {"true": "done", "false": "open", **STATUSES}
 PRIORITY_WORDS = {"critical": 0, "high": 1, "medium": 2, "low": 3}
 
 
@@ -70,8 +70,8 @@ def _story(record: Record, feature: str, drafts: Drafts) -> Draft:
     has_id = record.peek("id") is not None or not title
     id = record.id() if has_id else title
     name = f"story {id}" if id.isdigit() else id if has_id else one_line(title, 40)
-    passes = record.text("passes").lower()
-    if passes not in PASSES:
+    passes = plain(record.text("passes"))
+    if passes and passes not in PASSES:
         raise record.error("passes", f"must be true or false, not {one_line(passes)!r}")
     draft = Draft(
         key=(feature, id),

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ _BULLET = re.compile(r"^(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?")
 
 def plain(word: str) -> str:
     """Tools and their users write `testStrategy`, `test_strategy` and `Test Strategy` alike."""
-    return re.sub(r"[\s_-]", "", word).lower()
+    return re.sub(r"[\s._-]", "", unicodedata.normalize("NFKC", word)).lower()
 
 
 def as_text(value: Any) -> str:
@@ -21,6 +22,8 @@ def as_text(value: Any) -> str:
         return re.sub(r"\r\n?", "\n", value).strip()
     if value is None or value in ([], {}):
         return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     if isinstance(value, list):
         return "\n".join(f"- {as_text(item)}" for item in value)
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
@@ -72,8 +75,6 @@ class Record:
         return [self._as_id(item, field) for item in values if as_text(item)]
 
     def _as_id(self, value: Any, field: str) -> str:
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
         if type(value) not in (str, int, float) or not (id := as_text(value)) or len(id) > 200:
             found = one_line(as_text(value)) or "nothing"
             raise self.error(field, f"needs an id (a number or up to 200 characters), but has {found}")

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from fsm.imports._drafts import Draft, Drafts, Key, one_line
-from fsm.imports._outline import TICKS, Block, Outline, section_texts
+from fsm.imports._outline import TICKS, Block, Outline, file_name, section_texts
 from fsm.imports._records import labelled
 
-_ID = r"T(?:ASK)?-?\d{1,6}[a-z]{0,2}(?:[.-]\d{1,3}[a-z]?){0,3}(?![a-z0-9])"
+_ID = r"(?:TASK-|T-?)\d{1,6}[a-z]{0,2}(?:[.-]\d{1,3}[a-z]?){0,3}(?![a-z0-9_]|\.\d)"
 _TAGS = r"(?:[\s*`]{0,4}\[[^\[\]]{1,20}\](?!\()){0,8}"
 _TASK = re.compile(rf"(?:~~)?({_TAGS})[\s*`\[~✅]{{0,6}}({_ID})[*`\]:.]{{0,4}}({_TAGS})(.*)", re.I)
 _TO = r" ?(?:[-\u2013~]|\.\.|to|through) ?"
@@ -31,8 +31,7 @@ def _task_lines(outline: Outline) -> dict[Block, re.Match[str]]:
     return {
         block: match
         for block, match in found.items()
-        if block.box is not None
-        or not (match[2].upper() in boxed or _RANGE.match(block.text, match.start(2)))
+        if block.box is not None or not (match[2].upper() in boxed or _RANGE.match(block.text, match.start(2)))
     }
 
 
@@ -94,7 +93,7 @@ def _feature(outline: Outline, place: PurePath) -> str:
     if found := _INPUT_LINE.search(outline.title.prose if outline.title else outline.preamble):
         return found[1]
     title = one_line(outline.title.text, 200) if outline.title else ""
-    return f"{place.name if place.is_absolute() else place.as_posix()} {title}".strip()
+    return f"{file_name(place)} {title}".strip()
 
 
 def _draft(block: Block, match: re.Match[str], tags: list[str], feature: str, drafts: Drafts) -> Draft:
@@ -128,6 +127,9 @@ def _state_dependencies(outline: Outline, used: set[Block], drafts: Drafts) -> N
     for line in (line for block in outline.blocks if block not in used for line in block.body):
         if rule := _RULE.match(line.strip()):
             subject = rule["id"].upper()
+            if subject not in places:
+                drafts.note(subject, f"is no task here, so this is left out: {one_line(line)}")
+                continue
             for other in ids(rule["ids"]):
                 waiting, blocker = (other, subject) if rule["verb"].lower() == "blocks" else (subject, other)
                 if waiting in places:
