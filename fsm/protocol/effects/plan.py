@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from attrs import evolve
 
+from fsm.errors import Reason
 from fsm.protocol.events import EditPlan, Plan
 from fsm.protocol.operations import Add, Edit, Link, Move, Note, Operation
 from fsm.protocol.records import Slice
@@ -11,6 +12,9 @@ from fsm.protocol.schedule import lane_of
 from fsm.protocol.states import OPEN, Role
 from fsm.protocol.step import Step
 from fsm.protocol.tasks import Contract, TaskEdit
+
+# Every other slice event belongs to a row of the workflow, whose guards an operation would get around.
+BY_HAND = ("scope", "release", "withdraw", "cancel", "import_done")
 
 
 def free_id(step: Step, wanted: str = "") -> str:
@@ -32,6 +36,10 @@ def operate(step: Step, operations: Iterable[Operation], actor: Role | None = No
 
 def _operate(step: Step, operation: Operation) -> None:
     match operation:
+        case Add(then=triggers) if not set(triggers) <= set(BY_HAND):
+            _refuse_by_hand(step, triggers)
+        case Move(event=trigger) if trigger not in BY_HAND:
+            _refuse_by_hand(step, (trigger,))
         case Add():
             step.subject_id = operation.task.id or free_id(step)
             refusals = len(step.reasons)
@@ -53,6 +61,11 @@ def _operate(step: Step, operation: Operation) -> None:
         case Note():
             step.subject_id = operation.id
             step.move("comment", operation)
+
+
+def _refuse_by_hand(step: Step, triggers: Iterable[str]) -> None:
+    cause = f"A slice cannot be moved by hand with: {', '.join(repr(t) for t in triggers if t not in BY_HAND)}"
+    step.reasons.append(Reason("status-by-hand", cause, "Release, withdraw or cancel it. `fsm run` does the rest."))
 
 
 def apply_operations(step: Step, event: EditPlan) -> None:

@@ -6,7 +6,7 @@ from fsm.errors import Reason
 from fsm.protocol import events
 from fsm.protocol.conditions import spent_budget
 from fsm.protocol.effects.turns import claimant, end_turn, finish_turn
-from fsm.protocol.effects.work import file_concerns, findings_of, put_down
+from fsm.protocol.effects.work import BRIEF_CHANGED, file_concerns, findings_of, put_down
 from fsm.protocol.guards.authority import OBJECTION
 from fsm.protocol.records import Assessment, Baseline, Comment, Question, Run, Spent, Waiver, Wave
 from fsm.protocol.reports import Verdict
@@ -28,6 +28,7 @@ def _new_run(step: Step, event: events.Propose | events.Wake) -> None:
         epoch=old.epoch + 1,
         revision=old.revision,
         current=old.current,
+        head=old.head if old.current else "",
         unfiled=old.unfiled,
     )
 
@@ -59,7 +60,9 @@ def confirm(step: Step, event: events.Confirm) -> None:
     if run.mission and not run.confirmed:
         step.update(findings=(PLAN_THE_BRIEF,))
     checks = event.policy.checks if run.proposal is None else run.proposal
-    step.update(confirmed=True, proposal=None, checks_deferred=run.proposal == (), head=event.seen.head)
+    # While a review is owed, a moved HEAD is left for `stale`, which asks whether the commit is still in history.
+    head = run.head if run.current else event.seen.head
+    step.update(confirmed=True, proposal=None, checks_deferred=run.proposal == (), head=head)
     adopt(step, evolve(event, policy=evolve(event.policy, checks=checks)))
 
 
@@ -88,9 +91,11 @@ def _tell_regrounder(step: Step, finding: str) -> None:
 
 
 def rebrief(step: Step, event: events.Rebrief) -> None:
+    if step.run.state is RunState.DRAFT:
+        end_turn(step, event)  # a draft that is still being written must not replace the person's brief
     if event.brief != step.run.brief:
         step.update(brief=event.brief, epoch=step.run.epoch + 1, objection="")
-        _tell_regrounder(step, "A person changed the brief. Bring the plan in line with it.")
+        _tell_regrounder(step, BRIEF_CHANGED)
 
 
 def answer(step: Step, event: events.Answer) -> None:

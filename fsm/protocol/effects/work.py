@@ -17,6 +17,7 @@ from fsm.protocol.states import Kind, Role, RunState, highest
 from fsm.protocol.step import Step
 from fsm.protocol.tasks import Task
 
+BRIEF_CHANGED = "A person changed the brief. Bring the plan in line with it."
 RED_GATE = {
     Kind.CHANGE: "red",
     Kind.FIX: "red",
@@ -31,7 +32,9 @@ def note_plan(step: Step, event: events.Plan) -> None:
     revise(step, event)
     step.update(preferred=event.report.next)
     if step.before.run.state is RunState.REGROUND:
-        step.update(findings=())
+        # The turn answers only what it was shown, and the brief may have changed since it began.
+        outdated = step.claim.epoch != step.before.run.epoch and BRIEF_CHANGED in step.run.findings
+        step.update(findings=(BRIEF_CHANGED,) if outdated else ())
         step.spend(replans=step.run.spent.replans + 1)
 
 
@@ -65,10 +68,13 @@ def send_back(step: Step, event: events.SendBack | events.Fail | events.GiveUp) 
         why = "\n".join(map(str, event.reasons))
     end_turn(step, event)
     clear_failures(step, event)
-    step.comment(step.actor, f"Returned to scope. {why}")
+    # In `scope` it would be invisible, and the mission could end on a commit that nobody accepted.
+    owes_rework = step.run.mission and bool(step.subject.attempts)
+    place = "todo" if owes_rework else "scope"
+    step.comment(step.actor, f"Returned to {place}. {why}")
     if step.run.mission:
-        step.update(findings=(*step.run.findings, f"{step.subject_id} returned to scope. {why}"))
-    put_down(step, "send_back")
+        step.update(findings=(*step.run.findings, f"{step.subject_id} returned to {place}. {why}"))
+    put_down(step, "put_back" if owes_rework else "send_back")
 
 
 def note_shelf(step: Step, event: events.Tidy) -> None:
@@ -91,6 +97,8 @@ def intend_commit(step: Step, event: events.Prove | events.Reprove) -> None:
         name for outcome in evidence.after.values() if not outcome.clean for name in (outcome.command, *outcome.failed)
     }
     paths = tuple(change.path for change in evidence.diff.changes)
+    # Earlier attempts stay in history, and accepting this one accepts them too.
+    all_paths = (*paths, *(path for attempt in item.attempts for path in attempt.proof.paths))
     red_gate = RED_GATE[bench.contract.kind]
     carried = item.was_red and red_gate == "red"
     proof = Proof(
@@ -110,7 +118,7 @@ def intend_commit(step: Step, event: events.Prove | events.Reprove) -> None:
     intent = Attempt(
         contract=bench.contract,
         digest=bench.digest,
-        lane=highest(bench.contract.lane, lane_for_paths(step.run.policy.lanes, paths)),
+        lane=highest(bench.contract.lane, lane_for_paths(step.run.policy.lanes, all_paths)),
         proof=proof,
         turns=item.turns[sum(len(attempt.turns) for attempt in item.attempts) :],
     )

@@ -1,7 +1,7 @@
 """Who may take a step, and when."""
 
 from fsm.protocol.events import Event, Expire, TakeTurn, TurnEnd, Waive
-from fsm.protocol.states import EVALUATORS, Lane, Role
+from fsm.protocol.states import EVALUATORS, Lane, Role, SliceState
 from fsm.protocol.step import Step, guard, listed, naming
 
 OBJECTION = "objection-stands"
@@ -14,7 +14,8 @@ def by_a_person(step: Step, event: object) -> str | None:
 
 @guard("nested-run", "Finish your own turn and hand back its report.")
 def not_from_inside_a_turn(step: Step, event: object) -> str | None:
-    return "A role cannot start a run, take a turn or change the plan." if step.actor is Role.NESTED else None
+    outside = step.actor in (Role.PERSON, Role.CHAT, Role.CONTROLLER)
+    return None if outside else "A role cannot start a run, take a turn or change the plan."
 
 
 @guard("turn-held", "Wait for its report. If it will never come, run `fsm next --take-over`.")
@@ -36,7 +37,11 @@ def role_is_due(step: Step, event: TakeTurn) -> str | None:
 def grader_did_not_implement(step: Step, event: TakeTurn) -> str | None:
     if step.run.role not in EVALUATORS and not step.run.unattended_gate:
         return None
-    graded = (step.run.current,) if step.run.current else step.run.accepted
+    if step.run.current:
+        graded = [step.run.current]
+    else:  # a commit that was never accepted is in the judged HEAD too
+        unaccepted = (item.id for item in step.slices.values() if item.attempts and item.state is not SliceState.DONE)
+        graded = [*step.run.accepted, *unaccepted]
     own = [id for id in graded if any(by.name == event.claimant.name for by in step.slices[id].implementers)]
     return naming(f"{event.claimant.name} cannot grade what it implemented", own)
 
