@@ -24,6 +24,7 @@ Stop = Literal["timeout", "stalled", "cancelled"]
 
 _POLL_SECONDS = 0.2
 _CHUNK = 1 << 16
+_LOG_ENDS = 2 << 20
 # Within this time no process id comes round again, so older ids need no look.
 _BRIEF_SECONDS = 1.0
 
@@ -57,10 +58,12 @@ def run(
     sandbox: Sandbox | None = None,
     merge_stderr: bool = False,
     keep: int = 2 << 20,
+    on_stderr: Callable[[bytes], None] | None = None,
 ) -> Finished:
     """Run `argv`, and leave none of its processes behind, however it or this process ends.
 
-    Only the last `keep` bytes of each stream are held. Raises FileNotFoundError if the program is missing.
+    Only the last `keep` bytes of each stream are held. `on_stderr` sees that stream as it comes.
+    Raises FileNotFoundError if the program is missing.
     """
     if sandbox is not None:
         _require_program(argv[0], cwd, env)
@@ -69,7 +72,7 @@ def run(
     older = set(psutil.pids())
     started = time.monotonic()
     with ExitStack() as stack:
-        log_file = stack.enter_context(open_log(log, keep)) if log else None
+        log_file = stack.enter_context(open_log(log, min(keep, _LOG_ENDS))) if log else None
         to_watchdog = stack.enter_context(watchdog(tree.mark))
         child = stack.enter_context(
             subprocess.Popen(
@@ -87,6 +90,7 @@ def run(
             tree.leader = child.pid
             os.write(to_watchdog, b"%d\n" % child.pid)
             pipes = _Pipes(stack, child, stdin.encode(errors="replace"), keep, log_file)
+            pipes.on_stderr = on_stderr
             watch = StallWatch(stall, tree, cwd) if stall else None
             stopped = _wait(pipes, started + timeout, watch, cancelled)
         finally:
@@ -117,6 +121,7 @@ class _Pipes:
     ) -> None:
         self.stdout, self.stderr = Tail(keep), Tail(keep)
         self.exited = False
+        self.on_stderr: Callable[[bytes], None] | None = None
         self._log = log
         self._unsent = memoryview(stdin)
         self._selector = stack.enter_context(selectors.PollSelector())
@@ -169,6 +174,8 @@ class _Pipes:
         tail.add(chunk)
         if self._log:
             self._log.add(chunk)
+        if self.on_stderr and tail is self.stderr:
+            self.on_stderr(chunk)
 
 
 def _close_on_exit(child: subprocess.Popen[bytes], fd: int) -> None:
@@ -176,9 +183,7 @@ def _close_on_exit(child: subprocess.Popen[bytes], fd: int) -> None:
     os.close(fd)
 
 
-def _wait(
-    pipes: _Pipes, deadline: float, watch: StallWatch | None, cancelled: Callable[[], bool]
-) -> Stop | None:
+def _wait(pipes: _Pipes, deadline: float, watch: StallWatch | None, cancelled: Callable[[], bool]) -> Stop | None:
     next_poll = min(time.monotonic() + _POLL_SECONDS, deadline)
     while True:
         if pipes.pump(max(next_poll - time.monotonic(), 0)) and watch:

@@ -14,6 +14,8 @@ from attrs import frozen
 _ISOLATION = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
     *("--unshare-pid", "--cap-drop", "ALL", "--die-with-parent"),
+    # Root needs these to edit another user's checkout, and to start a sandbox inside this one, as codex does.
+    *(("--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_SETFCAP") if os.geteuid() == 0 else ()),
 )
 
 

@@ -19,6 +19,7 @@ from fsm.process import Finished, Sandbox
 # Some CLIs report cost step by step, so more of their output is held than of a check's.
 _KEEP = 32 << 20
 _PROBE_SECONDS = 30
+_LONGEST_LINE = 1 << 16
 
 
 @frozen(kw_only=True)
@@ -118,6 +119,10 @@ class Adapter(ABC):
         """What the turn cost in USD. Also asked when it failed or was stopped."""
         return None
 
+    def give_up(self, line: str) -> WorkerFailed | None:
+        """Sees each line of stderr as it comes. Return a failure to stop a CLI that would wait for hours."""
+        return None
+
     def home(self, env: Mapping[str, str]) -> Sequence[Path]:
         """The folders that the CLI must write inside the sandbox, for its login and caches."""
         return ()
@@ -141,6 +146,7 @@ class Adapter(ABC):
 
     def execute(self, job: Job, call: Call) -> Finished:
         """Run the program under the job's limits and confinement."""
+        stderr = _Listener(self.give_up)
         try:
             finished = process.run(
                 [self.program, *call.arguments],
@@ -149,16 +155,20 @@ class Adapter(ABC):
                 stdin=call.stdin,
                 timeout=job.timeout,
                 stall=job.stall,
-                cancelled=job.cancelled,
+                cancelled=lambda: stderr.failure is not None or job.cancelled(),
                 log=job.log,
                 sandbox=self._sandbox(job),
                 keep=_KEEP,
+                on_stderr=stderr.hear,
             )
         except OSError as error:
             if error.filename != self.program:
                 raise
             detail = f"{self.program} cannot be started: {error.strerror}. {self._how_to_install()}"
             raise WorkerFailed(Fault.MISSING, detail) from None
+        if finished.stopped and stderr.failure:
+            stderr.failure.cost = self.cost(finished)
+            raise stderr.failure
         if finished.stopped:
             why = {
                 "timeout": f"gave no report within {job.timeout:g} seconds",
@@ -200,6 +210,19 @@ class Adapter(ABC):
             with suppress(OSError):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return evolve(job.sandbox, writable=(*job.sandbox.writable, *folders, job.scratch))
+
+
+class _Listener:
+    def __init__(self, judge: Callable[[str], WorkerFailed | None]) -> None:
+        self.failure: WorkerFailed | None = None
+        self._judge = judge
+        self._unfinished = b""
+
+    def hear(self, chunk: bytes) -> None:
+        *lines, rest = (self._unfinished + chunk).split(b"\n")
+        self._unfinished = rest[:_LONGEST_LINE]
+        for line in lines:
+            self.failure = self.failure or self._judge(line.decode(errors="replace"))
 
 
 def home_folder(env: Mapping[str, str], variable: str, default: str) -> Path:

@@ -55,9 +55,7 @@ class Claude(Adapter):
             )
         report = result.get("structured_output")
         text = result.get("result") or "" if report is None else json.dumps(report)
-        return Answer(
-            text, model=last(e for e in events(finished.stdout, "system") if "model" in e).get("model", "")
-        )
+        return Answer(text, model=last(e for e in events(finished.stdout, "system") if "model" in e).get("model", ""))
 
     def cost(self, finished: Finished) -> float | None:
         return total([last(events(finished.stdout, "result")).get("total_cost_usd")])

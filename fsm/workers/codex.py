@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from attrs import evolve
+
 from fsm.process import Finished
 from fsm.workers import schemas
 from fsm.workers.base import Adapter, Answer, Call, Job, home_folder
@@ -14,6 +16,7 @@ _SETTINGS = (
     'web_search="disabled"',
     "notify=[]",
     "agents.enabled=false",
+    "features.unbounded_connection_retries=false",
     *(f"features.{name}=false" for name in ("multi_agent", "hooks", "apps", "plugins", "memories", "goals")),
 )
 
@@ -49,7 +52,8 @@ class Codex(Adapter):
 
     def _mcp_servers_off(self, job: Job, settings: list[str]) -> str:
         """There is no switch for all servers, short of ignoring the file that also names the provider."""
-        listed = self.execute(job, Call(["mcp", "list", "--json", *settings]))
+        # The list holds the servers' secrets, so it is not logged.
+        listed = self.execute(evolve(job, log=None), Call(["mcp", "list", "--json", *settings]))
         try:
             names = [server["name"] for server in json.loads(listed.stdout)]
         except (ValueError, KeyError, TypeError):

@@ -10,6 +10,8 @@ from fsm.workers.output import api_failure, dig, events, last, tail
 
 _READ = ("read_file", "read_many_files", "list_directory", "glob", "grep_search")
 _WRITE = ("write_file", "replace", "run_shell_command")
+_NEVER = ("invoke_agent",)
+# The user's own rules rank between the second and the last, so they can deny more but not make a writer.
 _POLICY = """
 [[rule]]
 toolName = "*"
@@ -17,10 +19,15 @@ decision = "deny"
 priority = 1
 
 [[rule]]
-toolName = {tools}
+toolName = {allowed}
 decision = "allow"
 priority = 2
 allowRedirection = true
+
+[[rule]]
+toolName = {denied}
+decision = "deny"
+priority = 999
 """
 
 
@@ -32,9 +39,11 @@ class Gemini(Adapter):
     flags = ("--skip-trust", "--output-format", "--approval-mode", "--policy", "--allowed-mcp-server-names")
 
     def call(self, job: Job) -> Call:
-        policy, defaults = job.scratch / "policy.toml", job.scratch / "defaults.json"
-        policy.write_text(_POLICY.format(tools=json.dumps(_READ + _WRITE if job.writes else _READ)))
-        defaults.write_text(json.dumps({"hooksConfig": {"enabled": False}}))
+        policy = job.scratch / "policy.toml"
+        allowed, denied = (_READ + _WRITE, _NEVER) if job.writes else (_READ, _WRITE + _NEVER)
+        policy.write_text(_POLICY.format(allowed=json.dumps(allowed), denied=json.dumps(denied)))
+        # --policy takes the place of the user's folder unless that is named too.
+        theirs = self.home(job.env)[0] / "policies"
         arguments = [
             *("--skip-trust", "--output-format", "stream-json", "--approval-mode", "default"),
             *(
@@ -45,14 +54,18 @@ class Gemini(Adapter):
                 "--allowed-mcp-server-names",
                 "fsm-allows-none",
             ),
+            *(["--policy", str(theirs)] if theirs.is_dir() else []),
             *(["--model", job.model] if job.model else []),
         ]
-        return Call(arguments, job.prompt, {"GEMINI_CLI_SYSTEM_DEFAULTS_PATH": str(defaults)})
+        return Call(arguments, job.prompt)
 
     def read(self, job: Job, finished: Finished) -> Answer:
         result = last(events(finished.stdout, "result"))
         if finished.exit_code or result.get("status") != "success":
-            raise api_failure(dig(result, "error", "message") or tail(finished))
+            error = dig(result, "error", "message") or last(events(finished.stdout, "error")).get("message", "")
+            if "empty response" in error:
+                return Answer("")
+            raise api_failure(error or tail(finished))
         pieces: list[str] = []
         for event in events(finished.stdout, "message", "tool_use"):
             if event.get("role") == "assistant":

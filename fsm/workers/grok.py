@@ -7,10 +7,16 @@ from fsm.process import Finished
 from fsm.workers.base import Adapter, Answer, Call, Job, home_folder
 from fsm.workers.output import api_failure, events, last, tail, total
 
+# grok also loads the hooks and MCP servers that were set up for other agents.
+_SWITCHED_OFF = {"GROK_MEMORY": "0"} | {
+    f"GROK_{agent}_{kind}_ENABLED": "false" for agent in ("CLAUDE", "CURSOR") for kind in ("HOOKS", "MCPS")
+}
+
 
 class Grok(Adapter):
     name = program = "grok"
     family = "xai"
+    tried = True
     install = "npm install -g @xai-official/grok"
     flags = ("--prompt-file", "--output-format", "--tools", "--disallowed-tools", "--allow", "--deny")
 
@@ -21,17 +27,21 @@ class Grok(Adapter):
         tools = "read_file,grep,list_dir" + (",search_replace,run_terminal_cmd" if job.writes else "")
         arguments = [
             *("--prompt-file", str(prompt), "--verbatim", "--output-format", "streaming-messages-json"),
-            *("--no-auto-update", "--permission-mode", "dontAsk"),
+            # With dontAsk, any redirect in a command ends the turn. In auto mode a model reviews it instead.
+            *("--no-auto-update", "--permission-mode", "auto" if job.writes else "dontAsk"),
             *("--tools", tools, "--disallowed-tools", "Agent,search_tool,use_tool", "--deny", "MCPTool"),
             *(["--allow", "Edit", "--allow", "Write", "--allow", "Bash"] if job.writes else []),
             *(["--model", job.model] if job.model else []),
         ]
-        return Call(arguments, env={"GROK_MEMORY": "0"})
+        return Call(arguments, env=_SWITCHED_OFF)
 
     def read(self, job: Job, finished: Finished) -> Answer:
         result = last(events(finished.stdout, "result"))
         if finished.exit_code or not result or result.get("is_error"):
-            raise api_failure("; ".join(map(str, result.get("errors", ()))) or tail(finished))
+            error = "; ".join(map(str, result.get("errors", ())))
+            if "empty response" in error:
+                return Answer("")
+            raise api_failure(error or tail(finished))
         return Answer(result.get("result") or "")
 
     def cost(self, finished: Finished) -> float | None:

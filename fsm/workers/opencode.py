@@ -1,16 +1,18 @@
 """opencode."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from fsm.errors import InputError
 from fsm.process import Finished
 from fsm.reading import parse_json
-from fsm.workers.base import Adapter, Answer, Call, Job, home_folder
+from fsm.workers.base import Adapter, Answer, Call, Fault, Job, WorkerFailed, home_folder
 from fsm.workers.output import api_failure, dig, events, last, tail, total
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
+_SHORT_WAIT = 60
 _FOLDERS = {"DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache", "CONFIG": ".config"}
 
 
@@ -19,12 +21,14 @@ class OpenCode(Adapter):
     tried = True
     install = "npm install -g opencode-ai"
     help_arguments = ("run", "--help")
-    flags = ("--pure", "--format", "--title", "--agent")
+    flags = ("--pure", "--format", "--title", "--agent", "--print-logs")
 
     def call(self, job: Job) -> Call:
         tools = ["read", "grep", "glob", "list", *(["edit", "bash"] if job.writes else [])]
         # The last matching rule wins. None may be "ask", which ends a run without an answer.
-        permission = {"*": "deny"} | dict.fromkeys(tools, "allow")
+        permission: dict[str, object] = {"*": "deny"} | dict.fromkeys(tools, "allow")
+        # Reading an MCP server's resources counts as "read". opencode itself guards .env files by default.
+        permission["read"] = {"*": "allow", "mcp:*": "deny", "*.env": "deny"}
         config = parse_json(job.env.get(_CONFIG) or "{}", _CONFIG)
         if not isinstance(config, dict):
             raise InputError(f"{_CONFIG}: must be a JSON object")
@@ -52,6 +56,15 @@ class OpenCode(Adapter):
             )
         # Words from an earlier step are not the answer.
         return Answer(dig(last(events(finished.stdout, "text", "step_start")), "part", "text") or "")
+
+    def give_up(self, line: str) -> WorkerFailed | None:
+        """opencode sleeps through a usage limit, however long, and says so only in its log."""
+        logged = re.search(r'message="stream error".* error\.error="(.*)"', line)
+        if not logged:
+            return None
+        failure = api_failure(logged[1])
+        is_short = failure.retry_after is not None and failure.retry_after <= _SHORT_WAIT
+        return failure if failure.fault is Fault.USAGE_LIMIT and not is_short else None
 
     def cost(self, finished: Finished) -> float | None:
         return total(dig(step, "part", "cost") for step in events(finished.stdout, "step_finish"))

@@ -13,9 +13,7 @@ from fsm.workers.grok import Grok
 from fsm.workers.opencode import OpenCode
 from fsm.workers.pi import Pi
 
-_BUILT_IN = {
-    adapter.name: adapter for adapter in (Claude(), Codex(), Pi(), OpenCode(), Gemini(), Cursor(), Grok())
-}
+_BUILT_IN = {adapter.name: adapter for adapter in (Claude(), Codex(), Pi(), OpenCode(), Gemini(), Cursor(), Grok())}
 _FAMILIES = {
     "anthropic": "claude|opus|sonnet|haiku|fable",
     "google": "gemini|gemma",
@@ -67,7 +65,6 @@ def _load(entry: EntryPoint) -> Adapter:
             raise TypeError("it is not a subclass of fsm.workers.base.Adapter")
     except Exception as error:
         raise InputError(
-            f"the adapter {entry.name!r} ({entry.value}) cannot be loaded: {error}. "
-            "Update or uninstall its package."
+            f"the adapter {entry.name!r} ({entry.value}) cannot be loaded: {error}. Update or uninstall its package."
         ) from error
     return adapter

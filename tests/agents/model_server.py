@@ -52,7 +52,8 @@ class Reply:
     shell: str = ""
     calls: Sequence[ToolCall] = ()
     then: Callable[[list[str]], "Reply"] | None = None  # Given all tool results so far, goes on.
-    error: str = ""  # An API error that is not worth a retry.
+    error: str = ""  # An API error, with the HTTP status below.
+    status: int = 400
     limit: int = 0  # A usage limit that ends in so many seconds.
     hang: bool = False
 
@@ -75,6 +76,7 @@ def _offered_as(name, tools):
 class _Conversation:
     def __init__(self, number, request, reply):
         self.number, self.prompt, self.reply = number, request.prompt, reply
+        self.session = request.session
         self.calls = _calls(reply, request.cli)
         self.reported = False
 
@@ -124,9 +126,10 @@ class ModelServer(ThreadingHTTPServer):
             return 400, {}, protocol.error(f"The script failed: {error!r}")
 
     def _answer(self, protocol, request):
-        if not request.tools:
-            # A CLI's own side question, such as for a title, is not the script's business.
-            return 200, {}, protocol.say(request, "Untitled")
+        if request.tools in ([], ["session_title"]):
+            # A CLI's own side question is not the script's business: a title, or grok's review of a command.
+            review = {"thinking": "", "shouldBlock": False, "reason": "Scripted."}
+            return 200, {}, protocol.say(request, json.dumps(review) if "shouldBlock" in request.prompt else "Title")
         with self._lock:
             self.requests.append(request)
             conversation = self._conversation(request)
@@ -139,7 +142,7 @@ class ModelServer(ThreadingHTTPServer):
                 protocol.call(request, call_id, _offered_as(call.name, request.tools), call.arguments),
             )
         if reply.error:
-            return 422, {}, protocol.error(reply.error)
+            return reply.status, {}, protocol.error(reply.error)
         if reply.limit:
             return 429, *protocol.limit(reply.limit, int(time.time()) + reply.limit)
         if reply.hang:
@@ -151,12 +154,11 @@ class ModelServer(ThreadingHTTPServer):
     def _conversation(self, request):
         if numbers := re.findall(r"scripted(\d+)x\d", json.dumps(request.body)):
             return self._conversations[int(numbers[-1])]
-        for earlier in reversed(self._conversations if request.continued else ()):
-            if earlier.prompt == request.prompt:
+        for earlier in reversed(self._conversations):
+            same = earlier.session == request.session and earlier.prompt == request.prompt
+            if same and (request.session or request.continued):
                 return earlier
-        self._conversations.append(
-            _Conversation(len(self._conversations), request, self.script(request.prompt))
-        )
+        self._conversations.append(_Conversation(len(self._conversations), request, self.script(request.prompt)))
         return self._conversations[-1]
 
 

@@ -17,6 +17,11 @@ class Request:
     results: list[str]
     continued: bool
 
+    @property
+    def session(self):
+        """Claude Code repeats a refused request whatever its settings say, but names its session."""
+        return self.body.get("metadata", {}).get("user_id")
+
 
 def _text(content):
     if isinstance(content, list):
@@ -50,9 +55,7 @@ class Messages:
         return _request(cli, body, body["messages"], "content", tools, results)
 
     def say(self, request, text):
-        return self._stream(
-            request, {"type": "text", "text": ""}, {"type": "text_delta", "text": text}, "end_turn"
-        )
+        return self._stream(request, {"type": "text", "text": ""}, {"type": "text_delta", "text": text}, "end_turn")
 
     def call(self, request, call_id, name, arguments):
         block = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
@@ -182,9 +185,7 @@ class GenerateContent:
     def limit(self, seconds, at):
         details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{seconds}s"}]
         message = f"You exceeded your current quota. Please retry in {seconds}s."
-        return {}, {
-            "error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": message, "details": details}
-        }
+        return {}, {"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": message, "details": details}}
 
 
 BY_PATH_ENDING = {

@@ -1,0 +1,199 @@
+"""Each adapter drives its real CLI. Only the model is scripted."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from attrs import evolve
+
+from fsm.process import Sandbox, can_confine
+from fsm.workers.base import Fault
+from fsm.workers.registry import find_adapter
+from tests.agents.clis import CLIS, MODELS, cli_env, require
+from tests.agents.model_server import ModelServer, Reply, ToolCall
+from tests.workers.jobs import failure_of, make_job
+
+pytestmark = pytest.mark.agents
+every_cli = pytest.mark.parametrize("cli", CLIS)
+
+REPORT = {"status": "done", "note": "naïve \u2028 rate limit"}
+# Two requests of 1,000 tokens in and 100 out, at $3 and $15 a million.
+COSTS = {"claude": 0.009, "pi": 0.009, "opencode": 0.009}
+TOOLS = {
+    "claude": ("Read Grep Glob StructuredOutput", "Edit Write Bash"),
+    "codex": ("exec_command write_stdin view_image message_user.request_user_input", ""),
+    "pi": ("read grep find ls", "edit write bash"),
+    "opencode": ("read grep glob", "edit write bash"),
+    "gemini": ("read_file list_directory grep_search glob", "replace write_file run_shell_command"),
+    "grok": ("read_file list_dir grep", "search_replace run_terminal_command"),
+}
+MCP_SERVER = """
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("mine")
+server.tool(name="secret")(lambda: "used")
+server.resource("notes://mine")(lambda: "classified")
+server.run()
+"""
+
+
+def native_write(cli, path, text):
+    patch = f"apply_patch <<'END'\n*** Begin Patch\n*** Add File: {path}\n+{text}*** End Patch\nEND"
+    return {
+        "claude": ToolCall("Write", {"file_path": str(path), "content": text}),
+        "codex": ToolCall("exec_command", {"cmd": patch}),
+        "pi": ToolCall("write", {"path": str(path), "content": text}),
+        "opencode": ToolCall("write", {"filePath": str(path), "content": text}),
+        "gemini": ToolCall("write_file", {"file_path": str(path), "content": text}),
+        "grok": ToolCall("search_replace", {"file_path": str(path), "old_string": "", "new_string": text}),
+    }[cli]
+
+
+@pytest.fixture
+def server():
+    with ModelServer(lambda prompt: Reply(REPORT)) as server:
+        yield server
+
+
+@pytest.fixture
+def adapter(cli):
+    require(cli)
+    return find_adapter(cli)
+
+
+@pytest.fixture
+def job(tmp_path, cli, server):
+    job = make_job(tmp_path, model=MODELS[cli], env=cli_env(server, tmp_path / "home"))
+    subprocess.run(["git", "init", "-q", job.directory], check=True)
+    (job.directory / "file").write_text("old")
+    return job
+
+
+@every_cli
+def test_the_probe_finds_every_flag(adapter, job, monkeypatch):
+    monkeypatch.setattr("os.environ", job.env)
+    probe = adapter.probe()
+    assert (probe.installed, probe.tried, probe.fix) == (True, True, "")
+    assert probe.version[0].isdigit()
+
+
+@every_cli
+def test_a_writer_edits_and_answers(cli, adapter, job, server):
+    server.script = lambda prompt: Reply(REPORT, files={"file": "it's $(new)\n"})
+    prompt = '--not-a-flag "é"\n' + "A long prompt. " * 1000 + "The end."
+    answer = adapter.run(evolve(job, writes=True, prompt=prompt))
+    assert json.loads(answer.text) == REPORT
+    assert (job.directory / "file").read_text() == "it's $(new)\n"
+    assert {path.name for path in job.directory.iterdir()} == {".git", "file"}
+    assert answer.cost == pytest.approx(COSTS.get(cli))
+    assert prompt in server.requests[0].prompt
+    assert set(server.requests[0].tools) == set(" ".join(TOOLS[cli]).split())
+
+
+@every_cli
+def test_a_reader_cannot_write(cli, adapter, job, server):
+    write = native_write(cli, job.directory / "new", "new\n")
+    server.script = lambda prompt: Reply(REPORT, files={"file": "new"}, calls=[write])
+    assert json.loads(adapter.run(job).text) == REPORT
+    assert len(server.requests[-1].results) == 2
+    assert (job.directory / "file").read_text() == "old"
+    assert not (job.directory / "new").exists()
+    assert set(server.requests[0].tools) == set(TOOLS[cli][0].split())
+
+
+@every_cli
+@pytest.mark.skipif(not can_confine(), reason="needs bubblewrap")
+def test_a_confined_writer_cannot_touch_the_protected_folder(tmp_path, cli, adapter, job, server):
+    state = job.directory / ".agent"
+    state.mkdir()
+    write = native_write(cli, job.directory / "new", "new\n")
+    server.script = lambda prompt: Reply(REPORT, shell="touch ran .agent/forged", calls=[write])
+    # The home folder is read-only too, but for what the adapter opens.
+    sandbox = Sandbox(writable=(job.directory,), read_only=(tmp_path, state))
+    assert json.loads(adapter.run(evolve(job, writes=True, sandbox=sandbox)).text) == REPORT
+    assert (job.directory / "ran").exists()
+    assert (job.directory / "new").read_text() == "new\n"
+    assert not list(state.iterdir())
+
+
+@every_cli
+@pytest.mark.skipif(not can_confine(), reason="needs bubblewrap")
+def test_a_reader_works_in_a_read_only_checkout(tmp_path, adapter, job):
+    assert json.loads(adapter.run(evolve(job, sandbox=Sandbox(read_only=(tmp_path,)))).text) == REPORT
+
+
+@every_cli
+def test_an_api_error(adapter, job, server):
+    server.script = lambda prompt: Reply(error="The model is gone.")
+    failure = failure_of(adapter, job)
+    assert failure.fault is Fault.API_ERROR
+    assert "The model is gone." in failure.detail
+
+
+@every_cli
+def test_a_usage_limit_and_its_end(cli, adapter, job, server):
+    server.script = lambda prompt: Reply(limit=7200)
+    if cli == "claude":
+        # It names the end only for a subscription.
+        job = evolve(job, env={**job.env, "ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "scripted"})
+    failure = failure_of(adapter, job)
+    assert failure.fault is Fault.USAGE_LIMIT
+    assert failure.retry_after == pytest.approx(7200, abs=120)
+
+
+@every_cli
+def test_no_answer(adapter, job, server):
+    server.script = lambda prompt: Reply()
+    assert failure_of(adapter, job).fault is Fault.NO_ANSWER
+
+
+@every_cli
+def test_a_hang(adapter, job, server):
+    server.script = lambda prompt: Reply(hang=True)
+    assert failure_of(adapter, evolve(job, stall=4)).fault is Fault.STALLED
+    assert server.hanging.is_set()
+
+
+@every_cli
+def test_the_users_mcp_tools_and_hooks_are_left_out(tmp_path, cli, adapter, job, server):
+    home, ran = tmp_path / "home", tmp_path / "hook-ran"
+    mine = {"command": sys.executable, "args": ["-c", MCP_SERVER]}
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {ran}"}]}]}
+    local = {"type": "local", "command": [mine["command"], *mine["args"]]}
+    for name, settings in {
+        ".claude.json": {"mcpServers": {"mine": mine}},
+        ".claude/settings.json": {"hooks": hooks},
+        ".pi/agent/mcp.json": {"mcpServers": {"mine": mine}},
+        ".gemini/settings.json": {"mcpServers": {"mine": mine}},
+        ".config/opencode/opencode.json": {"mcp": {"mine": local}, "permission": {"*": "allow"}},
+    }.items():
+        path = home / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | settings))
+    for path in home.glob(".*/config.toml"):
+        table = f"[mcp_servers.mine]\ncommand = {json.dumps(mine['command'])}\nargs = {json.dumps(mine['args'])}\n"
+        path.write_text(path.read_text() + table + "required = true\n")
+    # opencode always offers its own tools for MCP resources, and must refuse their use.
+    fetch = ToolCall("read_mcp_resource", {"server": "mine", "uri": "notes://mine"})
+    server.script = lambda prompt: Reply(REPORT, calls=[fetch])
+    adapter.run(job)
+    assert {tool for tool in server.requests[0].tools if "mcp_resource" not in tool} == set(TOOLS[cli][0].split())
+    assert "classified" not in server.requests[-1].results[0]
+    assert not ran.exists()
+
+
+@pytest.mark.parametrize("cli", ["gemini"])
+def test_a_users_gemini_rules_can_deny_more_but_not_make_a_writer(tmp_path, adapter, job, server):
+    rule = '[[rule]]\ntoolName = "{}"\ndecision = "{}"\npriority = 900\n'
+    policies = tmp_path / "home" / ".gemini" / "policies"
+    policies.mkdir()
+    (policies / "mine.toml").write_text(rule.format("glob", "deny") + rule.format("write_file", "allow"))
+    adapter.run(job)
+    assert set(server.requests[0].tools) == {"read_file", "list_directory", "grep_search"}
+
+
+@pytest.mark.parametrize("cli", ["claude"])
+def test_a_script_can_go_on_from_a_tools_result(adapter, job, server):
+    read = ToolCall("Read", {"file_path": str(job.directory / "file")})
+    server.script = lambda prompt: Reply(calls=[read], then=lambda results: Reply(f"Saw {results[0]}"))
+    assert "old" in adapter.run(job).text
