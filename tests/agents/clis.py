@@ -44,6 +44,7 @@ def cli_env(server, home):
         "ANTHROPIC_API_KEY": "scripted",
         "CLAUDE_CODE_MAX_RETRIES": "0",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "ENABLE_TOOL_SEARCH": "false",  # Else MCP tools are offered only after a search.
         "PI_OFFLINE": "1",
         "PI_TELEMETRY": "0",
         "OPENCODE_DISABLE_AUTOUPDATE": "1",

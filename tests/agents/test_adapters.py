@@ -7,7 +7,7 @@ import sys
 import pytest
 from attrs import evolve
 
-from fsm.process import Sandbox, can_confine
+from fsm.process import Sandbox, can_confine, run
 from fsm.workers.base import Fault
 from fsm.workers.registry import find_adapter
 from tests.agents.clis import CLIS, MODELS, cli_env, require
@@ -32,7 +32,7 @@ MCP_SERVER = """
 from mcp.server.mcpserver import MCPServer
 server = MCPServer("mine")
 server.tool(name="secret")(lambda: "used")
-server.resource("notes://mine")(lambda: "classified")
+server.resource("notes://mine", name="notes")(lambda: "classified")
 server.run()
 """
 
@@ -193,7 +193,8 @@ def test_a_users_gemini_rules_can_deny_more_but_not_make_a_writer(tmp_path, adap
 
 
 @pytest.mark.parametrize("cli", ["claude"])
-def test_a_script_can_go_on_from_a_tools_result(adapter, job, server):
-    read = ToolCall("Read", {"file_path": str(job.directory / "file")})
-    server.script = lambda prompt: Reply(calls=[read], then=lambda results: Reply(f"Saw {results[0]}"))
-    assert "old" in adapter.run(job).text
+def test_without_the_adapter_that_mcp_tool_can_be_used(adapter, job, server):
+    server.script = lambda prompt: Reply(calls=[ToolCall("secret")], then=lambda results: Reply(results[0]))
+    servers = {"mcpServers": {"mine": {"command": sys.executable, "args": ["-c", MCP_SERVER]}}}
+    argv = ["claude", "-p", "--model", job.model, "--mcp-config", json.dumps(servers), "--allowedTools", "mcp__mine"]
+    assert "used" in run(argv, cwd=job.directory, env=job.env, stdin="Go.", timeout=120).stdout
