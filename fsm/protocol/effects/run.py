@@ -49,6 +49,8 @@ def keep_proposal(step: Step, event: events.ProposeChecks) -> None:
 
 
 def adopt(step: Step, event: events.Adopt) -> None:
+    if step.run.state is RunState.GATE:
+        end_turn(step, event)  # the right to clear it came from the old policy
     same_checks = event.policy.checks == step.run.policy.checks
     step.update(policy=event.policy, control=event.control, needs_set_up=step.run.confirmed)
     if not same_checks:
