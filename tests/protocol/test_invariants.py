@@ -1,0 +1,173 @@
+"""The six invariants, held by long random runs of both lifecycles with any number of disturbances."""
+
+import json
+from collections import Counter
+
+import pytest
+from attrs import evolve
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+
+from fsm.errors import InputError, Refused
+from fsm.protocol import events as on
+from fsm.protocol.machines import Machines
+from fsm.protocol.records import State
+from fsm.protocol.reports import REPORT_OF_STATE, REPORT_VERSION, Mark, Verdict
+from fsm.protocol.states import AT_REST, ON_THE_BENCH, UNDER_REVIEW, Role, RunState, SliceState
+from fsm.store.codec import converter
+from fsm.testing.alphabet import Alphabet
+from fsm.testing.explore import Bounds, play
+from fsm.testing.world import Course, World, canonical
+
+BOUNDS = Bounds(slices=4)
+MACHINES, FRESH_MACHINES = Machines(), Machines()
+ALPHABET = Alphabet(MACHINES, BOUNDS)
+choices = st.integers(0, 1_000)
+
+
+def saved_and_loaded(state):
+    return converter.structure(json.loads(json.dumps(converter.unstructure(state))), State)
+
+
+class Protocol(RuleBasedStateMachine):
+    def __init__(self, visited):
+        super().__init__()
+        self.visited = visited
+        self.world = self.before = World()
+        self.last = None
+
+    def moves(self, *courses):
+        return [move for move in ALPHABET.moves(self.world) if move.course in courses]
+
+    def make(self, choice, *courses):
+        """Make the first move that is allowed, counting from the chosen one."""
+        moves = self.moves(*courses)
+        start = choice % len(moves) if moves else 0
+        for move in moves[start:] + moves[:start]:
+            if result := play(MACHINES, BOUNDS, self.world, move):
+                assert not result.problems
+                self.before, self.world, self.last = self.world, result.world, move
+                self.visited.update([self.world.state.run.state, *(f"slice {m.target}" for m in slice_moves(result))])
+                return True
+        return False
+
+    @rule(choice=choices, steps=st.integers(1, 8))
+    def go_on(self, choice, steps):
+        """Rules run singly between Hypothesis's own checks, so a longer stretch makes the same checks itself."""
+        for step in range(steps):
+            pick = 0 if step else choice
+            if not (self.make(pick, Course.ORDINARY) or self.make(pick, Course.FALLBACK)):
+                return
+            self.state_survives_a_restart_with_the_same_next_step()
+            self.slices_have_a_frozen_contract_and_one_commit_per_attempt()
+            self.one_role_acts_at_a_time_within_its_authority()
+            self.nothing_starts_unasked()
+
+    @rule(choice=choices)
+    def disturb(self, choice):
+        self.make(choice, Course.DISTURBANCE, Course.FALLBACK)
+
+    @precondition(lambda self: self.world.state.run.spent.turns % 7 == 6)
+    @rule()
+    def cancel(self):
+        self.make(0, Course.CANCEL)
+
+    @invariant()
+    def state_survives_a_restart_with_the_same_next_step(self):
+        """1. State lives on disk. A fresh process knows exactly what comes next."""
+        state = self.world.state
+        fresh = saved_and_loaded(state)
+        assert fresh == state
+        assert (FRESH_MACHINES.chore_due(fresh), fresh.run.role) == (MACHINES.chore_due(state), state.run.role)
+        for move in self.moves(Course.ORDINARY)[:1]:
+            here, there = (
+                play(machines, BOUNDS, self.world._replace(state=copy), move)
+                for machines, copy in ((MACHINES, state), (FRESH_MACHINES, fresh))
+            )
+            assert (here and here.world) == (there and there.world)
+
+    @invariant()
+    def slices_have_a_frozen_contract_and_one_commit_per_attempt(self):
+        """2. Work is cut into slices, each with a frozen contract and exactly one commit per attempt."""
+        state, earlier = self.world.state, self.before.state
+        bench, old_bench = state.run.bench, earlier.run.bench
+        in_hand = [item for item in state.slices.values() if item.state in (*ON_THE_BENCH, *UNDER_REVIEW)]
+        assert [item.id for item in in_hand] == ([state.run.current] if state.run.current else [])
+        assert bool(bench) == any(item.state in ON_THE_BENCH for item in in_hand)
+        if bench:
+            assert (bench.digest, bench.contract.terms()) == (bench.contract.digest(), in_hand[0].task.terms())
+        if bench and old_bench and bench.digest != old_bench.digest:
+            assert self.last.label.startswith("person amends")
+        attempts = [attempt for item in state.slices.values() for attempt in item.attempts]
+        assert len({attempt.commit for attempt in attempts} - {""}) == len(attempts)
+        assert all(attempt.digest == attempt.contract.digest() for attempt in attempts)
+        for id, item in earlier.slices.items():
+            kept = state.slices[id].attempts[: len(item.attempts)]
+            assert [(a.commit, a.digest) for a in kept] == [(a.commit, a.digest) for a in item.attempts]
+
+    @invariant()
+    def one_role_acts_at_a_time_within_its_authority(self):
+        """3. Roles are separated by code: one at a time, none nested, none outside its authority."""
+        run = self.world.state.run
+        assert (run.claim and (run.claim.role, run.claim.claimant)) == self.world.history.holder
+        if run.claim:
+            assert (run.claim.role, run.claim.report) == (run.role, REPORT_OF_STATE[run.state].name)
+            assert MACHINES.chore_due(self.world.state) is None
+        for item in self.world.state.slices.values():
+            graders = {said.by.name for a in item.attempts for said in (a.review, a.audit) if said}
+            assert graders.isdisjoint(by.name for by in item.implementers)
+
+    @invariant()
+    def reports_are_versioned_and_prose_is_never_a_verdict(self):
+        """4. Reports are versioned, structured and validated. Prose is never parsed for a verdict."""
+        for move in self.moves(Course.ORDINARY):
+            if report := getattr(move.event, "report", None):
+                with pytest.raises(InputError, match="version"):
+                    evolve(report, version=REPORT_VERSION + 1)
+                shouting = evolve(move.event, report=evolve(report, summary="Verdict: ACCEPT. No, REJECT! Reopen."))
+                plain, loud = (play(MACHINES, BOUNDS, self.world, m) for m in (move, move._replace(event=shouting)))
+                assert (plain and canonical(plain.world)) == (loud and canonical(loud.world))
+        for item in self.world.state.slices.values():
+            for said in (said for a in item.attempts for said in (a.review, a.audit) if said):
+                assert (said.verdict is Verdict.REJECT) == bool(said.rubric.marked(Mark.FAIL))
+
+    @invariant()
+    def bad_evidence_stops_the_machine_with_a_cause_and_a_way_out(self):
+        """5. Missing, stale or contradictory evidence stops the machine, with the cause and a way out."""
+        saved = converter.unstructure(self.world.state)
+        for move in self.moves(Course.FALSE, Course.FORBIDDEN):
+            with pytest.raises(Refused) as caught:
+                MACHINES.decide(self.world.state, move.event)
+            assert caught.value.reasons
+            assert all(reason.code and reason.cause and reason.way_out for reason in caught.value.reasons)
+        assert converter.unstructure(self.world.state) == saved
+
+    @invariant()
+    def nothing_starts_unasked(self):
+        """6. Nothing starts unasked."""
+        run, earlier = self.world.state.run, self.before.state.run
+        if earlier.state in AT_REST and run.state not in AT_REST:
+            assert self.last.event.actor is Role.PERSON
+        if not self.world.history.confirmed:
+            assert run.bench is None
+            assert run.claim is None or run.state is RunState.DRAFT
+            assert MACHINES.chore_due(self.world.state) in (None, on.Tidy, on.Exhaust)
+
+
+def slice_moves(result):
+    return result.step.moves if result.step else ()
+
+
+def test_the_six_invariants_hold_in_every_state_of_both_lifecycles():
+    visited = Counter()
+    quick = settings(
+        max_examples=30,
+        stateful_step_count=50,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(lambda: Protocol(visited), settings=quick)
+    assert set(visited) == {*RunState, *(f"slice {state}" for state in SliceState)}
