@@ -3,7 +3,7 @@
 from attrs import Factory, frozen
 
 from fsm.errors import InputError
-from fsm.protocol.fields import choice, described, number, patterns, records, text, version
+from fsm.protocol.fields import choice, described, number, patterns, records, text, texts, version
 from fsm.protocol.states import HELPERS, ROLE_OF_STATE, Lane, Role
 
 POLICY_VERSION = 1
@@ -70,6 +70,10 @@ class Checkout:
         "Ignored folders to link into the checkout where commands run.", (".venv", "venv", "node_modules")
     )
     setup: str = text("A command that prepares that checkout before each command.", "")
+    writable: tuple[str, ...] = texts(
+        "Folders outside the repository that confined workers and commands may write.",
+        ("~/.cache", "~/.npm", "~/.cargo", "~/go", "~/.m2", "~/.gradle"),
+    )
     source_roots: tuple[str, ...] = patterns("Folders put first on Python's import path.", ("src", "."))
 
 

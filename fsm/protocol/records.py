@@ -32,7 +32,9 @@ class Claimant:
     worker: str = ""
     model: str = ""
     family: str = ""
+    driven: bool = False  # `fsm run` holds the turn
     spawned: bool = False  # the controller started it as a fresh process, so it is known to be independent
+    confined: bool = False  # it runs under bubblewrap
     pid: int | None = None  # the process whose death frees the lease
 
 
@@ -87,6 +89,7 @@ class Proof:
     tree: str
     product: str
     summary: str
+    subject: str = ""
     paths: tuple[str, ...]
     lines: int
     red_gate: str  # "red", "green", "more tests", "carried over" or "none"
@@ -233,6 +236,7 @@ class Run:
     leftover: Bench | None = None  # an abandoned bench, whose edits are still in the tree
     unattended_gate: bool = False
     claim: Claim | None = None
+    confined: bool = False  # as the latest turn was
     refusal: tuple[Reason, ...] = ()
     question: Question | None = None
     answers: tuple[Comment, ...] = ()

@@ -104,6 +104,7 @@ class WorkReport(Report):
     name = "work"
     outcome: WorkOutcome = choice("`done`, or why the slice must go back to planning.", WorkOutcome)
     claims: tuple[str, ...] = texts("Shell commands that you ran and saw pass. Each is run again.")
+    subject: str = text("The commit's subject, if the repository has a convention. Empty uses the goal.", "", 200)
 
 
 @frozen(kw_only=True)

@@ -2,9 +2,9 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from attrs import define, evolve, frozen
+from attrs import define, evolve
 
 from fsm.errors import Reason
 from fsm.protocol.records import Attempt, Bench, Claim, Comment, Slice, State, Wave
@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from fsm.protocol.machines import Machines
 
 
-@frozen
-class Moved:
+class Moved(NamedTuple):
     """One slice's transition."""
 
     slice: str

@@ -121,8 +121,7 @@ class Journal:
             unreached = saved and at.seq < saved.at.seq
             if had_snapshot and not confirmed and not unreached:
                 problems.append(
-                    f"{self._snapshot}: is not what the journal adds up to. "
-                    "Run `fsm verify --repair` to rebuild it."
+                    f"{self._snapshot}: is not what the journal adds up to. Run `fsm verify --repair` to rebuild it."
                 )
             return problems
 

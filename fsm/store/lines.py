@@ -41,6 +41,8 @@ START = Position(0, 0, "")
 class Damaged(FsmError):
     """The journal is not what was written."""
 
+    exit_code = 2
+
     def __init__(self, path: Path, line: int, cause: str) -> None:
         super().__init__(path, line, cause)
         self.path, self.line, self.cause = path, line, cause

@@ -26,7 +26,8 @@ def grant_turn(step: Step, event: TakeTurn) -> None:
             revision=run.revision,
             epoch=run.epoch,
             before=event.before,
-        )
+        ),
+        confined=event.claimant.confined,
     )
     step.spend(turns=run.spent.turns + 1)
 

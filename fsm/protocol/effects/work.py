@@ -105,6 +105,7 @@ def intend_commit(step: Step, event: events.Prove | events.Reprove) -> None:
         tree=evidence.tree,
         product=evidence.product,
         summary=event.report.summary,
+        subject=event.report.subject,
         paths=paths,
         lines=sum(change.lines for change in evidence.diff.changes),
         red_gate="carried over" if carried else red_gate,

@@ -95,7 +95,7 @@ def locks_are_kept(step: Step, event: Work) -> str | None:
 
 @guard(
     "stray-change",
-    "Undo what you did to them. If a person made the change: `fsm waive stray-change --slice {slice}`.",
+    "Undo what you did to them. If a person made the change: `fsm waive stray-change --slice {slice} --reason WHY`.",
     waivable=True,
 )
 def nothing_is_left_astray(step: Step, event: Work) -> str | None:
@@ -112,7 +112,7 @@ def something_changed(step: Step, event: Work) -> str | None:
 
 @guard(
     "ballooned",
-    "Cut the slice into smaller ones, or a person runs `fsm waive ballooned --slice {slice}`.",
+    "Cut the slice into smaller ones, or a person runs `fsm waive ballooned --slice {slice} --reason WHY`.",
     waivable=True,
 )
 def slice_is_small_enough(step: Step, event: Work) -> str | None:
@@ -127,7 +127,11 @@ def slice_is_small_enough(step: Step, event: Work) -> str | None:
     )
 
 
-@guard("gate-edited", f"Undo it. {ALLOW_OR_WAIVE}`fsm waive gate-edited --slice {{slice}}`.", contract_may_allow=True)
+@guard(
+    "gate-edited",
+    f"Undo it. {ALLOW_OR_WAIVE}`fsm waive gate-edited --slice {{slice}} --reason WHY`.",
+    contract_may_allow=True,
+)
 def gate_is_untouched(step: Step, event: Work) -> str | None:
     edits = event.evidence.diff.gate_edits
     if step.bench.contract.kind is Kind.SETUP:
@@ -137,7 +141,7 @@ def gate_is_untouched(step: Step, event: Work) -> str | None:
 
 @guard(
     "new-suppression",
-    f"Mend what it hides. {ALLOW_OR_WAIVE}`fsm waive new-suppression --slice {{slice}}`.",
+    f"Mend what it hides. {ALLOW_OR_WAIVE}`fsm waive new-suppression --slice {{slice}} --reason WHY`.",
     contract_may_allow=True,
 )
 def nothing_is_suppressed(step: Step, event: Work) -> str | None:
@@ -149,7 +153,9 @@ def _function_name(test: str) -> str:
 
 
 @guard(
-    "tests-lost", f"Bring them back. {ALLOW_OR_WAIVE}`fsm waive tests-lost --slice {{slice}}`.", contract_may_allow=True
+    "tests-lost",
+    f"Bring them back. {ALLOW_OR_WAIVE}`fsm waive tests-lost --slice {{slice}} --reason WHY`.",
+    contract_may_allow=True,
 )
 def no_test_is_lost(step: Step, event: Work) -> str | None:
     evidence = event.evidence
@@ -208,7 +214,7 @@ def tests_really_ran(step: Step, event: Work) -> str | None:
     return naming("Exit 0 without a passing test", empty)
 
 
-@guard("flaky", "Make it steady, or a person runs `fsm waive flaky --slice {slice}`.", waivable=True)
+@guard("flaky", "Make it steady, or a person runs `fsm waive flaky --slice {slice} --reason WHY`.", waivable=True)
 def results_are_steady(step: Step, event: Work) -> str | None:
     flaky = (f"`{outcome.command}`" for outcome in event.evidence.after.values() if outcome.flaky)
     return naming("Failed and then passed on the very same tree", flaky)

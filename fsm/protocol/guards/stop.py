@@ -37,7 +37,7 @@ def control_plane_is_consistent(step: Step, event: VerifyStop) -> str | None:
     return naming("The control plane is inconsistent", event.evidence.problems)
 
 
-@guard("work-missing", "Bring the commits back, or a person runs `fsm waive work-missing`.", waivable=True)
+@guard("work-missing", "Bring the commits back, or a person runs `fsm waive work-missing --reason WHY`.", waivable=True)
 def accepted_work_is_in_head(step: Step, event: VerifyStop) -> str | None:
     return naming("HEAD no longer holds the commits of", event.evidence.missing)
 

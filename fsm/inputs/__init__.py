@@ -1,0 +1,1 @@
+"""Reading what people and agents write: briefs, the policy and reports."""

@@ -1,0 +1,108 @@
+"""The set-up files: `.agent/policy.toml` and the prompt additions in `.agent/roles/`."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from fsm.errors import InputError
+from fsm.inputs.brief import parse_toml
+from fsm.protocol.policy import POLICY_VERSION, Budgets, Check, Policy
+from fsm.protocol.tasks import digest_of
+from fsm.reading import read_text
+from fsm.store.codec import load
+from fsm.store.location import Location
+
+MAX_POLICY = 100_000
+
+TEMPLATE = """\
+# How fsm works in this repository. Every setting is in fsm's docs/policy.md.
+version = {version}
+
+# Your checks. They run at every proof and on the final HEAD.
+checks = []
+
+# How many stop judges must agree that a mission is done.
+judges = {judges}
+
+[roles]
+# Who takes the turns, in order of fallback. A role, such as reviewer, can have its own list.
+default = [{worker}]
+
+[lanes]
+# auto needs proof; approve also a person; full also a reviewer of another model family.
+lowest = "auto"
+# approve = ["migrations/"]  # paths that raise a slice's lane
+
+[budgets]
+attempts = {budgets.attempts}  # refused turns in a row
+hours = {budgets.hours:g}
+cost = {budgets.cost:g}  # US dollars, where the worker reports them
+"""
+
+
+def read_policy(where: Location) -> Policy:
+    if not where.policy.exists():
+        return Policy()
+    source = str(where.policy)
+    fields = parse_toml(read_text(where.policy, MAX_POLICY), source)
+    if fields.get("version") != POLICY_VERSION:
+        found = f"{fields['version']!r} is unknown" if "version" in fields else "is required"
+        raise InputError(f"{source}: version: {found}; this fsm reads `version = {POLICY_VERSION}`")
+    return load(Policy, fields, source)
+
+
+def set_up_files(where: Location) -> list[Path]:
+    return [path for path in (where.policy, *sorted((where.agent / "roles").glob("*.md"))) if path.is_file()]
+
+
+def set_up_digest(where: Location) -> str:
+    return digest_of({path.name: read_text(path, MAX_POLICY) for path in set_up_files(where)})
+
+
+def role_addition(where: Location, role: str) -> str:
+    named = (path for path in set_up_files(where) if path.name.lower() == f"{role}.md")
+    return "\n".join(read_text(path, MAX_POLICY) for path in named).strip()
+
+
+def guess_checks(root: Path) -> list[Check]:
+    """The test command that a project of this shape usually has. A person confirms it."""
+
+    def mentions(name: str, pattern: str) -> bool:
+        return (root / name).is_file() and bool(re.search(pattern, (root / name).read_text(errors="replace")))
+
+    python = next(
+        (f"{venv}/bin/python" for venv in (".venv", "venv") if (root / venv / "bin/python").exists()), "python3"
+    )
+    python_tests = ("test_*.py", "tests/**/test_*.py", "test/**/test_*.py", "tests/**/*_test.py")
+    guesses = {
+        f"{python} -m pytest -q": any(next(root.glob(pattern), None) for pattern in python_tests),
+        "npm test": mentions("package.json", r'"test"\s*:\s*"(?!echo )'),
+        "cargo test": (root / "Cargo.toml").exists(),
+        "go test ./...": (root / "go.mod").exists(),
+    }
+    found = [Check(command) for command, fits in guesses.items() if fits]
+    return found or ([Check("make test")] if mentions("Makefile", r"(?m)^test\s*:") else [])
+
+
+def write_policy(where: Location, checks: Sequence[Check], worker: str = "") -> None:
+    """Set the checks, in a new file or in the person's own with its comments kept."""
+    import tomlkit
+
+    fresh = TEMPLATE.format(
+        version=POLICY_VERSION, judges=Policy().judges, budgets=Budgets(), worker=f'"{worker}"' if worker else ""
+    )
+    document = tomlkit.parse(read_text(where.policy, MAX_POLICY) if where.policy.exists() else fresh)
+    listed = tomlkit.array()
+    for check in checks:
+        table = tomlkit.inline_table()
+        table.update(run=check.run, report=check.report)
+        listed.append(table if check.report else check.run)
+    if "checks" in document and not isinstance(document["checks"], tomlkit.items.Array):
+        del document["checks"]
+    document["checks"] = listed
+    where.agent.mkdir(exist_ok=True)
+    (where.agent / "store").mkdir(exist_ok=True)
+    draft = where.agent / "store" / "policy.new"
+    draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+    os.replace(draft, where.policy)
