@@ -1,0 +1,82 @@
+"""A reusable checkout, outside the repository, that holds one tree and nothing else."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from fsm.evidence.commits import loose_commit
+from fsm.evidence.git import GitFailed, git
+from fsm.evidence.history import History
+from fsm.protocol.policy import Checkout as Settings
+
+_QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
+_STARTUP = Path(__file__).parent / "startup"
+
+
+def link_folders(home: Path, directory: Path, settings: Settings) -> None:
+    for name in settings.link:
+        source, link = home / name, directory / name
+        if source.exists() and link.parent.is_dir() and not os.path.lexists(link):
+            link.symlink_to(source)
+
+
+def import_environment(
+    home: Path, directory: Path, settings: Settings, *, with_source_roots: bool = True
+) -> dict[str, str]:
+    """Makes Python import the project from `directory`, even where it is installed as editable from `home`."""
+    roots = [directory / root for root in settings.source_roots if with_source_roots]
+    # A folder with `__init__.py` is a package, and its modules would shadow the standard library's.
+    paths = [_STARTUP, *(root for root in roots if root.is_dir() and not (root / "__init__.py").exists())]
+    return {
+        "PYTHONPATH": os.pathsep.join(filter(None, [*map(str, paths), os.environ.get("PYTHONPATH")])),
+        "FSM_HOME": str(home),
+        "FSM_CHECKOUT": str(directory),
+    }
+
+
+class Checkout:
+    """A linked worktree of `home`, so that its filters and line-ending rules apply."""
+
+    def __init__(self, home: Path, path: Path, history: History) -> None:
+        self.home = home
+        self.path = path
+        self._history = history
+
+    def load(self, tree: str, head: str, settings: Settings) -> None:
+        tree = tree or self._history.overlay("", {})
+        head = head or loose_commit(self.home, self._history.overlay("", {}), "", "No commit yet")
+        try:
+            self._reset(tree, head)
+        except GitFailed:  # it is new, or whatever ran in it broke it
+            self.remove()
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            git(self.home, *_QUIET, "worktree", "add", "-ff", "--detach", "--no-checkout", str(self.path), head)
+            self._reset(tree, head)
+        for path, commit in self._history.submodules(tree):
+            self._fill_submodule(path, commit)
+        link_folders(self.home, self.path, settings)
+
+    def _reset(self, tree: str, head: str) -> None:
+        if not (self.path / ".git").is_file():
+            raise GitFailed(f"{self.path}: is not a checkout")
+        git(self.path, *_QUIET, "update-ref", "--no-deref", "HEAD", head)
+        git(self.path, *_QUIET, "read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
+        git(self.path, *_QUIET, "clean", "-ffdxq")
+
+    def _fill_submodule(self, path: str, commit: str) -> None:
+        source, target = self.home / path, self.path / path
+        if (source / ".git").exists():
+            shutil.rmtree(target, ignore_errors=True)
+            target.mkdir(parents=True)
+            with tempfile.TemporaryDirectory(prefix="fsm-index-") as folder:
+                arguments = ("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+                git(source, *_QUIET, *arguments, GIT_INDEX_FILE=f"{folder}/index", GIT_WORK_TREE=str(target))
+
+    def remove(self) -> None:
+        if not self.path.exists():
+            return
+        try:
+            git(self.home, "worktree", "remove", "-ff", str(self.path))
+        except GitFailed:  # git no longer knows it
+            shutil.rmtree(self.path, ignore_errors=True)

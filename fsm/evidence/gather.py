@@ -1,0 +1,101 @@
+"""Everything that the proof's guards need, gathered for one tree and one contract."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from attrs import evolve
+
+from fsm.evidence.commands import Commands
+from fsm.evidence.history import Difference, History
+from fsm.evidence.inspection import inspect
+from fsm.evidence.worktree import Snapshot, Worktree
+from fsm.protocol.observations import Evidence, Outcome, Tree
+from fsm.protocol.paths import covered, is_set_up_file
+from fsm.protocol.policy import Policy
+from fsm.protocol.records import Bench
+from fsm.protocol.states import Kind
+
+
+def work_of(worktree: Worktree, history: History, bench: Bench, basis: str) -> tuple[Snapshot, list[Difference]]:
+    """The tree as the implementer left it, less what is not its work, and how that differs from `basis`."""
+    snapshot, old = worktree.snapshot(bench.untracked), history.tree_of(basis)
+    differences = history.differences(old, snapshot.tree)
+    # A worker's own `git add -A` sweeps these in. The set-up files are watched by their digest instead.
+    foreign = {
+        item.path: item.old
+        for item in differences
+        if is_set_up_file(item.path)
+        or (item.old is None and (item.path in bench.untracked or covered(item.path, worktree.unowned)))
+    }
+    if foreign:
+        snapshot = snapshot._replace(tree=history.overlay(snapshot.tree, foreign))
+    return snapshot, [item for item in differences if item.path not in foreign]
+
+
+def _strays(worktree: Worktree, bench: Bench, seen: Tree) -> list[str]:
+    surfaces = bench.contract.surfaces + bench.contract.test_paths
+    strays = [
+        f"{path} (hidden from git)"
+        for path in seen.hidden | bench.hidden
+        if seen.hidden.get(path) != bench.hidden.get(path)
+    ]
+    for path, signature in bench.untracked.items():
+        if not os.path.lexists(worktree.root / path):
+            strays.append(f"{path} (a person's untracked file, deleted)")
+        elif seen.untracked.get(path, signature) != signature and covered(path, surfaces):
+            strays.append(f"{path} (a person's untracked file)")
+    return strays
+
+
+def _names_a_missing_test(command: str, missing: Iterable[str]) -> bool:
+    words = {word.removeprefix("./").partition("::")[0] for word in re.split(r"[\s;&|()'\"=]+", command)}
+    return any(
+        re.search("test|spec|check", path, re.IGNORECASE) and words & {path, path.removesuffix(".py").replace("/", ".")}
+        for path in missing
+    )
+
+
+def gather(
+    worktree: Worktree, history: History, commands: Commands, bench: Bench, policy: Policy, claims: Iterable[str]
+) -> Evidence:
+    contract = bench.contract
+    basis, basis_tree = contract.basis, history.tree_of(contract.basis)
+    snapshot, differences = work_of(worktree, history, bench, basis)
+    signatures = worktree.signatures_of_work(snapshot.seen, bench.untracked)
+    test_paths = contract.test_paths + policy.slices.test_paths
+    checks = [check.run for check in policy.checks]
+    wanted = [command.run for command in contract.commands]
+
+    after = {
+        command: commands.run(command, snapshot.tree, basis, label="the new tree", second_chance=True)
+        for command in dict.fromkeys((*checks, *wanted, *claims))
+    }
+    checks_before = {command: commands.run(command, basis_tree, basis, label="the basis") for command in checks}
+    before: dict[str, Outcome] = {}
+    if contract.kind is not Kind.SETUP:
+        tests = {item.path: item.new for item in differences if covered(item.path, test_paths)}
+        laid_over = tests if contract.kind is Kind.CHANGE else {}
+        tree = history.overlay(basis_tree, laid_over) if laid_over else basis_tree
+        missing = [item.path for item in differences if item.old is None and item.path not in laid_over]
+        for command in wanted:
+            outcome = commands.run(
+                command, tree, basis, label="the basis with the new tests" if laid_over else "the basis"
+            )
+            lacks_test = not outcome.failed - outcome.uncollected and _names_a_missing_test(command, missing)
+            before[command] = evolve(outcome, found_no_test=True) if lacks_test else outcome
+
+    since = history.commits_since(basis, snapshot.seen.head)
+    return Evidence(
+        contract=bench.digest,
+        tree=snapshot.tree,
+        product=history.product(snapshot.tree),
+        seen=snapshot.seen,
+        diff=inspect(history, differences, policy, test_paths),
+        commits=None if since is None else len(since),
+        strays=(*snapshot.strays, *_strays(worktree, bench, snapshot.seen)),
+        settled=worktree.is_unchanged(snapshot.seen, signatures),
+        after=after,
+        before=before,
+        checks_before=checks_before,
+    )

@@ -1,0 +1,160 @@
+"""What is committed, read through dulwich. An empty id stands for no commit, and for the empty tree."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dulwich.diff_tree import tree_changes
+from dulwich.object_store import iter_tree_contents
+from dulwich.objects import Blob, Commit, ObjectID, Tree
+from dulwich.refs import Ref
+from dulwich.repo import Repo
+
+from fsm.protocol.paths import CONTROL_DIRECTORY
+
+GITLINK = 0o160000
+FILE = 0o100644
+MAX_TEXT_BYTES = 2 << 20
+
+
+class Entry(NamedTuple):
+    mode: int
+    id: str
+
+
+class Difference(NamedTuple):
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+class History:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._repo = Repo(root)
+
+    def __enter__(self) -> "History":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._repo.close()
+
+    def _object(self, id: str) -> Any:
+        return self._repo.object_store[ObjectID(id.encode())]
+
+    def resolve(self, ref: str) -> str:
+        try:
+            return self._repo.refs[Ref(os.fsencode(ref))].decode()
+        except KeyError:
+            return ""
+
+    def head(self) -> str:
+        return self.resolve("HEAD")
+
+    def has(self, id: str) -> bool:
+        return ObjectID(id.encode()) in self._repo.object_store
+
+    def commit(self, id: str) -> Commit:
+        found: Commit = self._object(id)
+        return found
+
+    def parents(self, commit: str) -> tuple[str, ...]:
+        return tuple(parent.decode() for parent in self.commit(commit).parents)
+
+    def tree_of(self, commit: str) -> str:
+        return self.commit(commit).tree.decode() if commit else ""
+
+    def trailers(self, commit: str) -> dict[str, str]:
+        """From the last paragraph only, so that text quoted higher up cannot pose as a trailer."""
+        last = self.commit(commit).message.decode(errors="replace").strip().rpartition("\n\n")[2]
+        return {key: value for key, _, value in (line.partition(": ") for line in last.split("\n"))}
+
+    def commits_since(self, basis: str, head: str) -> list[str] | None:
+        """The commits that `head` adds to `basis`, oldest first, or None if it does not descend from it."""
+        if head == basis:
+            return []
+        if not head or (basis and not self.has(basis)):
+            return None
+        walker = self._repo.get_walker([ObjectID(head.encode())], exclude=[ObjectID(basis.encode())] if basis else [])
+        commits = [entry.commit.id.decode() for entry in walker]
+        descends = not basis or any(basis in self.parents(commit) for commit in commits)
+        return commits[::-1] if descends else None
+
+    def _entries(self, tree: str) -> dict[str, Entry]:
+        items = self._object(tree).iteritems() if tree else ()
+        return {os.fsdecode(name): Entry(mode, id.decode()) for name, mode, id in items}
+
+    def entry(self, tree: str, path: str) -> Entry | None:
+        found: Entry | None = Entry(stat.S_IFDIR, tree)
+        for name in path.split("/"):
+            found = self._entries(found.id).get(name) if found and stat.S_ISDIR(found.mode) else None
+        return found
+
+    def names(self, tree: str, folder: str = "") -> list[str]:
+        found = self.entry(tree, folder) if folder else Entry(stat.S_IFDIR, tree)
+        return list(self._entries(found.id)) if found and stat.S_ISDIR(found.mode) else []
+
+    def content(self, entry: Entry | None) -> bytes:
+        has_blob = entry and entry.mode != GITLINK and not stat.S_ISDIR(entry.mode)
+        return bytes(self._object(entry.id).data) if entry and has_blob else b""
+
+    def text(self, entry: Entry | None) -> str:
+        """Empty for a file that is missing, binary or too large to be source code."""
+        data = self.content(entry)
+        return "" if len(data) > MAX_TEXT_BYTES or b"\0" in data else data.decode("utf-8-sig", errors="replace")
+
+    def product(self, tree: str) -> str:
+        """Identifies a tree apart from the controller's own files."""
+        entries = sorted(item for item in self._entries(tree).items() if item[0] != CONTROL_DIRECTORY)
+        listing = b"".join(
+            b"%o %s %s\0" % (entry.mode, entry.id.encode(), os.fsencode(name)) for name, entry in entries
+        )
+        return hashlib.sha256(listing).hexdigest()
+
+    def differences(self, old: str, new: str) -> list[Difference]:
+        def side(entry: Any) -> Entry | None:
+            return Entry(entry.mode, entry.sha.decode()) if entry else None
+
+        ids = [ObjectID(tree.encode()) if tree else None for tree in (old, new)]
+        changes: Any = tree_changes(self._repo.object_store, ids[0], ids[1], change_type_same=True)
+        return [Difference(os.fsdecode((c.new or c.old).path), side(c.old), side(c.new)) for c in changes]
+
+    def submodules(self, tree: str) -> Iterator[tuple[str, str]]:
+        if self.entry(tree, ".gitmodules"):
+            for path, mode, id in iter_tree_contents(self._repo.object_store, ObjectID(tree.encode())):
+                if mode == GITLINK:
+                    yield os.fsdecode(path), id.decode()
+
+    def _add(self, made: Blob | Tree) -> str:
+        self._repo.object_store.add_object(made)
+        return made.get_id(self._repo.object_format).decode()
+
+    def blob(self, data: bytes) -> Entry:
+        return Entry(FILE, self._add(Blob.from_string(data)))
+
+    def overlay(self, tree: str, changes: Mapping[str, Entry | None]) -> str:
+        """A tree with some paths replaced or, for None, removed. Only the folders on their way are rewritten."""
+        entries = self._entries(tree)
+        nested: dict[str, dict[str, Entry | None]] = {}
+        for path, entry in changes.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                nested.setdefault(name, {})[rest] = entry
+            elif entry:
+                entries[name] = entry
+            else:
+                entries.pop(name, None)
+        for name, inner in nested.items():
+            is_folder = name in entries and stat.S_ISDIR(entries[name].mode)
+            subtree = self.overlay(entries[name].id if is_folder else "", inner)
+            if self._entries(subtree):
+                entries[name] = Entry(stat.S_IFDIR, subtree)
+            elif is_folder:
+                del entries[name]
+        made = Tree()
+        for name, entry in entries.items():
+            made.add(os.fsencode(name), entry.mode, ObjectID(entry.id.encode()))
+        return self._add(made)
