@@ -1,0 +1,50 @@
+"""Makes a coding agent's long job finish for real.
+
+Names are loaded on first use, so that importing the package costs a host's hook next to nothing.
+"""
+
+TYPE_CHECKING = False  # not from `typing`, which is slow to import
+if TYPE_CHECKING:
+    from fsm.driver.loop import run
+    from fsm.errors import FsmError, InputError, Reason, Refused
+    from fsm.protocol.policy import Check
+    from fsm.protocol.records import Slice, State
+    from fsm.protocol.states import Kind, Lane, Role, RunState, SliceState
+    from fsm.protocol.step import Guard, Step, guard
+    from fsm.protocol.tasks import Brief, Command, Task
+    from fsm.store.status import Status
+    from fsm.workflow.facade import Workflow
+    from fsm.workflow.session import Transition
+    from fsm.workflow.turns import Turn
+
+__all__ = [
+    "Brief", "Check", "Command", "FsmError", "Guard", "InputError", "Kind", "Lane", "Reason", "Refused", "Role",
+    "RunState", "Slice", "SliceState", "State", "Status", "Step", "Task", "Transition", "Turn", "Workflow",
+    "guard", "run",
+]  # fmt: skip
+
+_HOMES = {
+    "driver.loop": "run",
+    "errors": "FsmError InputError Reason Refused",
+    "protocol.policy": "Check",
+    "protocol.records": "Slice State",
+    "protocol.states": "Kind Lane Role RunState SliceState",
+    "protocol.step": "Guard Step guard",
+    "protocol.tasks": "Brief Command Task",
+    "store.status": "Status",
+    "workflow.facade": "Workflow",
+    "workflow.session": "Transition",
+    "workflow.turns": "Turn",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names.split():
+                globals()[name] = getattr(__import__(f"fsm.{module}", fromlist=[name]), name)
+                return globals()[name]
+        raise AttributeError(f"module 'fsm' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

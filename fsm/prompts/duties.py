@@ -1,0 +1,98 @@
+"""Each role's duty, in one line and in full. The rules that bind it come from the guards, not from here."""
+
+from typing import NamedTuple
+
+from fsm.protocol.states import Role, RunState
+
+
+class Duty(NamedTuple):
+    short: str
+    full: str
+
+
+_SLICING = """\
+A slice is the smallest change that can be proved and committed alone. Give each a contract: `criteria` that can be \
+observed, the `surfaces` it may touch, its `test_paths`, and `commands` that verify the criteria. Commands run from \
+the root of a fresh checkout. Order slices with `needs`. Choose the `kind` by what can be seen:
+- change: the slice's tests, laid over the basis, fail; with the work they pass.
+- fix: a command that exists today fails; with the work it passes.
+- preserve: a refactoring or docs. Green before and after.
+- tests: only test paths change, and more tests pass than before.
+- setup: may create the files that run the checks, and ends green. An empty project starts with one.
+Use `allow` only when the goal itself is to change gate files, remove tests or add a suppression."""
+
+_GRADING = """\
+Grade the four dimensions as pass, concern or fail, each with a reason from what you read. Fail only what breaks a \
+criterion or the brief, and name it. Anything less is a concern, which becomes a backlog note."""
+
+DUTY_OF_STATE = {
+    RunState.DRAFT: Duty(
+        "Draft a brief from the person's request.",
+        "Read the project first. A brief is not a plan: say what is to be achieved and what will be true when it is, "
+        "with scope, constraints and risks. If the request can mean different things, ask. The person confirms it.",
+    ),
+    RunState.BOOTSTRAP: Duty(
+        "Propose the repository's checks.",
+        "Find how the project runs its tests, linters and type checks: its CI files and docs are the best sources. "
+        "The controller tries each command in a fresh checkout, and a person confirms them. "
+        "For a project with no code yet, propose none. Decide nothing about the plan.",
+    ),
+    RunState.REGROUND: Duty(
+        "Bring the plan in line with the project, and answer each finding.",
+        "Read the project as it is now. Give a contract, through `edit`, to each released slice that lacks one. "
+        "A slice in `scope` stays there until it is mended and released. Add only what the brief asks for.\n\n"
+        + _SLICING,
+    ),
+    RunState.IMPLEMENT: Duty(
+        "Implement this one slice, inside its surfaces, with its tests.",
+        "Edit the files, run the contract's commands and the repository's checks, and leave the changes uncommitted. "
+        "List what you saw pass under `claims`. The controller runs everything again in a fresh checkout and makes the "
+        "commit. Edits from an earlier attempt may already be in the tree. To undo a change, use "
+        "`git show HEAD:PATH > PATH`. If the contract is wrong or too large, say so through `outcome`; "
+        "do not work around it, and do not start another slice.",
+    ),
+    RunState.REVIEW: Duty(
+        "Review this commit against its contract.",
+        "The commands passed, so look for what they cannot show: criteria that no test covers, code that only "
+        "satisfies the tests, an object that equals everything, existing tests that were weakened, and exemptions "
+        "that were not needed. Accept it as it is, or reject it. Give `blockers` only for work that must come first "
+        "and does not fit this slice.\n\n" + _GRADING,
+    ),
+    RunState.AUDIT: Duty(
+        "Audit the project at this commit: why is it not done yet?",
+        "Look at the project as a whole. Reject only if this commit leaves it broken. Under `gaps`, list work that the "
+        "brief needs and no slice covers; work that is already planned is no gap.\n\n" + _GRADING,
+    ),
+    RunState.GATE: Duty(
+        "Decide, in the person's absence, whether this slice may pass its gate.",
+        "Weigh the diff, the proof, the review and the audit. Your reasoning is posted for the person to read. "
+        "If you are unsure, ask.",
+    ),
+    RunState.RECONCILE: Duty(
+        "Accept or reopen the committed slice, and plan for what was found.",
+        "A slice that was rejected must be reopened. The controller then adds the findings to its criteria and turns "
+        "the review's blockers into slices; widen its surfaces through `edit` if the findings need that. "
+        "Add slices for real gaps.\n\n" + _SLICING,
+    ),
+    RunState.STOP_WAVE: Duty(
+        "Judge whether the mission is done: `accept` stops the work, `reject` goes on.",
+        "Check each acceptance statement against the project itself, not against what the plan says of it. "
+        "You judge alone.\n\n" + _GRADING,
+    ),
+    RunState.CLOSING: Duty(
+        "Make the final reconciliation of brief, plan and project.",
+        "The judges agreed to stop and the checks pass. If the brief still needs something, add slices for it. "
+        "Otherwise hand back a report with no operations.\n\n" + _SLICING,
+    ),
+}
+
+DUTY_OF_HELPER = {
+    Role.SCOUT: Duty(
+        "Scout for the implementer of this slice.",
+        "In `summary`, name the files, conventions and traps that it should know of. Your answer is advice only.",
+    ),
+    Role.CRITIC: Duty(
+        "Criticise the plan for the regrounder.",
+        "In `summary`, name what is missing, too large or in the wrong order. Your answer is advice only.",
+    ),
+}

@@ -1,0 +1,1 @@
+"""The facade: observe, let the machines decide, record, act."""

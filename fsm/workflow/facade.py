@@ -1,0 +1,305 @@
+"""`Workflow`: the verbs that Python, the command and MCP share.
+
+Modules that need git are imported where they are used, so that a plan edit or a status never loads them.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from fsm.errors import InputError, Reason, Refused
+from fsm.protocol import events
+from fsm.protocol.fields import MAX_PROSE, member, text_problem
+from fsm.protocol.guards import authority
+from fsm.protocol.machines import Machines
+from fsm.protocol.policy import Check
+from fsm.protocol.records import Claimant, State
+from fsm.protocol.reports import Verdict
+from fsm.protocol.schedule import next_ready
+from fsm.protocol.states import AT_REST, Role
+from fsm.protocol.step import Guard
+from fsm.protocol.tasks import Brief
+from fsm.store.location import Repo, locate
+from fsm.store.locks import Busy, hold
+from fsm.store.status import Status
+from fsm.workflow.plan import Plan
+from fsm.workflow.session import Listener, Session, Transition
+
+if TYPE_CHECKING:
+    from fsm.workflow.turns import Turn
+
+BriefSource = Brief | os.PathLike[str] | str
+_standard_machines = cache(Machines)
+
+
+def _text(name: str, value: str, *, may_be_blank: bool = False) -> str:
+    if problem := text_problem(value, MAX_PROSE, may_be_blank=may_be_blank):
+        raise InputError(f"{name}: {problem}")
+    return value
+
+
+class Workflow:
+    """One repository's run and plan. Any number of processes may have it open."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.plan = Plan(session)
+
+    @classmethod
+    def open(
+        cls,
+        repo: Repo = ".",
+        *,
+        guards: Mapping[str, Iterable[Guard]] | None = None,
+        listeners: Iterable[Listener] = (),
+        as_chat: bool = False,
+    ) -> Self:
+        """Nothing is written. `guards` adds rules by event name. With `as_chat`, a person's acts are refused."""
+        machines = Machines(guards) if guards else _standard_machines()
+        return cls(Session(locate(repo), machines, listeners, Role.CHAT if as_chat else Role.PERSON))
+
+    @classmethod
+    def start(
+        cls,
+        repo: Repo,
+        brief: BriefSource,
+        *,
+        checks: Sequence[str | Check] | None = None,
+        isolate: bool = False,
+        confirm: bool = False,
+    ) -> Self:
+        """`open` and `propose`. Work only starts once a person confirms."""
+        flow = cls.open(repo)
+        flow.propose(brief, checks=checks, isolate=isolate)
+        if confirm:
+            flow.confirm()
+        return flow
+
+    # Reading
+
+    @property
+    def root(self) -> Path:
+        return self._session.where.root
+
+    @property
+    def state(self) -> State:
+        """The run and every slice, as frozen records."""
+        return self._session.store.read()
+
+    def status(self) -> Status:
+        return self._session.store.status()
+
+    def has_work_at_rest(self) -> bool:
+        """Whether no run is going, and `wake` would find something to do."""
+        state = self.state
+        return state.run.state in AT_REST and bool(state.run.current or next_ready(state.run, state.slices))
+
+    def log(self, after: int = 0) -> Iterator[Transition]:
+        return (Transition.of(entry["seq"], entry["step"]) for entry in self._session.store.journal.entries(after))
+
+    def why(self) -> tuple[Reason, ...]:
+        """What the run is waiting for, or was last refused."""
+        from fsm.workflow.diagnosis import why
+
+        return why(self._session)
+
+    def verify(self, *, stop: bool = False) -> tuple[Reason, ...]:
+        """What is wrong with the control plane or, with `stop`, keeps the mission from ending."""
+        from fsm.workflow.diagnosis import verify
+
+        return verify(self._session, stop=stop)
+
+    # A role's turn
+
+    def advance(self) -> Status:
+        """Let the controller do its own steps, until a role or a person is needed."""
+        from fsm.workflow.chores import advance
+
+        self._session.require([authority.not_from_inside_a_turn])
+        with self._between_turns():
+            advance(self._session)
+        return self.status()
+
+    def claim(
+        self,
+        claimant: str = "",
+        *,
+        role: Role | str | None = None,
+        model: str = "",
+        family: str = "",
+        detached: bool = False,
+        take_over: bool = False,
+    ) -> "Turn | None":
+        """Advance, and take the turn that is due. None if the run has ended or waits for a person.
+
+        Without a name, each role and each judge's seat counts as a claimant of its own. The lease ends with this
+        process unless it is `detached`. With `take_over`, a person ends someone else's turn first.
+        """
+        from fsm.workflow.turns import claim
+
+        if take_over and self.status().holder:
+            self._session.fire(events.Expire(actor=self._session.actor))
+        due = self.advance().role
+        if due is None or due is Role.PERSON:
+            return None
+        wave = self._session.store.read_run().wave
+        seat = f"{due}-{len(wave.votes) + 1}" if wave and due is Role.JUDGE else str(due)
+        who = Claimant(
+            name=_text("claimant", claimant or seat),
+            worker=claimant,
+            model=_text("model", model, may_be_blank=True),
+            family=_text("family", family, may_be_blank=True).lower(),
+            pid=None if detached else os.getpid(),
+        )
+        return claim(self._session, Role(member(Role, role or due)), who, own_checkout=False)
+
+    def submit(self, turn: "Turn | str", report: object, *, cost: float | None = None) -> Status:
+        """Hand in a report (a dict, text that holds one, or a `Path`) for a turn or its key.
+
+        `Refused` ends the turn and costs an attempt. `InputError` changes nothing, and the key stays good.
+        """
+        from fsm.inputs.report import MAX_REPORT
+        from fsm.reading import read_text
+        from fsm.workflow.turns import submit
+
+        if cost is not None and not 0 <= cost < float("inf"):
+            raise InputError("cost: must be a number from 0 up")
+        source = report if isinstance(report, Path) else None
+        answer = read_text(source, MAX_REPORT) if source else report
+        with self._between_turns():
+            submit(
+                self._session, turn if isinstance(turn, str) else turn.key, answer, cost=cost, model="", source=source
+            )
+        return self.status()
+
+    def abandon(self, turn: "Turn | str") -> None:
+        """Give a turn back without a report. It costs no attempt."""
+        from fsm.workflow.turns import end_without_report
+
+        end_without_report(self._session, turn if isinstance(turn, str) else turn.key, ())
+
+    # Starting
+
+    def init(self, worker: str = "") -> bool:
+        """Write `.agent/policy.toml` with a guess at the checks. False if there is one: it is never overwritten."""
+        from fsm.workflow.starting import init
+
+        return init(self._session, worker)
+
+    def propose(
+        self,
+        brief: BriefSource,
+        *,
+        checks: Sequence[str | Check] | None = None,
+        isolate: bool = False,
+        worker: str = "",
+    ) -> Status:
+        """Draft a mission from a `Brief`, a `Path` to one, or a sentence for the regrounder to draft one from.
+
+        A repository without a policy gets one, as from `init(worker)`.
+        """
+        from fsm.workflow.starting import propose
+
+        with self._between_turns():
+            propose(self._session, _brief_or_request(brief), checks, isolate, worker)
+        return self.status()
+
+    def rebrief(self, brief: Brief | os.PathLike[str]) -> Status:
+        """Replace the brief of the mission under way."""
+        new = _brief_or_request(brief)
+        if isinstance(new, str):
+            raise InputError("brief: a mission under way needs a whole brief, not a sentence")
+        return self._act(events.Rebrief(actor=self._session.actor, brief=new))
+
+    def confirm(self, *, stash: bool = False) -> Status:
+        """Confirm the drafted brief, the proposed checks, or else the policy as it now stands."""
+        from fsm.workflow.starting import confirm
+
+        with self._between_turns():
+            confirm(self._session, stash=stash)
+        return self.status()
+
+    def wake(self, *, stash: bool = False, isolate: bool = False) -> Status:
+        """Start a board run on the released slices."""
+        from fsm.workflow.starting import wake
+
+        with self._between_turns():
+            wake(self._session, stash=stash, isolate=isolate)
+        return self.status()
+
+    # A person's other acts
+
+    def approve(self, slice: str, note: str = "") -> Status:
+        return self._decide(slice, Verdict.ACCEPT, _text("note", note, may_be_blank=True))
+
+    def reject(self, slice: str, reason: str) -> Status:
+        return self._decide(slice, Verdict.REJECT, _text("reason", reason))
+
+    def answer(self, text: str) -> Status:
+        return self._act(events.Answer(actor=self._session.actor, text=_text("answer", text)))
+
+    def waive(self, code: str, reason: str, *, slice: str = "") -> Status:
+        """Let a waivable guard pass, for one slice or for the run. It is kept in the receipts."""
+        actor = self._session.actor
+        return self._act(
+            events.Waive(actor=actor, code=code.lower(), reason=_text("reason", reason), slice=slice.lower())
+        )
+
+    def park(self) -> Status:
+        return self._halt(events.Park(actor=self._session.actor))
+
+    def cancel(self) -> Status:
+        return self._halt(events.Cancel(actor=self._session.actor))
+
+    def resume(self) -> Status:
+        from fsm.evidence.commands import forget_outcomes
+
+        status = self._act(events.Resume(actor=self._session.actor))
+        forget_outcomes(self._session.where)  # the person may have mended what the commands run in
+        return status
+
+    def _decide(self, slice: str, verdict: Verdict, note: str) -> Status:
+        return self._act(events.Decide(actor=self._session.actor, slice=slice.lower(), verdict=verdict, note=note))
+
+    def _act(self, event: events.Event) -> Status:
+        with self._between_turns():
+            self._session.fire(event)
+        return self.status()
+
+    def _halt(self, event: events.Event) -> Status:
+        from fsm.workflow.chores import UNFINISHED, advance
+
+        session = self._session
+        try:
+            session.fire(event)
+        except Refused as refusal:
+            if refusal.codes != (authority.no_commit_is_in_flight.code,):
+                raise
+            advance(session, only=UNFINISHED)
+            session.fire(event)
+        # A running driver stops its worker first, and then tidies up itself.
+        with self._between_turns(), suppress(Busy), hold(session.where.private / "driver.lock", wait=0):
+            advance(session, only=UNFINISHED)
+        return self.status()
+
+    @contextmanager
+    def _between_turns(self) -> Iterator[None]:
+        from fsm.workflow.views import refresh_views
+
+        before = self.status().step
+        try:
+            yield
+        finally:
+            if self.status().step != before:
+                refresh_views(self._session)
+
+
+def _brief_or_request(brief: BriefSource) -> Brief | str:
+    from fsm.inputs.brief import read_brief
+
+    if isinstance(brief, os.PathLike):
+        return read_brief(Path(brief))
+    return brief if isinstance(brief, Brief) else _text("brief", brief)

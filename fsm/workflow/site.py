@@ -1,0 +1,81 @@
+"""The repository as one run sees it, for as long as the work lock is held."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+
+from fsm.evidence.checkout import Checkout
+from fsm.evidence.commands import Commands
+from fsm.evidence.git import inherited_lock
+from fsm.evidence.history import History
+from fsm.evidence.isolation import open_workspace, workspace_of
+from fsm.evidence.worktree import Worktree
+from fsm.protocol.observations import Outcome
+from fsm.protocol.policy import Policy
+from fsm.protocol.records import Run
+from fsm.protocol.states import AT_REST, WORKING
+from fsm.store.location import TURN_VARIABLE
+from fsm.store.locks import hold
+from fsm.workflow.session import Session
+
+WORK_LOCK_SECONDS = 120
+NOT_CODE = ("readme", "license", "licence", "copying", ".git", ".agent", "agents.md", "claude.md", "brief")
+
+_locked: ContextVar[tuple[str, ...]] = ContextVar("locked", default=())
+
+
+def unowned(policy: Policy) -> tuple[str, ...]:
+    return policy.slices.caches + policy.checkout.link
+
+
+class Site:
+    def __init__(self, session: Session, run: Run, history: History) -> None:
+        self.session = session
+        self.where = session.where
+        self.policy = run.policy
+        self.history = history
+        self.root = history.root
+        self.worktree = Worktree(self.root, unowned(run.policy))
+        self.reading_room = Checkout(self.where.root, self.where.outside / "read", history)
+        self.commit_seconds = run.policy.budgets.check_minutes * 60
+        self.hook_environment = {TURN_VARIABLE: session.repository}
+        self._started_working = run.state in WORKING
+
+    def commands(self, policy: Policy | None = None) -> Commands:
+        def cancelled() -> bool:
+            halted = self._started_working and self.session.store.read_run().state not in WORKING
+            return halted or self.session.stop_requested()
+
+        return Commands(
+            self.where, policy or self.policy, self.history, cancelled=cancelled, progress=self.session.progress
+        )
+
+    def run_checks(self, head: str, policy: Policy | None = None) -> tuple[Outcome, ...]:
+        commands, tree = self.commands(policy), self.history.tree_of(head)
+        return tuple(commands.run(check.run, tree, head, label="HEAD") for check in (policy or self.policy).checks)
+
+    def is_empty(self, head: str) -> bool:
+        return all(name.lower().startswith(NOT_CODE) for name in self.history.names(self.history.tree_of(head)))
+
+
+@contextmanager
+def work_lock(session: Session) -> Iterator[None]:
+    """One process at a time changes the working tree or runs commands. Plan edits never wait for it."""
+    path = session.where.private / "work.lock"
+    with ExitStack() as stack:
+        if str(path) not in _locked.get():
+            descriptor = stack.enter_context(hold(path, wait=WORK_LOCK_SECONDS))
+            stack.callback(inherited_lock.reset, inherited_lock.set((descriptor,)))
+            stack.callback(_locked.reset, _locked.set((*_locked.get(), str(path))))
+        yield
+
+
+@contextmanager
+def on_site(session: Session) -> Iterator[Site]:
+    with work_lock(session):
+        run, root = session.store.read_run(), session.where.root
+        has_started = run.confirmed and (run.state not in AT_REST or run.leftover is not None)
+        if run.isolated and (has_started or (workspace_of(session.where) / ".git").exists()):
+            root = open_workspace(session.where, run.policy.checkout, new_run=False)
+        with History(root) as history:
+            yield Site(session, run, history)

@@ -1,0 +1,97 @@
+"""Proposing, confirming and waking: the steps that take a person's files and working tree as they are."""
+
+from collections.abc import Callable, Sequence
+
+from attrs import evolve
+
+from fsm.evidence import safekeeping
+from fsm.evidence.commands import forget_outcomes
+from fsm.evidence.isolation import open_workspace
+from fsm.evidence.worktree import Worktree
+from fsm.inputs.policy import guess_checks, read_policy, set_up_digest, write_policy
+from fsm.protocol import events
+from fsm.protocol.guards import authority
+from fsm.protocol.observations import Tree
+from fsm.protocol.policy import Check, Policy
+from fsm.protocol.states import RunState
+from fsm.protocol.tasks import Brief
+from fsm.workflow.chores import UNFINISHED, advance
+from fsm.workflow.session import Session
+from fsm.workflow.site import on_site, unowned, work_lock
+
+
+def init(session: Session, worker: str = "") -> bool:
+    where = session.where
+    session.require([authority.not_from_inside_a_turn])
+    if where.policy.exists():
+        read_policy(where)
+        return False
+    write_policy(where, guess_checks(where.root), worker)
+    return True
+
+
+def _finish_last_run(session: Session) -> None:
+    session.require([authority.not_from_inside_a_turn])
+    if session.store.read_run().leftover:
+        advance(session, only=UNFINISHED)
+
+
+def propose(
+    session: Session, brief: Brief | str, checks: Sequence[str | Check] | None, isolate: bool, worker: str
+) -> None:
+    _finish_last_run(session)
+    event = events.Propose(
+        actor=session.actor,
+        policy=read_policy(session.where),
+        brief=brief if isinstance(brief, Brief) else None,
+        request=brief if isinstance(brief, str) else "",
+        checks=Policy(checks=checks).checks if checks else None,  # type: ignore[arg-type]
+        isolated=isolate,
+    )
+    session.rehearse(event)
+    init(session, worker)
+    session.fire(evolve(event, policy=read_policy(session.where)))
+
+
+def stash_edits(session: Session) -> None:
+    """Put the person's uncommitted edits aside. While a slice is on the bench, the edits are the worker's."""
+    session.require([authority.by_a_person])
+    with on_site(session) as site:
+        run = session.store.read_run()
+        if site.root == site.where.root and not (run.bench or run.leftover) and site.worktree.observe().dirty:
+            safekeeping.stash(site.root, site.where.tag)
+            session.progress("your uncommitted edits are in the stash, and come back when the run ends or is parked")
+
+
+def _begin_run(
+    session: Session, make: Callable[[Policy, str, Tree], events.Confirm], isolate: bool, stash: bool
+) -> None:
+    where = session.where
+    with work_lock(session):
+        policy, control = read_policy(where), set_up_digest(where)
+        session.rehearse(make(policy, control, Tree()))
+        if stash and not isolate:
+            stash_edits(session)
+        root = open_workspace(where, policy.checkout, new_run=True) if isolate else where.root
+        session.fire(make(policy, control, Worktree(root, unowned(policy)).observe()))
+        forget_outcomes(where)
+
+
+def confirm(session: Session, *, stash: bool) -> None:
+    run, actor = session.store.read_run(), session.actor
+
+    def confirmation(policy: Policy, control: str, seen: Tree) -> events.Confirm:
+        return events.Confirm(actor=actor, policy=policy, control=control, seen=seen)
+
+    if run.state is RunState.DRAFT or (run.state is RunState.BOOTSTRAP and run.proposal is not None):
+        _begin_run(session, confirmation, run.isolated, stash)
+    else:
+        session.fire(events.Adopt(actor=actor, policy=read_policy(session.where), control=set_up_digest(session.where)))
+
+
+def wake(session: Session, *, stash: bool, isolate: bool) -> None:
+    def waking(policy: Policy, control: str, seen: Tree) -> events.Confirm:
+        return events.Wake(actor=session.actor, policy=policy, control=control, seen=seen, isolated=isolate)
+
+    _finish_last_run(session)
+    _begin_run(session, waking, isolate, stash)

@@ -1,0 +1,243 @@
+"""A role's turn: claiming it, and weighing the report that ends it."""
+
+import difflib
+import hashlib
+import json
+import secrets
+import time
+from itertools import islice
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from attrs import evolve, field, frozen
+
+from fsm.errors import FsmError, Reason, Refused
+from fsm.evidence.gather import gather
+from fsm.evidence.safekeeping import made_by_worker, save
+from fsm.evidence.worktree import Worktree
+from fsm.inputs.policy import role_addition, set_up_digest
+from fsm.inputs.report import parse_report
+from fsm.prompts.compose import compose, report_due
+from fsm.protocol import events, reports
+from fsm.protocol.guards import proof
+from fsm.protocol.paths import is_control
+from fsm.protocol.records import Claimant, Run, State
+from fsm.protocol.states import Role
+from fsm.protocol.tables import KEY
+from fsm.protocol.tasks import Contract, digest_of
+from fsm.store.schema import schema_of
+from fsm.workflow.landing import land
+from fsm.workflow.session import Session
+from fsm.workflow.site import Site, on_site
+from fsm.workflow.views import edited_views, refresh_views
+
+DIFF_LINES = 3_000
+DIFF_WIDTH = 400
+PLAIN_EVENTS: dict[type[reports.Report], Any] = {
+    reports.BriefReport: events.DraftBrief,
+    reports.PlanReport: events.Plan,
+    reports.WorkReport: events.GiveUp,
+    reports.ReviewReport: events.Review,
+    reports.AuditReport: events.Audit,
+    reports.ClearanceReport: events.Clear,
+    reports.VoteReport: events.Vote,
+}
+
+
+@frozen(kw_only=True)
+class Turn:
+    """What a role is given. `key` lets exactly one report in."""
+
+    role: Role
+    report: str  # the name of the report that is due
+    prompt: str = field(repr=False)
+    quick_reference: str = field(repr=False)
+    schema: dict[str, Any] = field(repr=False)
+    key: str = field(repr=False)
+    directory: Path  # where to work
+    writes: bool
+    slice: str
+    commit: str  # to examine or, for the implementer, the basis
+    contract: Contract | None = field(repr=False)
+    refusal: tuple[Reason, ...]  # of the previous attempt
+
+    def as_json(self) -> dict[str, Any]:
+        names = ("role", "report", "key", "writes", "slice", "commit", "schema", "prompt")
+        return {name: getattr(self, name) for name in names} | {"directory": str(self.directory)}
+
+
+def _commit_to_examine(state: State, head: str) -> str:
+    run = state.run
+    if run.bench:
+        return run.bench.contract.basis
+    return state.slices[run.current].attempts[-1].commit if run.current else head
+
+
+def _diff(site: Site, state: State) -> str:
+    """Of all the slice's attempts: some readers have no shell to ask git with."""
+    history, run = site.history, state.run
+    attempts = state.slices[run.current].attempts if run.current and not run.bench else ()
+    lines = (
+        line[:DIFF_WIDTH]
+        for attempt in reversed(attempts)
+        if history.has(attempt.commit)
+        for item in history.differences(history.tree_of(attempt.contract.basis), history.tree_of(attempt.commit))
+        if not is_control(item.path)
+        for line in difflib.unified_diff(
+            history.text(item.old).splitlines(),
+            history.text(item.new).splitlines(),
+            item.path,
+            f"{item.path} in {attempt.commit[:10]}",
+            lineterm="",
+        )
+    )
+    shown = list(islice(lines, DIFF_LINES))
+    return "\n".join(shown + (["(cut short: read the files)"] if len(shown) == DIFF_LINES else []))
+
+
+def describe_turn(site: Site, state: State, role: Role, directory: Path, key: str) -> Turn:
+    run, report = state.run, report_due(state, role)
+    commit = _commit_to_examine(state, site.history.head())
+    addition = role_addition(site.where, role)
+    prompt, quick = compose(site.session.machines, state, role, commit, _diff(site, state), addition)
+    reviewed = state.slices[run.current].attempts[-1].contract if run.current and not run.bench else None
+    return Turn(
+        role=role,
+        report=report.name,
+        prompt=prompt,
+        quick_reference=quick,
+        schema=schema_of(report),
+        key=key,
+        directory=directory,
+        writes=role is Role.IMPLEMENTER,
+        slice=run.current,
+        commit=commit,
+        contract=run.bench.contract if run.bench else reviewed,
+        refusal=run.refusal,
+    )
+
+
+def open_reading_room(site: Site, state: State) -> Worktree:
+    """A checkout of the commit for a role that only reads, so that a person's edit is never blamed on it."""
+    commit = _commit_to_examine(state, site.history.head())
+    site.reading_room.load(site.history.tree_of(commit), commit, site.policy.checkout)
+    return Worktree(site.reading_room.path, site.worktree.unowned)
+
+
+def _journal_sum(session: Session, size: int) -> str:
+    digest = hashlib.sha256()
+    with (session.where.private / "journal.jsonl").open("rb") as file:
+        while size and (chunk := file.read(min(size, 1 << 20))):
+            digest.update(chunk)
+            size -= len(chunk)
+    return digest.hexdigest()
+
+
+def claim(session: Session, role: Role, claimant: Claimant, *, own_checkout: bool) -> Turn:
+    key = secrets.token_hex(16)
+    with on_site(session) as site:
+        event = events.TakeTurn(actor=role, claimant=claimant, key=digest_of(key), control=set_up_digest(site.where))
+        session.rehearse(event)
+        reads = role is not Role.IMPLEMENTER
+        worktree = open_reading_room(site, session.store.read()) if reads and own_checkout else site.worktree
+        with session.store.locked():
+            size = (site.where.private / "journal.jsonl").stat().st_size
+        before = {
+            "directory": str(worktree.root),
+            "tree": worktree.fingerprint(worktree.observe()) if reads else "",
+            "journal": [size, _journal_sum(session, size)],
+        }
+        session.fire(evolve(event, before=json.dumps(before)))
+        refresh_views(session)
+        return describe_turn(site, session.store.read(), role, worktree.root, key)
+
+
+def changes_since(worktree: Worktree, fingerprint: str, report_file: str = "") -> list[str]:
+    try:
+        seen = worktree.observe()
+    except FsmError:
+        return [f"{worktree.root} (it is no longer a checkout)"]
+    without_report = evolve(seen, untracked={path: "" for path in seen.untracked if path != report_file})
+    if fingerprint in (worktree.fingerprint(seen), worktree.fingerprint(without_report)):
+        return []
+    return [*seen.dirty, *without_report.untracked, *seen.hidden] or ["HEAD, or a file that is now gone"]
+
+
+def _touched(site: Site, run: Run, report_file: str) -> tuple[str, ...]:
+    """The comparison before and after. It works with or without confinement."""
+    assert run.claim
+    before = json.loads(run.claim.before)
+    size, known = before["journal"]
+    if _journal_sum(site.session, size) != known:
+        raise FsmError(f"The journal was rewritten during the {run.claim.role}'s turn. Run `fsm verify`.")
+    touched = edited_views(site.where)
+    if before["tree"]:
+        touched += changes_since(
+            Worktree(Path(before["directory"]), site.worktree.unowned), before["tree"], report_file
+        )
+        since = site.history.commits_since(run.head, site.history.head()) if run.confirmed else None
+        touched += [f"commit {commit[:10]}" for commit in since or () if made_by_worker(site.history, commit)]
+    return tuple(touched)
+
+
+def _event_for(site: Site, run: Run, report: reports.Report, ending: dict[str, Any]) -> events.TurnEnd:
+    if report.question.strip():
+        return events.Ask(text=report.question, **ending)
+    if isinstance(report, reports.ChecksReport):
+        head = site.history.head()
+        empty = site.is_empty(head)
+        checks = () if empty else site.run_checks(head, evolve(run.policy, checks=report.checks))
+        return events.ProposeChecks(report=report, checks=checks, project_is_empty=empty, **ending)
+    if isinstance(report, reports.WorkReport) and report.outcome is reports.WorkOutcome.DONE and run.bench:
+        evidence = gather(site.worktree, site.history, site.commands(), run.bench, run.policy, report.claims)
+        return events.Prove(report=report, evidence=evidence, **ending)
+    event: events.TurnEnd = PLAIN_EVENTS[type(report)](report=report, **ending)
+    return event
+
+
+def _ending(site: Site, key: str, cost: float | None, model: str) -> dict[str, Any]:
+    claim = site.session.store.read_run().claim
+    role = claim.role if claim else Role.CONTROLLER
+    return {"actor": role, "key": digest_of(key), "cost": cost, "model": model, "head": site.history.head()}
+
+
+def end_without_report(session: Session, key: str, reasons: tuple[Reason, ...], cost: float | None = None) -> None:
+    """With reasons it costs an attempt. Without, the turn is only given back."""
+    with on_site(session) as site:
+        ending = _ending(site, key, cost, "")
+        session.fire(events.Fail(reasons=reasons, **ending) if reasons else events.Abandon(**ending))
+
+
+def submit(
+    session: Session, key: str, answer: object, *, cost: float | None, model: str, source: Path | None = None
+) -> None:
+    now = time.time()  # the lease is for the role's work, not for the controller's checks
+    with on_site(session) as site:
+        run = session.store.read_run()
+        session.require(
+            KEY, SimpleNamespace(key=digest_of(key), report=answer if isinstance(answer, reports.Report) else None)
+        )
+        assert run.claim
+        due = reports.REPORTS[run.claim.report]
+        report = answer if isinstance(answer, reports.Report) else parse_report(due, answer, str(source or "report"))
+        in_tree = source and source.resolve().is_relative_to(site.root)
+        report_file = source.resolve().relative_to(site.root).as_posix() if source and in_tree else ""
+        ending = _ending(site, key, cost, model)
+        observed = {"control": set_up_digest(site.where), "touched": _touched(site, run, report_file)}
+        if report_file:
+            site.worktree.unowned = (*site.worktree.unowned, report_file)
+        event = _event_for(site, run, report, ending | observed)
+        try:
+            session.fire(event, now)
+        except Refused as refusal:
+            if session.store.read_run().claim == run.claim:
+                if isinstance(event, events.Prove) and proof.diff_is_inside_surfaces.code in refusal.codes:
+                    # The worker will be told to undo these, and one of them may be a person's.
+                    session.progress(
+                        f"the tree is saved as {save(site.root, event.evidence.tree, event.head, run.current)}"
+                    )
+                session.fire(events.Fail(reasons=refusal.reasons, **ending), now)
+            raise
+        if isinstance(event, events.Prove) and (reasons := land(site, event.report)):
+            raise Refused(reasons)
