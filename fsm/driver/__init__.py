@@ -1,0 +1,1 @@
+"""The loop that hands each turn to a worker."""

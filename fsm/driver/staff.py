@@ -1,0 +1,105 @@
+"""Which workers can take a role's turns, in order of fallback."""
+
+import re
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from fsm.errors import InputError
+from fsm.protocol.fields import member
+from fsm.protocol.policy import Policy, WorkerChoice
+from fsm.protocol.states import ROLE_OF_STATE, Role
+from fsm.workers.base import Adapter
+from fsm.workers.command import CommandAdapter
+from fsm.workers.registry import adapters, family_of, find_adapter
+from fsm.workflow.turns import Turn
+
+# A function of the turn, or text: a worker in the policy, an adapter (`claude`, `claude:MODEL`) or a shell command.
+Worker = Callable[[Turn], object] | str
+Workers = Worker | Sequence[Worker] | Mapping[str, Worker | Sequence[Worker]]
+
+SHELL_WORDS = (
+    "cd",
+    "exec",
+    "exit",
+    "export",
+    "for",
+    "if",
+    "while",
+    "until",
+    "case",
+    "set",
+    "trap",
+    "read",
+    "source",
+    ".",
+)
+
+
+@frozen
+class Member:
+    name: str
+    runs: Adapter | Callable[[Turn], object]
+    model: str = ""
+    family: str = ""
+
+    def missing(self, root: Path) -> str | None:
+        """Why it plainly cannot start. Nothing is run to find out."""
+        if isinstance(self.runs, CommandAdapter):
+            word = self.runs.command.split()[0]
+            is_plain = re.fullmatch(r"[\w./-]+", word) and word not in SHELL_WORDS
+            found = not is_plain or (shutil.which(root / word) if "/" in word else shutil.which(word))
+            return None if found else f"the command {word!r} was not found"
+        if isinstance(self.runs, Adapter) and not self.runs.installed():
+            return f"{self.runs.name} is not installed. {self.runs.probe().fix}"
+        return None
+
+
+def _member(policy: Policy, worker: Worker, *, may_be_command: bool) -> Member:
+    if not isinstance(worker, str):
+        name = getattr(worker, "__name__", type(worker).__name__)
+        return Member(name, worker, getattr(worker, "model", ""), getattr(worker, "family", ""))
+    cli, _, model = worker.partition(":")
+    name, choice = worker, policy.workers.get(worker)
+    if choice is None and (cli in adapters() or not may_be_command):
+        choice = WorkerChoice(cli=cli, model=model)
+    elif choice is None:
+        name, choice = "command", WorkerChoice(command=worker.strip())
+    adapter = find_adapter(choice.cli) if choice.cli else CommandAdapter(choice.command)
+    return Member(name, adapter, choice.model, choice.family.lower() or family_of(choice.cli, choice.model))
+
+
+def members_for(policy: Policy, given: Workers | None, role: Role) -> list[Member]:
+    """What the caller gives goes before what the policy says."""
+    if isinstance(given, Mapping):
+        for name in given.keys() - {"default"}:
+            member(Role, name)
+        given = given.get(role) or given.get("default")
+    if given:
+        workers = [given] if isinstance(given, str) or callable(given) else given
+        return [_member(policy, worker, may_be_command=True) for worker in workers]
+    try:
+        return [_member(policy, name, may_be_command=False) for name in policy.workers_for(role)]
+    except InputError as error:
+        raise InputError(f".agent/policy.toml: roles: {error}") from None
+
+
+def available(policy: Policy, given: Workers | None, role: Role, root: Path) -> list[Member]:
+    """The members that can start, or an InputError that says how to get one."""
+    members = members_for(policy, given, role)
+    if present := [candidate for candidate in members if not candidate.missing(root)]:
+        return present
+    causes = "; ".join(filter(None, (candidate.missing(root) for candidate in members)))
+    raise InputError(
+        f"No worker for the {role}: {causes or '.agent/policy.toml: roles: names none'}. "
+        "Use `fsm run --worker claude` (or another CLI or a command), or see `fsm doctor`."
+    )
+
+
+def families(policy: Policy, given: Workers | None, root: Path) -> dict[Role, tuple[str, ...]]:
+    return {
+        role: tuple(candidate.family for candidate in members_for(policy, given, role) if not candidate.missing(root))
+        for role in set(ROLE_OF_STATE.values())
+    }

@@ -1,0 +1,135 @@
+"""Whole missions through `fsm.run`, with a scripted worker."""
+
+import json
+import sys
+
+import fsm
+from fsm.testing.scripted import ScriptedWorker, read_block
+from tests.support import BRIEF, CHECK, mission, task, verdict, work, worker
+
+
+def turns(flow):
+    return [step.actor for step in flow.log() if step.event == "claim"]
+
+
+def test_a_clean_mission_takes_thirteen_turns_and_one_commit_per_slice(project):
+    flow = mission(project)
+    assert fsm.run(flow, worker=worker("a", "b", "c")).state == "done"
+    assert turns(flow) == ["regrounder", *["implementer", "reviewer", "auditor"] * 3, "judge", "judge", "regrounder"]
+    assert project.slice_commits() == ["a", "b", "c"]
+    assert project.git("status", "--porcelain") == ""
+    assert project.git("worktree", "list").count("\n") == 0
+    assert not (project.root / ".agent/current").exists()
+    assert flow.verify(stop=True) == ()
+    receipts = [json.loads(path.read_text()) for path in (project.root / ".agent/receipts").glob("*.json")]
+    assert [(receipt["outcome"], receipt["review"]["verdict"]) for receipt in receipts] == [("accepted", "accept")] * 3
+
+
+def test_nothing_starts_before_a_person_confirms(project):
+    flow = fsm.Workflow.start(project, BRIEF, checks=[CHECK])
+    assert fsm.run(flow, worker=worker("a")).next == "fsm confirm"
+    assert flow.claim() is None
+    assert turns(flow) == []
+
+
+def test_a_rejected_slice_is_reopened_with_the_finding_as_a_criterion(project):
+    flow = mission(project)
+    assert fsm.run(flow, worker=worker("a", reject=["a"])).state == "done"
+    first, second = flow.plan["a"].attempts
+    assert project.slice_commits() == ["a", "a"]
+    assert (first.outcome, second.outcome) == ("rejected", "accepted")
+    assert second.contract.basis == first.commit
+    assert "Scripted objection" in second.contract.criteria[-1]
+    assert second.proof.red_gate == "carried over"
+    marked = json.loads(project.git("show", f"HEAD:.agent/receipts/a-{first.digest[:10]}.json"))
+    assert marked["outcome"] == "rejected"
+
+
+def test_an_empty_repository_gets_a_setup_slice_and_then_checks(fsm_project):
+    pytest = f"{sys.executable} -m pytest -q"
+    plan = [
+        task("setup", kind="setup", surfaces=["pytest.ini", "app.py"], test_paths=["tests"], commands=[pytest]),
+        task(
+            "two", surfaces=["app.py"], test_paths=["tests"], commands=[f"{pytest} tests/test_two.py"], needs=["setup"]
+        ),
+    ]
+    test = "import app\ndef test_{0}():\n    assert app.{0}\n"
+    files = {
+        "setup": {"pytest.ini": "[pytest]\n", "app.py": "one = 1\n", "tests/test_one.py": test.format("one")},
+        "two": {"app.py": "one = 1\ntwo = 2\n", "tests/test_two.py": test.format("two")},
+    }
+    flow = fsm.Workflow.start(fsm_project, BRIEF, confirm=True)
+    for checks in ([], [pytest]):
+        scripted = ScriptedWorker(plan, files, checks=checks)
+        assert fsm.run(flow, worker=scripted).state == "bootstrap"
+        flow.confirm()
+    assert fsm.run(flow, worker=scripted).state == "done"
+    assert fsm_project.slice_commits() == ["setup", "two"]
+    assert pytest in fsm_project.git("show", "HEAD:.agent/policy.toml")
+
+
+def test_a_sentence_becomes_a_brief_after_a_question(project):
+    scripted, prompts = worker("a"), []
+
+    def asking(turn):
+        prompts.append(turn.prompt)
+        return scripted(turn) if len(prompts) > 1 else {"version": 1, "summary": "Unclear.", "question": "Which file?"}
+
+    flow = fsm.Workflow.start(project, "Add a file", checks=[CHECK])
+    assert fsm.run(flow, worker=asking).question == "Which file?"
+    assert flow.answer("a.txt").state == "draft"
+    assert fsm.run(flow, worker=asking).next == "fsm confirm"
+    assert read_block(prompts[1], "answers") == ["Q: Which file?\nA: a.txt"]
+    flow.confirm()
+    assert fsm.run(flow, worker=asking).state == "done"
+
+
+def test_a_refused_report_goes_back_with_its_reasons_until_the_budget_is_spent(project):
+    scripted, refusals = ScriptedWorker([task("a")], {"a": work("a", "wrong\n")}), []
+
+    def implementer(turn):
+        refusals.append([reason["code"] for reason in read_block(turn.quick_reference, "last_refusal") or ()])
+        return scripted(turn)
+
+    flow = mission(project)
+    status = fsm.run(flow, worker={"default": scripted, "implementer": implementer})
+    assert refusals == [[], *[["claim-false", "command-failed", "check-failed"]] * 2]
+    assert (status.state, status.reasons[0].code) == ("blocked", "budget-spent")
+    assert project.git("status", "--porcelain") == ""
+    assert project.git("show", f"{flow.plan['a'].shelf.ref}:src/a.txt") == "wrong"
+    flow.resume()
+    assert fsm.run(flow, worker=worker("a")).state == "done"
+
+
+def test_a_judges_no_is_not_voted_on_again_until_something_answers_it(project):
+    flow = mission(project)
+    status = fsm.run(flow, worker={"default": worker("a"), "judge": lambda turn: verdict(turn, fails="B1")})
+    assert status.state == "awaiting_user"
+    flow.resume()
+    assert fsm.run(flow, worker=worker("a")).state == "awaiting_user"
+    assert turns(flow).count("judge") == 1
+    flow.waive("objection-stands", "The judge misread the brief.")
+    flow.resume()
+    assert fsm.run(flow, worker=worker("a")).state == "done"
+    assert "misread" in next((project.root / ".agent/receipts/missions").iterdir()).read_text()
+
+
+def test_no_judge_sees_anothers_vote(project):
+    prompts = []
+
+    def judge(turn):
+        prompts.append(turn.prompt)
+        report = verdict(turn, summary="Telltale summary.")
+        report["rubric"]["correctness_risk"] = {"grade": "concern", "reason": "Telltale concern."}
+        return report
+
+    flow = mission(project)
+    assert fsm.run(flow, worker={"default": worker("a"), "judge": judge}).slices == {"backlog": 2, "done": 1}
+    assert len(prompts) == 2 and prompts[0] == prompts[1]
+
+
+def test_a_regrounder_that_makes_no_progress_is_stopped(project):
+    bare = {"version": 1, "summary": "Thinking.", "add": [{"title": "No contract"}]}
+    status = fsm.run(mission(project), worker=lambda turn: bare)
+    assert status.state == "blocked"
+    assert "replans" in status.reasons[0].cause
