@@ -1,0 +1,1 @@
+"""The `fsm` command. A handler takes the parsed arguments and returns an `Output`."""

@@ -1,0 +1,57 @@
+"""`fsm why`, `log`, `verify` and `stats`."""
+
+from argparse import Namespace
+from collections import deque
+
+from fsm.cli.output import Output, reasons_output, table, tell
+from fsm.cli.progress import describe, open_flow
+from fsm.errors import InputError
+from fsm.store.location import locate
+
+
+def why(_: Namespace) -> Output:
+    flow = open_flow()
+    return reasons_output(flow.why(), f"Nothing is in the way. Next: {flow.status().next}", 0)
+
+
+def log(arguments: Namespace) -> Output:
+    if arguments.last is not None and arguments.last < 0:
+        raise InputError("--last: must be 0 or more")
+    id = (arguments.slice or "").lower()
+    wanted = (step for step in open_flow().log() if not id or id in (step.slice, *(move.slice for move in step.moves)))
+    steps = deque(wanted, arguments.last)
+    if arguments.json:
+        return Output({"steps": [step.as_json() for step in steps]}, "")
+    return Output(None, "\n".join(f"{step.seq:>5}  {describe(step)}" for step in steps) or "No steps yet.")
+
+
+def verify(arguments: Namespace) -> Output:
+    if arguments.range:
+        if arguments.stop or arguments.repair:
+            raise InputError("--range reads commits only, so it does not go with --stop or --repair")
+        from fsm.cli.commit_range import verify_range
+
+        return verify_range(arguments)
+    if arguments.rerun:
+        raise InputError("--rerun goes with --range")
+    if arguments.repair:
+        from fsm.workflow.diagnosis import repair
+
+        tell(repair(open_flow()._session))
+    sound = "The mission may end." if arguments.stop else "The control plane is consistent."
+    return reasons_output(open_flow().verify(stop=arguments.stop), sound, 1)
+
+
+def statistics(_: Namespace) -> Output:
+    from fsm.workflow.stats import stats
+
+    figures = stats(locate("."), open_flow().status().branch)
+    total = figures["total"]
+    groups = {
+        f"{field} {name}": row for field, rows in figures.items() if field != "total" for name, row in rows.items()
+    }
+    rows = [
+        (name, *("?" if value is None else value for value in row.values()))
+        for name, row in ({"total": total} | groups).items()
+    ]
+    return Output(figures, table([("", *map(str.upper, total)), *rows]) if total["commits"] else "The ledger is empty.")

@@ -1,0 +1,51 @@
+"""Parsing, dispatch, and turning errors into messages and exit codes."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from fsm.cli.output import Output, printable, tell
+from fsm.cli.parser import build_parser
+from fsm.errors import FsmError, InputError, Refused
+
+INTERRUPTED = 130
+
+
+def _failure(error: FsmError) -> Output:
+    reasons = [reason._asdict() for reason in error.reasons] if isinstance(error, Refused) else []
+    text = f"Refused.\n{error}" if reasons else f"fsm: {error}"
+    return Output({"error": str(error), "reasons": reasons}, text, error.exit_code)
+
+
+def main(argv: Sequence[str]) -> int:
+    arguments = build_parser().parse_args(argv)
+    as_json, failed = getattr(arguments, "json", False), True
+    arguments.json = as_json
+    try:
+        directory = getattr(arguments, "directory", ".")
+        if not os.path.isdir(directory):
+            raise InputError(f"{directory}: is not a directory")
+        os.chdir(directory)
+        module, _, name = arguments.handler.partition(":")
+        output: Output = getattr(import_module(f"fsm.cli.{module}"), name)(arguments)
+        failed = False
+    except FsmError as error:
+        output = _failure(error)
+    except OSError as error:
+        output = _failure(FsmError(str(error)))
+    except KeyboardInterrupt:
+        output = _failure(FsmError("interrupted. `fsm status` shows where things stand."))._replace(
+            exit_code=INTERRUPTED
+        )
+    try:
+        if as_json and output.data is not None:
+            print(json.dumps(output.data), flush=True)
+        elif failed:
+            tell(output.text)
+        elif output.text:
+            print(printable(output.text), flush=True)
+    except BrokenPipeError:  # as in `fsm log | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return output.exit_code

@@ -1,0 +1,67 @@
+"""What a command hands back, and how it reaches a terminal."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from fsm.errors import Reason
+from fsm.store.status import Status
+
+WAITING_FOR_A_PERSON = 3
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Output(NamedTuple):
+    data: object  # for --json
+    text: str
+    exit_code: int = 0
+
+
+def printable(text: str) -> str:
+    """Escapes in a title or a report must not drive the terminal."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def tell(text: str) -> None:
+    """Progress goes to stderr, which leaves stdout to the result."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    cells = [[" ".join(str(cell).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def reasons_output(reasons: Iterable[Reason], if_none: str, exit_code: int) -> Output:
+    found = list(reasons)
+    data = {"reasons": [reason._asdict() for reason in found]}
+    return Output(data, "\n".join(map(str, found)) or if_none, exit_code if found else 0)
+
+
+def status_text(status: Status) -> str:
+    spent = status.spent
+    rows = {
+        "Mission": status.mission[:200],
+        "State": f"{status.state} ({status.continuation})",
+        "Slice": status.slice,
+        "Turn": f"{status.role}, held by {status.holder}" if status.holder else status.role,
+        "Slices": ", ".join(f"{count} {state}" for state, count in status.slices.items()),
+        "Spent": spent.get("turns")
+        and f"{spent['turns']} turns, {spent['seconds'] / 60:.1f} min, ${spent['cost']:.2f}",
+        "Protection": status.protection if spent.get("turns") else "",
+        "Branch": status.branch,
+    }
+    lines = [table([(name, value) for name, value in rows.items() if value]), *map(str, status.reasons)]
+    lines += [f"Question: {status.question}"] if status.question else []
+    if status.branch and status.role is None:
+        lines.append(f"The work is on its own branch. To merge it: git merge {status.branch}")
+    return "\n".join([*lines, f"Next: {status.next}"])
+
+
+def status_output(status: Status, preface: str = "", *, may_wait: bool = False) -> Output:
+    waits = may_wait and status.continuation in ("await_user", "blocked", "paused")
+    return Output(
+        status.as_json(), "\n".join(filter(None, (preface, status_text(status)))), WAITING_FOR_A_PERSON * waits
+    )

@@ -1,0 +1,174 @@
+"""Every command and flag. A handler is named as `module:function`, and imported only when it is called."""
+
+from argparse import SUPPRESS, ArgumentParser
+from typing import Any
+
+from fsm.protocol.states import Kind, Lane, SliceState
+
+HOSTS = ("claude", "codex", "cursor", "pi", "opencode", "gemini")
+EXIT_CODES = "Exit codes: 0 fine, 1 refused or failed check, 2 bad usage or input, 3 waiting for a person."
+STASH = "put your uncommitted edits aside, and bring them back at the end"
+ISOLATE = "work in a worktree and on a branch of the run's own"
+
+
+def _common(parser: ArgumentParser) -> None:
+    parser.add_argument("-C", dest="directory", metavar="DIR", default=SUPPRESS, help="act as if started in DIR")
+    parser.add_argument("--json", action="store_true", default=SUPPRESS, help="print the result as JSON")
+
+
+class _Group:
+    def __init__(self, parser: ArgumentParser) -> None:
+        self._commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(self, name: str, handler: str, about: str) -> "_Command":
+        parser = self._commands.add_parser(
+            name, help=about, description=f"{about[0].upper()}{about[1:]}.", allow_abbrev=False
+        )
+        parser.set_defaults(handler=handler)
+        _common(parser)
+        return _Command(parser)
+
+
+class _Command:
+    def __init__(self, parser: ArgumentParser) -> None:
+        self.parser = parser
+
+    def takes(self, name: str, about: str, **options: Any) -> "_Command":
+        self.parser.add_argument(name, help=about, **options)
+        return self
+
+    def flag(self, name: str, about: str) -> "_Command":
+        return self.takes(name, about, action="store_true")
+
+    def many(self, name: str, metavar: str, about: str, **options: Any) -> "_Command":
+        return self.takes(name, f"{about} (repeatable)", metavar=metavar, action="append", **options)
+
+    def one_of(self, name: str, choices: Any, about: str, **options: Any) -> "_Command":
+        return self.takes(name, about, choices=[str(choice) for choice in choices], type=str.lower, **options)
+
+
+def _mission(group: _Group) -> None:
+    group.add("demo", "demo:demo", "watch a scripted mission get caught, get killed and finish").takes(
+        "--keep", "make the repository in this new folder, and keep it", metavar="DIR"
+    )
+    group.add("init", "mission:init", "write .agent/policy.toml, unless there is one")
+    start = group.add("start", "mission:start", "propose a mission from a brief")
+    start.takes("brief", "a Markdown, TOML or JSON file, or one sentence (default: BRIEF.md)", nargs="?")
+    start.many("--accept", "TEXT", "an acceptance statement, which makes the sentence a whole brief")
+    start.many("--check", "COMMAND", "a repository check, instead of the policy's")
+    start.flag("--yes", "confirm without being asked").flag("--stash", STASH).flag("--isolate", ISOLATE)
+    start.flag("--amend", "replace the brief of the mission under way")
+    confirm = group.add("confirm", "mission:confirm", "confirm the brief, the proposed checks or a changed policy")
+    confirm.flag("--yes", "do not ask").flag("--stash", STASH)
+    run = group.add("run", "running:run", "work until the run ends or needs a person")
+    run.many("--worker", "WORKER", "a name in the policy, CLI[:MODEL] or a shell command, in order of fallback")
+    run.flag("--once", "stop after one slice").flag("--stash", STASH).flag("--isolate", f"on a board: {ISOLATE}")
+    group.add("status", "status:status", "say where the run is and what comes next")
+    group.add("why", "inspection:why", "say what the run waits for, or what was last refused")
+    log = group.add("log", "inspection:log", "list the recorded steps")
+    log.takes("--slice", "only this slice's", metavar="ID").takes("--last", "only the last N", metavar="N", type=int)
+
+
+def _turns(group: _Group) -> None:
+    claim = group.add("next", "running:next_turn", "claim the turn that is due, and print its prompt and key")
+    claim.takes("--as", "who takes it; nobody grades their own work", dest="claimant", metavar="NAME", default="shell")
+    claim.takes("--role", "refuse unless it is this role's turn")
+    claim.takes("--family", "your model's family, for the full lane", default="")
+    claim.flag("--quick", "print the quick reference, not the full prompt")
+    claim.flag("--take-over", "end the turn that someone else holds")
+    submit = group.add("submit", "running:submit", "hand in the report for a claimed turn")
+    submit.takes("report", "the report's file, or - for standard input (the default)", nargs="?", default="-")
+    submit.takes("--key", "the key that `fsm next` printed", required=True)
+
+
+def _acts(group: _Group) -> None:
+    approve = group.add("approve", "acts:approve", "let a slice through its gate")
+    approve.takes("slice", "its id").takes("--note", "kept in the receipt", default="")
+    reject = group.add("reject", "acts:reject", "turn a slice back at its gate")
+    reject.takes("slice", "its id").takes("--reason", "becomes a criterion of the next attempt", required=True)
+    group.add("answer", "acts:answer", "answer a role's question").takes("text", "the answer", nargs="+")
+    waive = group.add("waive", "acts:waive", "let a waivable guard pass, on the record")
+    waive.takes("code", "the refusal's code").takes("--reason", "kept in the receipts", required=True)
+    waive.takes("--slice", "for this slice only, not the whole run", metavar="ID", default="")
+    group.add("park", "acts:park", "stop the run so that it can be resumed")
+    group.add("resume", "acts:resume", "go on with a parked, blocked or waiting run")
+    group.add("cancel", "acts:cancel", "end the run; commits and the plan stay")
+
+
+def _task_fields(command: _Command) -> _Command:
+    command.takes("--spec", "what the implementer should know", metavar="TEXT")
+    command.one_of("--kind", Kind, "what must be seen before and after").one_of("--lane", Lane, "who must agree")
+    command.many("--criterion", "TEXT", "an acceptance criterion", dest="criteria")
+    command.many("--surface", "PATH", "a file, directory or glob that may change", dest="surfaces")
+    command.many("--test-path", "PATH", "where its tests are", dest="test_paths")
+    command.many("--command", "COMMAND", "verifies the criteria", dest="commands")
+    command.many("--lock", "PATH", "must not change", dest="locked_paths")
+    command.many("--decision", "TEXT", "must not be revisited", dest="locked_decisions")
+    command.many("--allow", "CODE", "gate-edited, tests-lost or new-suppression")
+    return command.many("--needs", "ID", "must be done first").takes("--priority", "higher runs first", type=int)
+
+
+def _plan(group: _Group) -> None:
+    plan = _Group(group.add("plan", "", "read or change the plan, also while a run is going").parser)
+    add = _task_fields(plan.add("add", "plan:add", "add a slice to scope").takes("title", "its goal, in one line"))
+    add.takes("--id", "a short name").flag("--release", "release it at once").flag("--backlog", "only note it")
+    edit = _task_fields(plan.add("edit", "plan:edit", "replace a slice's fields; an empty value clears a list"))
+    edit.takes("id", "the slice").takes("--title", "its goal").flag("--amend", "change the contract being implemented")
+    link = plan.add("link", "plan:link", "make a slice wait for others").takes("id", "the slice that waits")
+    link.takes("needs", "what it waits for", nargs="+").flag("--remove", "take these edges away")
+    for name, about in {
+        "release": "move slices to todo, where a run may take them",
+        "withdraw": "move slices from todo back to scope",
+        "cancel": "drop slices",
+    }.items():
+        plan.add(name, f"plan:{name}", about).takes("ids", "the slices", nargs="+", metavar="ID")
+    comment = plan.add("comment", "plan:comment", "post a comment, which reaches the worker's prompt")
+    comment.takes("id", "the slice").takes("text", "the comment", nargs="+")
+    plan.add("list", "plan:list_slices", "list the slices").one_of("--state", SliceState, "only these")
+    plan.add("show", "plan:show", "show one slice with its attempts, turns and comments").takes("id", "the slice")
+    imported = plan.add("import", "plan:import_file", "bring in another tool's plan as drafts").takes(
+        "file", "the plan"
+    )
+    imported.one_of("--format", ("spec-kit", "task-master", "ralph", "beads", "checklist"), "default: by content")
+
+
+def _tools(group: _Group) -> None:
+    board = group.add("board", "board:board", "serve the board as a local page")
+    board.takes("--port", "on loopback (default: any free one)", type=int, default=0)
+    board.flag("--no-browser", "only print the address")
+    board.takes("--export", "write one static page instead", metavar="FILE", nargs="?", const="board.html")
+    verify = group.add("verify", "inspection:verify", "check the control plane, the stop conditions or commits")
+    verify.flag("--stop", "also check what a mission needs to end")
+    verify.flag("--repair", "keep a damaged journal aside, and go on from its last good entry")
+    verify.takes("--range", "check these commits against their receipts; needs no journal", metavar="A..B")
+    verify.flag("--rerun", "with --range: run their commands again")
+    group.add("stats", "inspection:statistics", "sum up the ledger and the receipts")
+    group.add("doctor", "doctor:doctor", "probe git, the agent CLIs and confinement, and say what to fix")
+    group.add("mcp", "hosts:mcp", "serve the protocol to an agent over MCP, on stdio")
+    group.add("install", "hosts:install", "add fsm's commands to an agent").one_of("host", HOSTS, "the agent")
+    group.add("uninstall", "hosts:uninstall", "take out what install added").one_of("host", HOSTS, "the agent")
+    group.add("schema", "reference:schema", "print a report's JSON Schema").takes("name", "default: all", nargs="?")
+    diagram = group.add("diagram", "diagram:diagram", "draw both lifecycles from their tables, as Mermaid and SVG")
+    diagram.takes("--out", "the folder to write to (default: diagrams)", metavar="DIR", default="diagrams")
+    diagram.flag("--check", "write nothing, and fail if the files are stale")
+    explore = group.add("explore", "reference:explore", "check every reachable state of the machines, within bounds")
+    for name, default in {"slices": 3, "judges": 2, "reopenings": 2}.items():
+        explore.takes(f"--{name}", f"default: {default}", type=int, default=default, metavar="N")
+    explore.takes("--machines", "your extended machines", metavar="MODULE:NAME")
+    completion = group.add("completion", "reference:completion", "print a shell's completion script")
+    completion.one_of("shell", ("bash", "zsh", "tcsh"), "the shell")
+    group.add("version", "reference:version", "print the version")
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="fsm",
+        description="Makes a coding agent's long job finish for real. Try `fsm demo`.",
+        epilog=EXIT_CODES,
+        allow_abbrev=False,
+    )
+    _common(parser)
+    group = _Group(parser)
+    for add_commands in (_mission, _plan, _acts, _turns, _tools):
+        add_commands(group)
+    return parser

@@ -1,0 +1,128 @@
+"""`fsm plan`."""
+
+from argparse import Namespace
+from collections.abc import Iterable
+from typing import Any
+
+import attrs
+
+from fsm.cli.output import Output, table
+from fsm.errors import InputError
+from fsm.protocol.records import Slice
+from fsm.protocol.schedule import lane_of, waits_for
+from fsm.protocol.tasks import Task
+from fsm.store.codec import dump, load
+from fsm.workflow.facade import Workflow
+from fsm.workflow.views import refresh_views
+
+
+def _fields(arguments: Namespace) -> dict[str, Any]:
+    given = {field.name: getattr(arguments, field.name) for field in attrs.fields(Task)}
+    return {
+        name: [item for item in value if item] if isinstance(value, list) else value
+        for name, value in given.items()
+        if value is not None
+    }
+
+
+def _listing(flow: Workflow, ids: Iterable[str] | None = None) -> Output:
+    state = flow.state
+    items = [state.slices[id.strip().lower()] for id in (state.slices if ids is None else ids)]
+    rows = [
+        dump(item.task)
+        | {"state": item.state, "lane": lane_of(state.run, item.task), "waits_for": waits_for(item, state.slices)}
+        for item in items
+    ]
+    lines = [(r["id"], r["state"], r["lane"], r["priority"], ",".join(r["waits_for"][:5]), r["title"]) for r in rows]
+    heading = ("ID", "STATE", "LANE", "PRIORITY", "WAITS FOR", "TITLE")
+    return Output({"slices": rows}, table([heading, *lines]) if rows else "No slices.")
+
+
+def _changed(flow: Workflow, ids: Iterable[str]) -> Output:
+    refresh_views(flow._session)
+    return _listing(flow, ids)
+
+
+def add(arguments: Namespace) -> Output:
+    flow, task = Workflow.open(), load(Task, _fields(arguments), "fsm plan add")
+    return _changed(flow, flow.plan.add(task, release=arguments.release, backlog=arguments.backlog))
+
+
+def edit(arguments: Namespace) -> Output:
+    flow, fields = Workflow.open(), _fields(arguments)
+    if fields.keys() == {"id"}:
+        raise InputError("fsm plan edit: name a field to change. See `fsm plan edit --help`.")
+    flow.plan.edit(amend=arguments.amend, **fields)
+    return _changed(flow, [arguments.id])
+
+
+def link(arguments: Namespace) -> Output:
+    (flow := Workflow.open()).plan.link(arguments.id, *arguments.needs, remove=arguments.remove)
+    return _changed(flow, [arguments.id])
+
+
+def release(arguments: Namespace) -> Output:
+    (flow := Workflow.open()).plan.release(*arguments.ids)
+    return _changed(flow, arguments.ids)
+
+
+def withdraw(arguments: Namespace) -> Output:
+    (flow := Workflow.open()).plan.withdraw(*arguments.ids)
+    return _changed(flow, arguments.ids)
+
+
+def cancel(arguments: Namespace) -> Output:
+    (flow := Workflow.open()).plan.cancel(*arguments.ids)
+    return _changed(flow, arguments.ids)
+
+
+def comment(arguments: Namespace) -> Output:
+    (flow := Workflow.open()).plan.comment(arguments.id, " ".join(arguments.text))
+    return _changed(flow, [arguments.id])
+
+
+def list_slices(arguments: Namespace) -> Output:
+    flow = Workflow.open()
+    return _listing(flow, [id for id, item in flow.state.slices.items() if arguments.state in (None, item.state)])
+
+
+def _sections(item: Slice) -> dict[str, list[str]]:
+    task = dump(item.task) | {"commands": [command.run for command in item.task.commands]}
+    sections = {name: value if isinstance(value, list) else [str(value)] for name, value in task.items() if value}
+    sections["state"] = [f"{item.state}{' (imported)' if item.origin else ''}"]
+    sections["attempts"] = [
+        f"{attempt.commit[:10]} {attempt.outcome}; red gate: {attempt.proof.red_gate}"
+        + "".join(
+            f"\n  {name} {said.verdict}: {said.summary}"
+            for name in ("review", "audit")
+            if (said := getattr(attempt, name))
+        )
+        for attempt in item.attempts
+    ]
+    sections["turns"] = [
+        f"{turn.role} {turn.claimant.name} {turn.seconds:g} s {' '.join(turn.refused)}".strip() for turn in item.turns
+    ]
+    sections["waivers"] = [f"{waiver.code}: {waiver.reason}" for waiver in item.waivers]
+    sections["comments"] = [f"{comment.author}: {comment.text}" for comment in item.comments]
+    return sections
+
+
+def show(arguments: Namespace) -> Output:
+    item = Workflow.open().plan.get(arguments.id.lower())
+    if item is None:
+        raise InputError(f"There is no slice {arguments.id!r}. See `fsm plan list`.")
+    lines = [
+        f"{name if number == 0 else '':<17}{line}"
+        for name, values in _sections(item).items()
+        for number, line in enumerate("\n".join(values).splitlines())
+    ]
+    return Output(dump(item), "\n".join(lines))
+
+
+def import_file(arguments: Namespace) -> Output:
+    flow = Workflow.open()
+    result = flow.plan.import_file(arguments.file, arguments.format)
+    lines = [_changed(flow, result.added).text] if result.added else []
+    lines += [f"Imported before, and left as they are: {', '.join(result.known)}"] if result.known else []
+    lines += [*(f"Note: {note}" for note in result.notes), f"Added {len(result.added)} slices from {result.format}."]
+    return Output(result._asdict(), "\n".join(lines))

@@ -1,0 +1,34 @@
+"""Commands about fsm itself: `schema`, `explore`, `completion` and `version`."""
+
+import json
+from argparse import Namespace
+
+from fsm.cli.output import Output
+from fsm.errors import InputError
+
+
+def schema(arguments: Namespace) -> Output:
+    from fsm.protocol.reports import REPORTS
+    from fsm.store.schema import schema_of
+
+    schemas = {name: schema_of(report) for name, report in REPORTS.items()}
+    if arguments.name and arguments.name.lower() not in schemas:
+        raise InputError(f"There is no report {arguments.name!r}. The reports are {', '.join(schemas)}.")
+    chosen = schemas[arguments.name.lower()] if arguments.name else schemas
+    return Output(chosen, json.dumps(chosen, indent=2))
+
+
+def completion(arguments: Namespace) -> Output:
+    import shtab
+
+    from fsm.cli.parser import build_parser
+
+    script = shtab.complete(build_parser(), arguments.shell)
+    return Output({"script": script}, script)
+
+
+def version(_: Namespace) -> Output:
+    from importlib import metadata
+
+    number = metadata.version("completion-fsm")
+    return Output({"version": number}, f"fsm {number}")

@@ -1,0 +1,55 @@
+"""`fsm run`, and `next` and `submit` for taking turns by hand."""
+
+import signal
+import sys
+import threading
+from argparse import Namespace
+from pathlib import Path
+
+from fsm.cli.output import Output, status_output
+from fsm.cli.progress import followed, open_flow
+from fsm.driver import loop
+from fsm.driver.staff import families
+from fsm.inputs.report import MAX_REPORT
+from fsm.protocol.states import RunState
+from fsm.workflow.confirmation import what_is_confirmed
+
+
+def run(arguments: Namespace) -> Output:
+    flow, stop = open_flow(), threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    first_step = flow.status().step
+    with followed(flow):
+        options = {name: getattr(arguments, name) for name in ("worker", "once", "stash", "isolate")}
+        status = loop.run(flow, stop=stop, **options)
+    if status.next == "fsm confirm":
+        return status_output(status, what_is_confirmed(flow), may_wait=True)
+    at_rest = status.state is RunState.IDLE or (status.role is None and status.step == first_step)
+    why = flow.why()[0].cause if at_rest else ""
+    output = status_output(status, why, may_wait=True)
+    return output._replace(data=status.as_json() | {"why": why})
+
+
+def next_turn(arguments: Namespace) -> Output:
+    flow = open_flow()
+    if flow.has_work_at_rest():
+        flow.wake()
+    flow._session.families = families(flow.state.run.policy, None, flow.root)
+    options = {name: getattr(arguments, name) for name in ("role", "family", "take_over")}
+    turn = flow.claim(arguments.claimant, detached=True, **options)
+    if turn is None:
+        return status_output(flow.status(), "No role's turn is due.", may_wait=True)
+    prompt = turn.quick_reference if arguments.quick else turn.prompt
+    data = turn.as_json() | {"prompt": prompt}
+    return Output(data, f"{prompt}\n\nWork in {turn.directory}, then: fsm submit --key {turn.key} < REPORT")
+
+
+def submit(arguments: Namespace) -> Output:
+    flow = open_flow()
+    from_stdin = arguments.report == "-"
+    report = (
+        sys.stdin.buffer.read(4 * MAX_REPORT + 1).decode(errors="replace") if from_stdin else Path(arguments.report)
+    )
+    with followed(flow):
+        return status_output(flow.submit(arguments.key, report))
