@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 
 from fsm.protocol.records import Run, Slice, State
+from fsm.protocol.states import AT_REST
 from fsm.store.codec import converter, dump, load
 from fsm.store.documents import Patch
 from fsm.store.location import Location
@@ -78,11 +79,17 @@ class Store:
         """One synced append, inside `locked`. Memory follows only once the disk has it."""
         patches = {SLICE_PREFIX + id: _patch(self._slices.get(id), item) for id, item in slices.items()}
         patches[RUN_KEY] = _patch(self._run if self.journal.seq else None, run)
+        # A hint that lets a host's hook return at once. It may outlast a run, but never start late.
+        was_active, is_active = self._run.state not in AT_REST, run.state not in AT_REST
+        if is_active and not was_active:
+            (self.where.private / "active").touch()
         self._unread.update(patches)  # if an interrupt comes before the next lines, these are read back
         seq = self.journal.append(step, patches)
         self._run = run
         self._slices.update(slices)
         self._unread.clear()
+        if was_active and not is_active:
+            (self.where.private / "active").unlink(missing_ok=True)
         return seq
 
     def _take_in(self, keys: set[str]) -> None:
