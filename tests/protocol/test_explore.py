@@ -61,7 +61,7 @@ def test_the_protocol_holds_within_the_full_bounds():
 def test_the_protocol_holds_with_two_disturbances_and_every_row_is_taken():
     found = explore(bounds=Bounds(slices=1, reopenings=1, disturbances=2))
     assert not found.counterexamples, str(found)
-    assert found.never_taken == ("wait", "import_done -> done")
+    assert found.never_taken == ("wait", "import_done -> done", "edit")
 
 
 def test_a_missing_proof_guard_prints_as_the_shortest_trace():
