@@ -3,7 +3,7 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -13,7 +13,10 @@ from fsm.errors import FsmError, InputError
 inherited_lock: ContextVar[tuple[int, ...]] = ContextVar("inherited_lock", default=())
 
 # A git hook that calls fsm has these set, and they would send every call to the hook's own index.
-_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_REPOSITORY_VARIABLES = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
+)
 _SETTINGS = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsync=committed")
 
 
@@ -45,7 +48,7 @@ def start(directory: Path, *arguments: str, stdin: bytes = b"", **env: str) -> "
             raise InputError(f"{error.filename}: not found. fsm needs git and its working directory.") from None
 
 
-def finish(process: "subprocess.Popen[bytes]", timeout: float | None = None) -> str:
+def finish(process: "subprocess.Popen[bytes]", timeout: float | None = None, *, fine: Container[int] = (0,)) -> str:
     words = [word for word in map(str, process.args) if word != "-c" and "=" not in word][:2]  # type: ignore[arg-type]
     try:
         output, errors = process.communicate(timeout=timeout)
@@ -53,7 +56,7 @@ def finish(process: "subprocess.Popen[bytes]", timeout: float | None = None) -> 
         os.killpg(process.pid, 15)  # SIGTERM lets git take its locks away
         process.wait()
         raise GitFailed(f"`{' '.join(words)}` did not end within {timeout:g} seconds") from None
-    if process.returncode:
+    if process.returncode not in fine:
         raise GitFailed(f"`{' '.join(words)}` failed: {(output + errors).decode(errors='replace').strip()[-2000:]}")
     return os.fsdecode(output)
 

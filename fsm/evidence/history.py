@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,13 +12,15 @@ from dulwich.diff_tree import tree_changes
 from dulwich.object_store import iter_tree_contents
 from dulwich.objects import Blob, Commit, ObjectID, Tree
 from dulwich.refs import Ref
-from dulwich.repo import Repo
+from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
 
+from fsm.errors import FsmError
 from fsm.protocol.paths import CONTROL_DIRECTORY
 
 GITLINK = 0o160000
 FILE = 0o100644
 MAX_TEXT_BYTES = 2 << 20
+_TRAILER = re.compile(r"^([\w-]+): ([^\r\n]*)", re.MULTILINE)
 
 
 class Entry(NamedTuple):
@@ -34,7 +37,10 @@ class Difference(NamedTuple):
 class History:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._repo = Repo(root)
+        try:
+            self._repo = Repo(root)
+        except (UnsupportedExtension, UnsupportedVersion) as error:
+            raise FsmError(f"{root}: has a repository format that fsm cannot read: {error}") from None
 
     def __enter__(self) -> "History":
         return self
@@ -43,7 +49,13 @@ class History:
         self._repo.close()
 
     def _object(self, id: str) -> Any:
-        return self._repo.object_store[ObjectID(id.encode())]
+        try:
+            return self._repo.object_store[ObjectID(id.encode())]
+        except KeyError:
+            raise FsmError(
+                f"{self.root}: lacks the git object {id[:10]}. In a shallow or partial clone, fetch the rest: "
+                "`git fetch --unshallow`, or `git fetch --refetch --no-filter`."
+            ) from None
 
     def resolve(self, ref: str) -> str:
         try:
@@ -68,9 +80,16 @@ class History:
         return self.commit(commit).tree.decode() if commit else ""
 
     def trailers(self, commit: str) -> dict[str, str]:
-        """From the last paragraph only, so that text quoted higher up cannot pose as a trailer."""
-        last = self.commit(commit).message.decode(errors="replace").strip().rpartition("\n\n")[2]
-        return {key: value for key, _, value in (line.partition(": ") for line in last.split("\n"))}
+        """From anywhere below the subject, since hooks add paragraphs. An agent's text is quoted, so it has none."""
+        body = self.commit(commit).message.decode(errors="replace").strip().partition("\n\n")[2]
+        return dict(_TRAILER.findall(body))
+
+    def subject(self, commit: str) -> str:
+        return str(self.commit(commit).message.decode(errors="replace").strip().partition("\n")[0])
+
+    def shallow(self) -> set[str]:
+        """The commits whose parents a shallow clone left out."""
+        return {id.decode() for id in self._repo.get_shallow()}
 
     def commits_since(self, basis: str, head: str) -> list[str] | None:
         """The commits that `head` adds to `basis`, oldest first, or None if it does not descend from it."""

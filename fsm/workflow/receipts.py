@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
-from fsm.evidence.history import History
+from fsm.errors import InputError
+from fsm.evidence.history import Entry, History
 from fsm.protocol.records import Attempt, Run, Slice, State
 from fsm.protocol.schedule import review_is_required
 from fsm.protocol.states import EVALUATORS, Role
-from fsm.store.codec import dump
+from fsm.reading import parse_json, within_limit
+from fsm.store.codec import dump, load
 
 RECEIPT_VERSION = 1
 RECEIPTS = ".agent/receipts"
@@ -16,10 +18,17 @@ LEDGER = ".agent/metrics.jsonl"
 SLICE_TRAILER = "Fsm-Slice"
 CONTRACT_TRAILER = "Fsm-Contract"
 OWN_TRAILER = "Fsm-Own"  # "set-up" or "receipt"
+MAX_RECEIPT = 20_000_000
+OUTCOMES = ("pending", "accepted", "rejected", "lost")
+_BESIDE_THE_ATTEMPT = ("version", "review_required", "independence_verified", "waivers")
 
 
 def receipt_path(slice: str, digest: str) -> str:
     return f"{RECEIPTS}/{slice}-{digest[:10]}.json"
+
+
+def mission_path(judged: str) -> str:
+    return f"{RECEIPTS}/missions/{judged[:10] or 'empty'}.json"
 
 
 def _as_file(value: dict[str, Any]) -> bytes:
@@ -29,11 +38,22 @@ def _as_file(value: dict[str, Any]) -> bytes:
 def attempt_receipt(run: Run, item: Slice, attempt: Attempt) -> bytes:
     turns = [turn for turn in attempt.turns if turn.role in EVALUATORS]
     about = {
-        "review_required": review_is_required(run, attempt.lane),
+        "review_required": not attempt.review_skipped and review_is_required(run, attempt.lane),
         "independence_verified": all(turn.claimant.spawned for turn in turns) if turns else None,
         "waivers": dump(run.waivers + item.waivers),
     }
     return _as_file(dump(attempt) | about)
+
+
+def _row_facts(attempt: Attempt) -> dict[str, Any]:
+    return {
+        "slice": attempt.contract.slice,
+        "contract": attempt.digest,
+        "kind": attempt.contract.kind,
+        "lane": attempt.lane,
+        "red_gate": attempt.proof.red_gate,
+        "claims": [result.command for result in attempt.proof.claims],
+    }
 
 
 def ledger_row(item: Slice, attempt: Attempt) -> dict[str, Any]:
@@ -41,17 +61,12 @@ def ledger_row(item: Slice, attempt: Attempt) -> dict[str, Any]:
     costs = [turn.cost for turn in turns if turn.cost is not None]
     return {
         "version": RECEIPT_VERSION,
-        "slice": item.id,
-        "contract": attempt.digest,
-        "kind": attempt.contract.kind,
-        "lane": attempt.lane,
+        **_row_facts(attempt),
         "worker": turns[-1].claimant.worker,
         "model": turns[-1].claimant.model,
         "attempts": len(turns),
         "seconds": round(sum(turn.seconds for turn in turns), 2),
         "cost": sum(costs) if costs else None,
-        "red_gate": attempt.proof.red_gate,
-        "claims": [result.command for result in attempt.proof.claims],
     }
 
 
@@ -69,9 +84,9 @@ def slice_files(state: State, attempt: Attempt, history: History) -> dict[str, b
     """What a slice's commit holds beside the work."""
     run, item = state.run, state.slices[attempt.contract.slice]
     basis = history.tree_of(attempt.contract.basis)
-    rows = history.content(history.entry(basis, LEDGER)).splitlines()
-    rows.append(json.dumps(ledger_row(item, attempt)).encode())
-    return later_verdicts(state, run.unfiled, history, basis) | {
+    rows = [*ledger_lines(history, basis), json.dumps(ledger_row(item, attempt)).encode()]
+    # An attempt that a person amended was never settled, and is marked as lost here.
+    return later_verdicts(state, (*run.unfiled, *([item.id] if item.attempts else [])), history, basis) | {
         receipt_path(item.id, attempt.digest): attempt_receipt(run, item, attempt),
         LEDGER: b"\n".join(rows) + b"\n",
     }
@@ -89,4 +104,58 @@ def mission_receipt(run: Run) -> dict[str, bytes]:
         "waivers": dump(run.waivers),
         "spent": {name: getattr(run.spent, name) for name in ("turns", "seconds", "cost")},
     }
-    return {f"{RECEIPTS}/missions/{run.wave.head[:10] or 'empty'}.json": _as_file(fields)}
+    return {mission_path(run.wave.head): _as_file(fields)}
+
+
+class Receipt(NamedTuple):
+    """An attempt's receipt, read back."""
+
+    stored: dict[str, Any]  # digests are taken of this: a later release's records may have more fields
+    attempt: Attempt
+
+    @property
+    def outcome(self) -> str:
+        unreviewed = self.attempt.outcome == "pending" and self.stored.get("review_required") is False
+        return "accepted" if unreviewed else self.attempt.outcome
+
+    def rewrites(self, earlier: "Receipt") -> list[str]:
+        """The fields that `earlier` had settled, and that differ here."""
+        old, new = earlier.attempt, self.attempt
+        settled = ["contract", "digest", "lane", "proof"]
+        settled += [name for name in ("review", "audit", "approval") if getattr(old, name)]
+        settled += ["outcome"] if old.outcome != "pending" else []
+        return [name for name in settled if getattr(old, name) != getattr(new, name)]
+
+
+def read_versioned(data: bytes, source: str) -> dict[str, Any]:
+    value = parse_json(within_limit(data.decode("utf-8-sig", errors="replace"), source, MAX_RECEIPT), source)
+    if not isinstance(value, dict):
+        raise InputError(f"{source}: must be a JSON object")
+    if value.get("version") != RECEIPT_VERSION:
+        found = f"{str(value['version'])[:20]} is unknown" if "version" in value else "is required"
+        raise InputError(f"{source}: version: {found}; this fsm reads version {RECEIPT_VERSION}")
+    return value
+
+
+def read_receipt(history: History, path: str, entry: Entry | None) -> Receipt:
+    stored = read_versioned(history.content(entry), path)
+    attempt = load(Attempt, {name: value for name, value in stored.items() if name not in _BESIDE_THE_ATTEMPT}, path)
+    if attempt.outcome not in OUTCOMES:
+        raise InputError(f"{path}: outcome: {attempt.outcome[:80]!r} is not one of {', '.join(OUTCOMES)}")
+    return Receipt(stored, attempt)
+
+
+def ledger_lines(history: History, tree: str) -> list[bytes]:
+    return [line for line in history.content(history.entry(tree, LEDGER)).splitlines() if line.strip()]
+
+
+def ledger_problem(history: History, basis: str, tree: str, attempt: Attempt) -> str | None:
+    """Why the ledger in `tree` is not the one in `basis` with this attempt's row added."""
+    old, new = ledger_lines(history, basis), ledger_lines(history, tree)
+    if new[: len(old)] != old:
+        return f"{LEDGER}: earlier rows were changed."
+    if len(new) != len(old) + 1:
+        return f"{LEDGER}: the commit adds {len(new) - len(old)} rows, not one."
+    row = read_versioned(new[-1], f"{LEDGER}: row {len(new)}")
+    wrong = [name for name, value in _row_facts(attempt).items() if row.get(name) != value]
+    return f"{LEDGER}: the new row differs from the receipt in: {', '.join(wrong)}" if wrong else None
