@@ -32,7 +32,10 @@ def resume(_: Namespace) -> Output:
 
 
 def _once_the_driver_has_stopped(flow: Workflow) -> Output:
+    from fsm.workflow.chores import UNFINISHED, advance
+
     with suppress(Busy), hold(flow._session.where.private / "driver.lock", wait=DRIVER_STOP_SECONDS):
+        advance(flow._session, only=UNFINISHED)  # the driver may have been killed, or been on its way out
         return status_output(flow.status())
     return status_output(flow.status(), "`fsm run` has not stopped yet. It puts unfinished edits aside when it does.")
 

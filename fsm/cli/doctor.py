@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from fsm.cli.output import Output, table
 from fsm.driver.staff import available
+from fsm.driver.work import is_confined
 from fsm.errors import FsmError
-from fsm.evidence.git import git
+from fsm.evidence.git import GitFailed, git
 from fsm.inputs.policy import read_policy
-from fsm.process import can_confine
 from fsm.protocol.policy import Policy
-from fsm.protocol.states import ROLE_OF_STATE
-from fsm.store.location import locate
-from fsm.workers.registry import adapters
+from fsm.protocol.states import ROLE_OF_STATE, Role
+from fsm.store.location import Location, locate
+from fsm.workers.registry import adapter_names, find_adapter
 from fsm.workflow.facade import Workflow
 
 OLDEST_GIT = (2, 36)
@@ -29,6 +29,16 @@ class Finding(NamedTuple):
     detail: str
 
 
+def _agent_cli(name: str) -> Finding:
+    try:
+        probe = find_adapter(name).probe()
+    except FsmError as error:
+        return Finding(name, "problem", str(error))
+    found = probe.version if probe.installed else "not installed."
+    detail = " ".join(filter(None, (found, "" if probe.tried else "(untried adapter)", probe.fix)))
+    return Finding(name, "note" if probe.fix else "ok", detail)
+
+
 def _programs() -> Iterator[Finding]:
     version = git(Path("/"), "version") if shutil.which("git") else ""
     recent = tuple(map(int, re.findall(r"\d+", version)[:2])) >= OLDEST_GIT
@@ -36,17 +46,32 @@ def _programs() -> Iterator[Finding]:
     if not shutil.which("bash"):
         yield Finding("bash", "problem", "Install bash, which runs the checks.")
     with ThreadPoolExecutor() as pool:
-        for probe in pool.map(lambda adapter: adapter.probe(), adapters().values()):
-            found = probe.version if probe.installed else "not installed."
-            detail = " ".join(filter(None, (found, "" if probe.tried else "(untried adapter)", probe.fix)))
-            yield Finding(probe.name, "note" if probe.fix else "ok", detail)
+        yield from pool.map(_agent_cli, adapter_names())
 
 
 def _protection(policy: Policy) -> Finding:
-    if policy.confine and can_confine():
+    if is_confined(policy):
         return Finding("protection", "ok", "bubblewrap and comparison")
     fix = "Install bubblewrap, and allow user namespaces." if policy.confine else "The policy sets confine = false."
     return Finding("protection", "note", f"comparison only: a stray write is caught, not stopped. {fix}")
+
+
+def _identity(where: Location) -> Iterator[Finding]:
+    try:
+        git(where.root, "var", "GIT_AUTHOR_IDENT")
+    except GitFailed:
+        yield Finding("identity", "problem", "git cannot commit. Set user.name and user.email with `git config`.")
+
+
+def _staff(policy: Policy, where: Location) -> Iterator[Finding]:
+    helpers = [Role.SCOUT] * policy.scout + [Role.CRITIC] * policy.critic
+    roles = [role for role in ROLE_OF_STATE.values() if role is not Role.BOOTSTRAPPER or not policy.checks]
+    try:
+        for role in dict.fromkeys([*roles, *helpers]):
+            members = available(policy, None, role, where.root)
+            yield Finding(role, "ok", ", ".join(f"{one.name} ({one.family or 'family unknown'})" for one in members))
+    except FsmError as error:
+        yield Finding("workers", "problem", str(error))
 
 
 def _repository() -> Iterator[Finding]:
@@ -62,12 +87,8 @@ def _repository() -> Iterator[Finding]:
         yield Finding("checks", "ok", checks) if checks else Finding("checks", "note", "None yet. Run `fsm init`.")
         for reason in Workflow.open().verify():
             yield Finding("state", "problem", reason.cause)
-        git(where.root, "var", "GIT_AUTHOR_IDENT")
-        for role in dict.fromkeys(ROLE_OF_STATE.values()):
-            members = available(policy, None, role, where.root)
-            yield Finding(
-                role, "ok", ", ".join(f"{member.name} ({member.family or 'family unknown'})" for member in members)
-            )
+        yield from _identity(where)
+        yield from _staff(policy, where)
     except FsmError as error:
         yield Finding("repository", "problem", str(error))
 

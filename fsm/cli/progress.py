@@ -1,9 +1,11 @@
 """Live progress on stderr."""
 
+import os
+import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from fsm.cli.output import tell
 from fsm.workflow.facade import Workflow
@@ -11,7 +13,22 @@ from fsm.workflow.session import Transition
 
 HEARTBEAT_SECONDS = 30
 QUIET_EVENTS = ("begin", "prove", "survey", "tidy", "wait")
-WORDING = {"claim": "starts", "fail": "REFUSED", "expire": "lost its turn", "commit_failed": "REFUSED"}
+WORDING = {
+    "claim": "starts",
+    "abandon": "gives the turn back",
+    "fail": "REFUSED",
+    "expire": "lost its turn",
+    "commit_failed": "REFUSED",
+}
+
+
+def _say(text: str) -> None:
+    """A closed terminal, or a `tee` that Ctrl-C ended, must not keep the run from stopping cleanly."""
+    try:
+        tell(text)
+    except OSError:
+        with suppress(OSError), open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stderr.fileno())
 
 
 def describe(step: Transition) -> str:
@@ -32,7 +49,7 @@ def describe(step: Transition) -> str:
 
 def open_flow() -> Workflow:
     flow = Workflow.open(".")
-    flow._session.progress = lambda text: tell(f"{'':23}{text}")
+    flow._session.progress = lambda text: _say(f"{'':23}{text}")
     return flow
 
 
@@ -44,12 +61,12 @@ def followed(flow: Workflow) -> Iterator[None]:
     def show(step: Transition) -> None:
         latest[0] = time.monotonic()
         if step.event not in QUIET_EVENTS:
-            tell(describe(step))
+            _say(describe(step))
 
     def beat() -> None:
         while not done.wait(HEARTBEAT_SECONDS):
             if (quiet := time.monotonic() - latest[0]) >= HEARTBEAT_SECONDS:
-                tell(f"{'':23}still going, {quiet / 60:.1f} min into this step (workers write to .agent/current/logs)")
+                _say(f"{'':23}still going, {quiet / 60:.1f} min into this step (workers write to .agent/current/logs)")
 
     flow._session.listeners.append(show)
     threading.Thread(target=beat, daemon=True).start()
@@ -57,3 +74,4 @@ def followed(flow: Workflow) -> Iterator[None]:
         yield
     finally:
         done.set()
+        flow._session.listeners.remove(show)

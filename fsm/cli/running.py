@@ -17,8 +17,9 @@ from fsm.workflow.confirmation import what_is_confirmed
 
 def run(arguments: Namespace) -> Output:
     flow, stop = open_flow(), threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: stop.set())
     first_step = flow.status().step
     with followed(flow):
         options = {name: getattr(arguments, name) for name in ("worker", "once", "stash", "isolate")}

@@ -2,54 +2,46 @@
 
 import re
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from attrs import frozen
+from attrs import field, frozen
 
 from fsm.errors import InputError
 from fsm.protocol.fields import member
 from fsm.protocol.policy import Policy, WorkerChoice
-from fsm.protocol.states import ROLE_OF_STATE, Role
+from fsm.protocol.states import Role
 from fsm.workers.base import Adapter
 from fsm.workers.command import CommandAdapter
-from fsm.workers.registry import adapters, family_of, find_adapter
+from fsm.workers.registry import adapter_names, family_of, find_adapter
 from fsm.workflow.turns import Turn
 
 # A function of the turn, or text: a worker in the policy, an adapter (`claude`, `claude:MODEL`) or a shell command.
 Worker = Callable[[Turn], object] | str
 Workers = Worker | Sequence[Worker] | Mapping[str, Worker | Sequence[Worker]]
 
-SHELL_WORDS = (
-    "cd",
-    "exec",
-    "exit",
-    "export",
-    "for",
-    "if",
-    "while",
-    "until",
-    "case",
-    "set",
-    "trap",
-    "read",
-    "source",
-    ".",
-)
+SHELL_WORDS = re.compile(r"cd|eval|exec|exit|export|for|if|while|until|case|set|trap|read|source|umask|ulimit|unset|\.")
 
 
 @frozen
 class Member:
+    """Equal to the same worker in another role or turn, so that what is learnt about it carries over."""
+
     name: str
-    runs: Adapter | Callable[[Turn], object]
-    model: str = ""
-    family: str = ""
+    runs: Adapter | Callable[[Turn], object] = field(eq=False)
+    model: str
+    family: str
+    identity: object  # tells apart commands or functions of one name
+
+    @property
+    def is_process(self) -> bool:
+        return isinstance(self.runs, Adapter)
 
     def missing(self, root: Path) -> str | None:
         """Why it plainly cannot start. Nothing is run to find out."""
         if isinstance(self.runs, CommandAdapter):
             word = self.runs.command.split()[0]
-            is_plain = re.fullmatch(r"[\w./-]+", word) and word not in SHELL_WORDS
+            is_plain = re.fullmatch(r"[\w./-]+", word) and not SHELL_WORDS.fullmatch(word)
             found = not is_plain or (shutil.which(root / word) if "/" in word else shutil.which(word))
             return None if found else f"the command {word!r} was not found"
         if isinstance(self.runs, Adapter) and not self.runs.installed():
@@ -60,15 +52,15 @@ class Member:
 def _member(policy: Policy, worker: Worker, *, may_be_command: bool) -> Member:
     if not isinstance(worker, str):
         name = getattr(worker, "__name__", type(worker).__name__)
-        return Member(name, worker, getattr(worker, "model", ""), getattr(worker, "family", ""))
+        return Member(name, worker, getattr(worker, "model", ""), getattr(worker, "family", "").lower(), id(worker))
     cli, _, model = worker.partition(":")
     name, choice = worker, policy.workers.get(worker)
-    if choice is None and (cli in adapters() or not may_be_command):
+    if choice is None and (not may_be_command or cli in adapter_names()):
         choice = WorkerChoice(cli=cli, model=model)
     elif choice is None:
         name, choice = "command", WorkerChoice(command=worker.strip())
     adapter = find_adapter(choice.cli) if choice.cli else CommandAdapter(choice.command)
-    return Member(name, adapter, choice.model, choice.family.lower() or family_of(choice.cli, choice.model))
+    return Member(name, adapter, choice.model, choice.family.lower() or family_of(choice.cli, choice.model), choice)
 
 
 def members_for(policy: Policy, given: Workers | None, role: Role) -> list[Member]:
@@ -91,15 +83,22 @@ def available(policy: Policy, given: Workers | None, role: Role, root: Path) -> 
     members = members_for(policy, given, role)
     if present := [candidate for candidate in members if not candidate.missing(root)]:
         return present
-    causes = "; ".join(filter(None, (candidate.missing(root) for candidate in members)))
-    raise InputError(
-        f"No worker for the {role}: {causes or '.agent/policy.toml: roles: names none'}. "
-        "Use `fsm run --worker claude` (or another CLI or a command), or see `fsm doctor`."
+    raise nobody_for(role, filter(None, (candidate.missing(root) for candidate in members)))
+
+
+def nobody_for(role: Role, causes: Iterable[str]) -> InputError:
+    return InputError(
+        f"No worker for the {role}: {'; '.join(causes).rstrip('.') or '.agent/policy.toml: roles: names none'}. "
+        "Name one with `fsm run --worker`, or under [roles] in the policy (during a run, then `fsm confirm`). "
+        "`fsm doctor` lists what is installed."
     )
 
 
-def families(policy: Policy, given: Workers | None, root: Path) -> dict[Role, tuple[str, ...]]:
+def families(
+    policy: Policy, given: Workers | None, root: Path, gone: Container[Member] = ()
+) -> dict[Role, tuple[str, ...]]:
+    """Of those who could implement and review, which decides whether the `full` lane can be staffed."""
     return {
-        role: tuple(candidate.family for candidate in members_for(policy, given, role) if not candidate.missing(root))
-        for role in set(ROLE_OF_STATE.values())
+        role: tuple(one.family for one in members_for(policy, given, role) if one not in gone and not one.missing(root))
+        for role in (Role.IMPLEMENTER, Role.REVIEWER)
     }

@@ -1,10 +1,17 @@
-"""What a worker, or a command that runs an agent's code, may write under bubblewrap."""
+"""What a worker, or a command that runs an agent's code, may write under bubblewrap, and what to compare without it."""
 
+import os
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from fsm.evidence.git import git
 from fsm.process import Sandbox, can_confine
 from fsm.protocol.policy import Policy
 from fsm.store.location import Location
+
+# Editors and `git push -u` write these at any time, and they do not shape a commit.
+_HARMLESS_SETTINGS = ("branch.", "remote.")
 
 
 def sandbox_for(where: Location, policy: Policy, directory: Path | None) -> Sandbox | None:
@@ -19,3 +26,25 @@ def sandbox_for(where: Location, policy: Policy, directory: Path | None) -> Sand
     if directory != where.root:
         read_only.append(where.root)
     return Sandbox(tuple(writable), tuple(read_only))
+
+
+def signatures_under(base: Path, paths: Iterable[Path]) -> dict[str, str]:
+    """For each file at or below `paths`, named from `base`: a text that changes with any write."""
+    found = {}
+    for file in (file for path in paths for file in (path, *path.rglob("*"))):
+        with suppress(OSError):
+            if not file.is_dir():
+                info = file.lstat()
+                found[os.path.relpath(file, base)] = f"{info.st_mode:o} {info.st_size} {info.st_ctime_ns}"
+    return found
+
+
+def git_settings(where: Location) -> dict[str, str]:
+    """The hooks and settings through which a role could have the controller's own git run or hide something."""
+    shared = where.common_dir
+    found = signatures_under(where.root, [shared / "hooks", shared / "info/exclude", shared / "info/attributes"])
+    for setting in git(where.root, "config", "--list", "-z").split("\0"):
+        key, _, value = setting.partition("\n")
+        if key and not key.startswith(_HARMLESS_SETTINGS):
+            found[f"git config {key}"] = found.get(f"git config {key}", "") + f"{value}\n"
+    return found

@@ -36,6 +36,7 @@ def can_confine() -> bool:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=20,
+            start_new_session=True,  # or Ctrl-C would make the answer "no"
         )
     except (OSError, subprocess.TimeoutExpired):
         return False

@@ -75,6 +75,11 @@ class WorkerFailed(FsmError):
     def __str__(self) -> str:
         return f"{self.fault}: {self.detail}"
 
+    @property
+    def summary(self) -> str:
+        """One line, for progress."""
+        return " ".join(str(self).split())[:300]
+
 
 @frozen
 class Call:

@@ -30,6 +30,11 @@ _FAMILIES = {
 }
 
 
+def adapter_names() -> list[str]:
+    """Nothing is loaded, so a broken plugin only matters to those who use it."""
+    return [*_BUILT_IN, *_plugins()]
+
+
 def adapters() -> dict[str, Adapter]:
     """Ours, then those of the entry point group `fsm.adapters`. InputError if one of those is broken."""
     return _BUILT_IN | {name: _load(entry) for name, entry in _plugins().items()}
@@ -40,7 +45,7 @@ def find_adapter(name: str) -> Adapter:
         return _BUILT_IN[name]
     plugins = _plugins()
     if name not in plugins:
-        raise InputError(f"unknown agent CLI {name!r}. Known: {', '.join([*_BUILT_IN, *plugins])}")
+        raise InputError(f"unknown agent CLI {name!r}. Known: {', '.join(adapter_names())}")
     return _load(plugins[name])
 
 
@@ -51,7 +56,7 @@ def family_of(cli: str, model: str) -> str:
     for family, words in _FAMILIES.items():
         if re.search(rf"(?<![a-z0-9])({words})(?![a-z])", name):
             return family
-    return find_adapter(cli).family if cli in _BUILT_IN or cli in _plugins() else ""
+    return find_adapter(cli).family if cli in _BUILT_IN or (cli and cli in _plugins()) else ""
 
 
 def _plugins() -> dict[str, EntryPoint]:

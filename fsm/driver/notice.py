@@ -1,0 +1,43 @@
+"""The policy's `notify` command. What agents wrote reaches it only as JSON on stdin."""
+
+import json
+import os
+from contextlib import suppress
+
+from fsm import process
+from fsm.errors import FsmError, Reason, Refused
+from fsm.store.location import TURN_VARIABLE
+from fsm.workflow.session import Session
+
+NOTIFY_SECONDS = 60
+
+
+class Notifier:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._look()
+
+    def _look(self) -> None:
+        self._command, self._status = self._session.store.read_run().policy.notify, self._session.store.status()
+
+    def tell_of(self, error: FsmError | None) -> None:
+        """Send the status. If an error ended the run, it takes the place of the status's reasons."""
+        with suppress(FsmError):  # the error may be that the journal cannot be read
+            self._look()
+        if not self._command:
+            return
+        status, session = self._status, self._session
+        if isinstance(error, Refused):
+            status = status._replace(reasons=error.reasons)
+        elif error:
+            status = status._replace(reasons=(Reason("run-failed", str(error), "Mend it, then run `fsm run`."),))
+        finished = process.run(
+            ["/bin/sh", "-c", self._command],
+            cwd=session.where.root,
+            env={**os.environ, TURN_VARIABLE: session.repository},
+            stdin=json.dumps(status.as_json()),
+            timeout=NOTIFY_SECONDS,
+        )
+        if finished.exit_code:
+            cause = finished.stopped or f"exit code {finished.exit_code} {finished.stderr.strip()[-300:]}"
+            session.progress(f"the notify command failed: {cause}")
