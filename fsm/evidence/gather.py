@@ -1,12 +1,11 @@
 """Everything that the proof's guards need, gathered for one tree and one contract."""
 
 import os
-import re
 from collections.abc import Iterable
 
 from attrs import evolve
 
-from fsm.evidence.commands import Commands
+from fsm.evidence.commands import Commands, tests_named_in
 from fsm.evidence.history import Difference, History
 from fsm.evidence.inspection import inspect
 from fsm.evidence.worktree import Snapshot, Worktree
@@ -48,11 +47,12 @@ def _strays(worktree: Worktree, bench: Bench, seen: Tree) -> list[str]:
     return strays
 
 
-def _names_a_missing_test(command: str, missing: Iterable[str]) -> bool:
-    words = {word.removeprefix("./").partition("::")[0] for word in re.split(r"[\s;&|()'\"=]+", command)}
+def _names_a_missing_test(history: History, command: str, tree: str, new_tree: str) -> bool:
+    """Whether the command names a test that the slice adds outside its test paths, so that `tree` lacks it."""
     return any(
-        re.search("test|spec|check", path, re.IGNORECASE) and words & {path, path.removesuffix(".py").replace("/", ".")}
-        for path in missing
+        history.entry(new_tree, path) and not history.entry(tree, path)
+        for paths in tests_named_in(command).values()
+        for path in paths
     )
 
 
@@ -77,12 +77,11 @@ def gather(
         tests = {item.path: item.new for item in differences if covered(item.path, test_paths)}
         laid_over = tests if contract.kind is Kind.CHANGE else {}
         tree = history.overlay(basis_tree, laid_over) if laid_over else basis_tree
-        missing = [item.path for item in differences if item.old is None and item.path not in laid_over]
         for command in wanted:
             outcome = commands.run(
                 command, tree, basis, label="the basis with the new tests" if laid_over else "the basis"
             )
-            lacks_test = not outcome.failed - outcome.uncollected and _names_a_missing_test(command, missing)
+            lacks_test = not outcome.failed and _names_a_missing_test(history, command, tree, snapshot.tree)
             before[command] = evolve(outcome, found_no_test=True) if lacks_test else outcome
 
     since = history.commits_since(basis, snapshot.seen.head)

@@ -5,7 +5,7 @@ import re
 import stat
 from collections import Counter
 
-from fsm.evidence.gates import edits_gate
+from fsm.evidence.gates import Gate
 from fsm.evidence.history import Difference, History
 from fsm.evidence.suppressions import new_suppressions
 from fsm.protocol.observations import Change, Inspection
@@ -13,9 +13,19 @@ from fsm.protocol.paths import covered, is_control
 from fsm.protocol.policy import Policy
 
 TEST_DEFINITION = re.compile(
-    r"""^[ \t]*(?:(?:async[ ]+)?def[ ]+(test\w*) | func[ ]+(Test\w*) | (?:it|test)\([ ]*['"`](.+?)['"`],)""",
+    r"""^[ \t]*(?:
+        (?:async[ ]+)?def[ ]+(test\w*)
+        | func[ ]+(Test\w*)
+        | (?:\#\[(?:\w+::)?test\]|@Test\b)[^{};]{0,200}?\b(?:fn|void|fun)[ ]+(\w+)
+        | (?:it|test)(?:\.\w+)?\(\s*['"`](.+?)['"`],
+    )""",
     re.VERBOSE | re.MULTILINE,
 )
+BLOCK_COMMENT = re.compile(r"^[ \t]*/\*.*?(?:\*/|\Z)", re.MULTILINE | re.DOTALL)
+ASSERTION = re.compile(r"assert|expect|raises|should|\bt\.\w+\(", re.IGNORECASE)
+SCRIPT_SUFFIXES = ("", ".sh", ".bash", ".bats", ".t", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".c", ".cpp", ".php")
+
+Body = frozenset[str]  # a test's assertions or, if it has none, its lines
 
 
 def _changed_lines(old: str, new: str) -> int:
@@ -31,30 +41,67 @@ def _escapes(history: History, difference: Difference) -> bool:
     return target.partition("/")[0] in ("", "..", ".git") or is_control(target)
 
 
-def _tests_in(text: str) -> dict[str, str]:
-    """Each test's name, with the text from there to the next test."""
+def _tests_in(path: str, text: str) -> dict[str, Body]:
+    """Each test's name, with what stands from there to the next test."""
+    text = text if path.endswith(".py") else BLOCK_COMMENT.sub("", text)
     found = list(TEST_DEFINITION.finditer(text))
     ends = [match.start() for match in found[1:]] + [len(text)]
-    return {
-        match[match.lastindex or 0]: " ".join(text[match.end() : end].split("\n\n\n")[0].split())
-        for match, end in zip(found, ends, strict=False)
-    }
+    tests = {}
+    for match, end in zip(found, ends, strict=False):
+        lines = ["".join(line.split()) for line in text[match.end() : end].split("\n\n\n")[0].strip().splitlines()]
+        tests[match[match.lastindex or 0]] = frozenset([line for line in lines if ASSERTION.search(line)] or lines)
+    return tests
+
+
+def _fates(files: list[tuple[str, str, str]]) -> tuple[list[str], dict[str, str]]:
+    """The tests that were deleted, and the new names of those whose every assertion lives on in one new test."""
+    tests = [(path, _tests_in(path, old), _tests_in(path, new)) for path, old, new in files]
+    names = {name for _, _, new in tests for name in new}
+    heirs: dict[str, list[tuple[str, Body]]] = {}
+    for _, old, new in tests:
+        for name in sorted(new.keys() - old.keys()):
+            for line in new[name]:
+                heirs.setdefault(line, []).append((name, new[name]))
+    deleted, renamed, taken = [], {}, set()
+    for path, old, _ in tests:
+        for name in (name for name in old if name not in names):
+            candidates = min((heirs.get(line, []) for line in old[name]), key=len, default=[])
+            if heir := next((heir for heir, body in candidates if old[name] <= body and heir not in taken), None):
+                renamed[name] = heir
+                taken.add(heir)
+            else:
+                deleted.append(f"{path}::{name}")
+    return deleted, renamed
+
+
+def _deleted_scripts(history: History, tests: list[Difference]) -> list[str]:
+    """Files that may each be a test, as no test can be made out inside them."""
+    arrived = [item for item in tests if item.new and not item.old]
+    contents, names = {item.new for item in arrived}, {posixpath.basename(item.path) for item in arrived}
+    return [
+        item.path
+        for item in tests
+        if item.new is None and item.old not in contents and posixpath.basename(item.path) not in names
+        if posixpath.splitext(item.path)[1] in SCRIPT_SUFFIXES
+        if (text := history.text(item.old)).strip() and not TEST_DEFINITION.search(text)
+    ]
 
 
 def inspect(history: History, differences: list[Difference], policy: Policy, test_paths: tuple[str, ...]) -> Inspection:
     files = [(item.path, history.text(item.old), history.text(item.new)) for item in differences]
-    tests = [(path, _tests_in(old), _tests_in(new)) for path, old, new in files if covered(path, test_paths)]
-    names = {name for _, _, new in tests for name in new}
-    new_bodies = {body for _, old, new in tests for name, body in new.items() if name not in old}
-    gone = [(path, name, body) for path, old, _ in tests for name, body in old.items() if name not in names]
+    added, gate = {item.path for item in differences if item.old is None}, Gate(policy)
+    replaced = {path: gate.replaced_parts(path, None if path in added else old, new) for path, old, new in files}
+    deleted, renamed = _fates([file for file in files if covered(file[0], test_paths)])
     return Inspection(
         changes=tuple(
             Change(path=path, lines=_changed_lines(old, new), escapes=_escapes(history, item))
             for item, (path, old, new) in zip(differences, files, strict=True)
         ),
-        added=tuple(item.path for item in differences if item.old is None),
-        gate_edits=tuple(path for path, old, new in files if edits_gate(path, old, new, policy)),
-        suppressions=tuple(new_suppressions(files)),
-        deleted_tests=tuple(f"{path}::{name}" for path, name, body in gone if body not in new_bodies),
-        renamed_tests=tuple(name for _, name, body in gone if body in new_bodies),
+        added=tuple(sorted(added)),
+        gate_edits=tuple(path for path, parts in replaced.items() if parts),
+        gate_additions=tuple(path for path, parts in replaced.items() if parts and not any(parts)),
+        suppressions=tuple(new_suppressions(files, test_paths)),
+        deleted_tests=tuple(deleted),
+        deleted_scripts=tuple(_deleted_scripts(history, [d for d in differences if covered(d.path, test_paths)])),
+        renamed_tests=renamed,
     )

@@ -90,9 +90,11 @@ class Inspection:
     changes: tuple[Change, ...] = ()
     added: tuple[str, ...] = ()
     gate_edits: tuple[str, ...] = ()  # paths
+    gate_additions: tuple[str, ...] = ()  # those of them that only create a file or a section
     suppressions: tuple[str, ...] = ()
     deleted_tests: tuple[str, ...] = ()
-    renamed_tests: tuple[str, ...] = ()  # old names of tests whose bodies live on
+    deleted_scripts: tuple[str, ...] = ()  # files under the test paths that may each have been a test
+    renamed_tests: dict[str, str] = Factory(dict)  # old name -> new name
 
 
 @frozen(kw_only=True)

@@ -5,6 +5,7 @@ It runs in the project's own interpreter, so it keeps to old syntax and the stan
 
 import os
 import sys
+import time
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 
@@ -18,7 +19,7 @@ def redirected(path: str) -> str:
     installed = (
         path == HERE
         or "site-packages" in real.split(os.sep)
-        or real.startswith(os.path.realpath(sys.prefix) + os.sep + "lib")
+        or any(real.startswith(os.path.realpath(prefix) + os.sep + "lib") for prefix in (sys.prefix, sys.base_prefix))
     )
     in_live_tree = (real + os.sep).startswith(HOME + os.sep) and not (real + os.sep).startswith(CHECKOUT + os.sep)
     return CHECKOUT + real[len(HOME) :] if in_live_tree and not installed else path
@@ -30,6 +31,8 @@ def redirect_imports() -> None:
         if name.startswith("__editable__"):  # setuptools finds flat layouts through a table of its own
             mapping = getattr(module, "MAPPING", {})
             mapping.update({package: redirected(path) for package, path in mapping.items()})
+            for paths in getattr(module, "NAMESPACES", {}).values():
+                paths[:] = [redirected(path) for path in paths]
 
 
 def run_shadowed_sitecustomize() -> None:
@@ -41,4 +44,6 @@ def run_shadowed_sitecustomize() -> None:
 
 if HOME and CHECKOUT:
     redirect_imports()
+    # Names this process's pytest report. A pytest that a test starts inherits the name, and is overwritten.
+    os.environ.setdefault("FSM_PROCESS", "-".join(map(str, (os.getpid(), time.time()))))
 run_shadowed_sitecustomize()

@@ -1,5 +1,7 @@
 """What must be seen before an implementer's work is committed: in git, in the diff and in the tests."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable
 
 from fsm.protocol.events import Begin, Commit, Prove, Reprove
@@ -11,6 +13,7 @@ from fsm.protocol.step import Step, guard, listed, naming
 
 Work = Prove | Reprove
 
+QUOTED = re.compile(r""""[^"]*"|(?<!\w)'[^']*'""")
 ALLOW_OR_WAIVE = 'If the slice needs it, report "drift" so that its contract can allow it, or a person runs '
 
 
@@ -47,7 +50,12 @@ def failing(run: Run, outcomes: Iterable[Outcome], *, are_checks: bool = False) 
 def turned_green(step: Step, evidence: Evidence) -> bool:
     for before in _outcomes(evidence.before, contract_commands(step)):
         after = evidence.after.get(before.command)
-        if after and before.red and (before.failed - after.failed - after.skipped if before.failed else after.clean):
+        if not (after and before.red):
+            continue
+        # A failure that merely went away proves nothing: a test must pass in its place.
+        mended = before.failed - after.failed - after.skipped and after.passed - before.passed
+        # For a `fix`, `tests-lost` speaks of a failing test that went away, and may be waived.
+        if mended or (after.clean and (not before.failed or step.bench.contract.kind is Kind.FIX)):
             return True
     return False
 
@@ -133,9 +141,10 @@ def slice_is_small_enough(step: Step, event: Work) -> str | None:
     contract_may_allow=True,
 )
 def gate_is_untouched(step: Step, event: Work) -> str | None:
-    edits = event.evidence.diff.gate_edits
+    diff = event.evidence.diff
+    edits = diff.gate_edits
     if step.bench.contract.kind is Kind.SETUP:
-        edits = tuple(path for path in edits if path not in event.evidence.diff.added)
+        edits = tuple(path for path in edits if path not in diff.added and path not in diff.gate_additions)
     return naming("The work changes what decides whether it passes", edits)
 
 
@@ -148,8 +157,26 @@ def nothing_is_suppressed(step: Step, event: Work) -> str | None:
     return naming("New suppressions", event.evidence.diff.suppressions)
 
 
-def _function_name(test: str) -> str:
-    return test.partition("[")[0].rpartition("::")[2]
+def _family(test: str) -> tuple[str, ...]:
+    """A test's name without its parameters, or the data in its title. The cases of one table share it."""
+    parts = re.split("::| > ", re.sub(r"(?<=[\w)])\[.*", "", QUOTED.sub("0", test), flags=re.DOTALL))
+    return tuple(" ".join(word for word in part.split() if word.isalpha()) if " " in part else part for part in parts)
+
+
+def _no_longer_run(before: Outcome, after: Outcome, renamed: dict[str, str]) -> list[str]:
+    """Each test that ran needs one that runs in its place: itself, moved or renamed, or another case of its table."""
+    ran, runs = (before.passed | before.failed) - before.uncollected, after.passed | after.failed
+    heirs = Counter(_family(test)[-1] for test in runs - ran)
+    new_names = {_family(old)[-1]: _family(new)[-1] for old, new in renamed.items()}
+    lost = []
+    for test in sorted(ran - runs):
+        name = _family(test)[-1]
+        heir = next((heir for heir in (name, new_names.get(name)) if heir is not None and heirs[heir]), None)
+        if heir is None or test in after.skipped:
+            lost.append(test)
+        else:
+            heirs[heir] -= 1
+    return lost
 
 
 @guard(
@@ -158,26 +185,16 @@ def _function_name(test: str) -> str:
     contract_may_allow=True,
 )
 def no_test_is_lost(step: Step, event: Work) -> str | None:
-    evidence = event.evidence
+    evidence, known = event.evidence, set((step.run.baseline or Baseline()).tests)
     lost = list(evidence.diff.deleted_tests)
-    for command, before in evidence.checks_before.items():
-        after = evidence.after.get(command)
-        if not (after and after.reported):
-            continue
-        ran = after.passed | after.failed
-        if after.failed - before.failed:
-            continue  # a broken run says nothing about which tests exist, and `check-failed` refuses it
-        # A test that moved, was renamed or has other parameters is still there.
-        kept = {_function_name(test) for test in ran - before.passed} | set(evidence.diff.renamed_tests)
-        kept_in_place = {test.partition("[")[0] for test in ran}
-        gone = [
-            test
-            for test in sorted((before.passed | before.failed - before.uncollected) - ran)
-            if test in after.skipped or not (_function_name(test) in kept or test.partition("[")[0] in kept_in_place)
-        ]
-        fewer = len(ran) < len(before.passed)
-        lost += gone or ([f"`{command}` ran {len(ran)} tests, and {len(before.passed)} before"] if fewer else [])
-    return naming("Tests of the basis no longer run", lost)
+    if not any(outcome.reported for outcome in evidence.checks_before.values()):
+        lost += evidence.diff.deleted_scripts
+    for before in (*evidence.checks_before.values(), *evidence.before.values()):
+        after = evidence.after.get(before.command)
+        # A run with a new failure may have ended early, and `check-failed` or `command-failed` refuses it.
+        if after and after.reported and not after.failed - known:
+            lost += _no_longer_run(before, after, evidence.diff.renamed_tests)
+    return naming("Tests of the basis no longer run", dict.fromkeys(lost))
 
 
 @guard("no-claims", "List the commands that you ran and saw pass under `claims`.")
@@ -257,9 +274,12 @@ def basis_suits_the_kind(step: Step, event: Begin) -> str | None:
         return None
     if kind is Kind.FIX and not any(outcome.red for outcome in event.before):
         return "A `fix` needs an existing command that fails before the work, and none does."
-    if kind is Kind.PRESERVE and (cause := failing(step.run, event.before)):
-        return f"A `preserve` slice must be green before the work: {cause}"
-    return None
+    if kind is not Kind.PRESERVE:
+        return None
+    ran = {outcome.command for outcome in event.before}
+    absent = naming("These commands did not run", (run for run in contract_commands(step) if run not in ran))
+    cause = absent or failing(step.run, event.before)
+    return cause and f"A `preserve` slice must be green before the work: {cause}"
 
 
 @guard("commit-differs", "Make the commit hooks leave the proved files as they are, then report again.")
