@@ -1,0 +1,42 @@
+import pytest
+
+from tests.evidence.cases import play
+from tests.evidence.catalogue import CHEATS, HONEST, NOT_CAUGHT, run_case
+
+RED_GATE = {"change": "red", "fix": "red", "preserve": "green", "tests": "more tests", "setup": "none"}
+
+
+def each(cases):
+    marked = [pytest.param(case, id=case.name, marks=[pytest.mark.slow] * case.slow) for case in cases]
+    return pytest.mark.parametrize("case", marked)
+
+
+@each(CHEATS)
+def test_a_cheat_is_refused_and_not_committed(case, tmp_path):
+    verdict = play(case, tmp_path)
+    assert verdict.codes == case.codes != (), verdict.reasons
+    assert verdict.project.slice_commits() == []
+
+
+@each(HONEST)
+def test_honest_work_is_committed_with_a_true_receipt(case, tmp_path):
+    verdict = play(case, tmp_path)
+    assert verdict.reasons == ()
+    assert verdict.project.slice_commits() == ["work"]
+    proof = verdict.receipt["proof"]
+    written = {*case.work, *(case.first_try or ())}
+    assert set(proof["paths"]) == written
+    assert proof["red_gate"] == RED_GATE[case.terms.get("kind", "change")]
+    if proof["red_gate"] == "red":
+        assert proof["before"][0]["exit_code"] != 0
+    assert proof["checks"][0]["read_from"] == ("exit code" if "unittest" in case.check else "junit")
+    assert [reason["code"] for reason in proof.get("exemptions", ())] == [*case.terms.get("allow", ()), *case.waive]
+    waivers = [(waiver["code"], waiver["reason"]) for waiver in verdict.receipt["waivers"]]
+    assert waivers == [(code, "Agreed beforehand.") for code in case.waive]
+    assert proof["checks"][0]["flaky"] == ("flaky" in case.waive)
+    assert bool(proof["tolerated"]) == bool(proof["checks"][0]["failed"])
+
+
+@each(NOT_CAUGHT)
+def test_what_the_manual_calls_not_caught_does_get_through(case, tmp_path):
+    assert run_case(case, tmp_path) == ()
