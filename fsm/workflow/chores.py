@@ -10,35 +10,53 @@ from fsm.errors import Reason, Refused
 from fsm.evidence.checkout import Checkout
 from fsm.evidence.commands import forget_outcomes
 from fsm.evidence.commits import restore
+from fsm.evidence.gather import work_of
 from fsm.evidence.git import GitFailed
 from fsm.evidence.history import History
 from fsm.evidence.isolation import close_workspace
-from fsm.evidence.safekeeping import head_is_workers, made_by_worker, shelve, unshelve, unstash
+from fsm.evidence.safekeeping import head_is_workers, made_by_worker, save, shelve, unshelve, unstash
 from fsm.inputs.policy import read_policy, set_up_digest, set_up_files, write_policy
 from fsm.protocol import events
 from fsm.protocol.guards import authority, stop
 from fsm.protocol.paths import is_set_up_file
-from fsm.protocol.records import Claim, State
+from fsm.protocol.records import Bench, Claim, Shelf, State
 from fsm.protocol.schedule import next_ready
 from fsm.protocol.states import AT_REST, Kind, Role, RunState
 from fsm.protocol.tables import CONFIRMED
 from fsm.workflow.landing import land
 from fsm.workflow.receipts import later_verdicts, mission_receipt
+from fsm.workflow.recovery import Memo, machine_fault, machine_faults_explained
 from fsm.workflow.session import Session
 from fsm.workflow.site import Site, on_site, unowned, work_lock
 from fsm.workflow.stopping import commit_own, is_own_commit, stop_evidence
+from fsm.workflow.views import catch_up_views
 
 ROLE_COMMITTED = (
     "Drop it with `git reset`, or take it as your own with `git commit --amend --no-edit`. Then run `fsm resume`."
 )
 
 
+def _saved_whole(site: Site, bench: Bench) -> dict[str, str] | None:
+    history, head = site.history, site.history.head()
+    basis = bench.contract.basis if head_is_workers(history, bench, head) else head
+    snapshot, differences = work_of(site.worktree, history, bench, basis)
+    return {"ref": save(site.root, snapshot.tree, head, bench.contract.slice), "basis": basis} if differences else None
+
+
 def _tidy(site: Site, state: State) -> None:
-    assert state.run.leftover
-    shelf = shelve(site.worktree, site.history, state.run.leftover)
+    bench, memo = state.run.leftover, Memo(site.where, "shelving")
+    assert bench
+    # After a crash in here, the tree holds only some of the edits, or none.
+    occasion = [bench.digest, len(state.slices[bench.contract.slice].turns)]
+    noted, whole = memo.read() or (None, None)
+    if noted != occasion:
+        memo.write([occasion, whole := _saved_whole(site, bench)])
+    rest = shelve(site.worktree, site.history, bench)
+    shelf = Shelf(**whole) if whole else rest
     site.session.fire(events.Tidy(shelf=shelf))
-    if shelf:
-        site.session.progress(f"unfinished edits are saved as {shelf.ref}")
+    memo.drop()
+    for ref in dict.fromkeys(saved.ref for saved in (shelf, rest) if saved):
+        site.session.progress(f"unfinished edits are saved as {ref}")
 
 
 def _set_up(site: Site, state: State) -> None:
@@ -67,6 +85,8 @@ def _survey(site: Site, state: State) -> None:
     try:
         site.session.fire(events.Survey(checks=checks))
     except Refused as refusal:
+        if "wrong-state" in refusal.codes:
+            raise  # a person's step came in between, and the checks are not to blame
         site.session.fire(events.ChecksBroken(reasons=refusal.reasons))
 
 
@@ -96,6 +116,8 @@ def _begin(site: Site, state: State) -> None:
     try:
         site.session.rehearse(event)
     except Refused as refusal:
+        if "wrong-state" in refusal.codes:
+            raise
         site.session.fire(events.SendBack(reasons=refusal.reasons))
         return
     if item.shelf:
@@ -106,14 +128,29 @@ def _begin(site: Site, state: State) -> None:
 def _file_receipts(site: Site, state: State, more: dict[str, bytes]) -> str:
     tree = site.history.tree_of(state.run.head)
     files = later_verdicts(state, state.run.unfiled, site.history, tree) | more
-    for path, data in files.items():
-        (site.root / path).parent.mkdir(parents=True, exist_ok=True)
-        (site.root / path).write_bytes(data)
+    if not files:
+        return state.run.head
+    memo = Memo(site.where, "filing")
+    memo.write(list(files))
     try:
-        return commit_own(site, "receipt", list(files)) if files else state.run.head
-    except GitFailed:
-        restore(site.root, tree, files, site.history)
+        for path, data in files.items():
+            (site.root / path).parent.mkdir(parents=True, exist_ok=True)
+            (site.root / path).write_bytes(data)
+        head = commit_own(site, "receipt", list(files))
+    except (GitFailed, OSError):
+        take_back_unfiled_receipts(site.session)
         raise
+    memo.drop()
+    return head
+
+
+def take_back_unfiled_receipts(session: Session) -> None:
+    """Receipts that were written and never committed would pass for a person's edits, wherever the run goes next."""
+    memo = Memo(session.where, "filing")
+    if paths := memo.read():
+        with on_site(session) as site:
+            restore(site.root, site.history.tree_of(site.history.head()), paths, site.history)
+        memo.drop()
 
 
 def _rest(site: Site, state: State) -> None:
@@ -207,7 +244,7 @@ def _next_chore(session: Session, only: tuple[type[events.Chore], ...] | None, m
         try:
             HANDLERS[chore](site, state) if chore in HANDLERS else session.fire(chore())
         except GitFailed as error:
-            if chore not in COMMITS_ITSELF:
+            if chore not in COMMITS_ITSELF or machine_fault(error):
                 raise
             way_out = "Mend the hook, identity or key that git objects to, then run `fsm resume`."
             session.fire(events.Block(reasons=(Reason("own-commit-rejected", str(error), way_out),)))
@@ -221,19 +258,21 @@ def advance(
     may_select: Callable[[], bool] = lambda: True,
 ) -> None:
     """Do chores until a role or a person is needed."""
-    with work_lock(session):
+    with work_lock(session), machine_faults_explained():
+        take_back_unfiled_receipts(session)
         while True:
             seq = session.store.status().step
             try:
                 if not _next_chore(session, only, may_select):
                     break
-            except Refused as refusal:
-                if "wrong-state" not in refusal.codes or session.store.status().step == seq:
+            except Refused:
+                if session.store.status().step == seq:
                     raise
                 # A person's step came in between: look again.
         run = session.store.read_run()
         if run.state in (*AT_REST, RunState.PARKED) and run.number:
             put_things_back(session)
+            catch_up_views(session)
 
 
 def put_things_back(session: Session) -> None:

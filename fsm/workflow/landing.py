@@ -11,6 +11,7 @@ from fsm.protocol import events
 from fsm.protocol.records import Attempt
 from fsm.protocol.reports import WorkReport
 from fsm.workflow.receipts import CONTRACT_TRAILER, SLICE_TRAILER, receipt_path, slice_files
+from fsm.workflow.recovery import machine_fault, machine_faults_explained
 from fsm.workflow.site import Site
 
 MEND_HOOK = "Mend what the hook objects to, or give a `subject` that it accepts, then report again."
@@ -36,6 +37,7 @@ def _message(intent: Attempt) -> str:
     return message(f"{intent.proof.subject or contract.title} [{contract.slice}]", intent.proof.summary, trailers)
 
 
+@machine_faults_explained()
 def land(site: Site, report: WorkReport | None = None) -> tuple[Reason, ...]:
     """Make or find the commit, and record it. Returns why not, having recorded that instead.
 
@@ -60,6 +62,8 @@ def land(site: Site, report: WorkReport | None = None) -> tuple[Reason, ...]:
         try:
             commit_tree(site.root, tree, files, _message(intent), site.commit_seconds, **site.hook_environment)
         except GitFailed as error:
+            if machine_fault(error):
+                raise  # the proof stands, and the next controller commits it
             reasons = (Reason("commit-rejected", str(error), MEND_HOOK),)
         commit = _commit_already_made(history, intent)
 

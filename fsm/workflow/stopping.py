@@ -5,7 +5,7 @@ from attrs import evolve
 from fsm.errors import InputError
 from fsm.evidence.commits import commit_own_files, message
 from fsm.evidence.history import History
-from fsm.inputs.policy import set_up_digest
+from fsm.inputs.policy import read_policy, set_up_digest
 from fsm.protocol.observations import StopEvidence
 from fsm.protocol.paths import is_control
 from fsm.protocol.records import State
@@ -24,7 +24,9 @@ def control_plane_problems(session: Session) -> list[str]:
     problems = [f"{view}: was edited by hand, and is not believed." for view in edited_views(session.where)]
     run = session.store.read_run()
     try:
-        if run.confirmed and run.state not in AT_REST and set_up_digest(session.where) != run.control:
+        differs = run.confirmed and run.state not in AT_REST and set_up_digest(session.where) != run.control
+        # The controller writes the confirmed checks into the policy before it records having done so.
+        if differs and not (run.needs_set_up and read_policy(session.where) == run.policy):
             problems.append(".agent/policy.toml or .agent/roles: differs from what was confirmed. See `fsm confirm`.")
     except InputError as error:
         problems.append(str(error))

@@ -41,7 +41,21 @@ def edited_views(where: Location) -> list[str]:
         return [f".agent/current/{name}" for name, known in sums.items() if _sum(where, name) not in (known, None)]
 
 
+def catch_up_views(session: Session) -> None:
+    """For a run at rest, where no later step would make up for a refresh that a crash cut short."""
+    status, where = session.store.status(), session.where
+    if where.current.exists() if status.state is RunState.DONE else _manifest(where)["seq"] != status.step:
+        refresh_views(session)
+
+
 def refresh_views(session: Session) -> None:
+    try:
+        _write_views(session)
+    except OSError as error:  # the step is on disk, and the caller must not take it for failed
+        session.progress(f"{session.where.current} could not be refreshed: {error}")
+
+
+def _write_views(session: Session) -> None:
     where, store = session.where, session.store
     with hold(where.private / "views.lock", wait=None):
         state, status, known = store.read(), store.status(), _manifest(where)

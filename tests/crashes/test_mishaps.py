@@ -1,0 +1,201 @@
+"""Stale locks, deleted and edited files, a disk that fails, and a damaged journal."""
+
+import json
+import resource
+import shutil
+import sys
+
+import pytest
+
+import fsm
+from fsm.cli.main import main
+from tests.support import board, done, mission, play_until, refusal, task, work, worker
+
+
+def ends_well(project, flow, state="done"):
+    assert fsm.run(project, worker=worker("a")).state == state
+    assert project.slice_commits() == ["a"]
+    assert project.git("status", "--porcelain") == ""
+    assert flow.verify() == ()
+
+
+def test_our_own_lock_files_lock_nothing_once_their_holder_is_dead(killed):
+    trial = killed("before git commit #1 since prove")
+    assert {"driver.lock", "work.lock", "journal.lock"} <= {p.name for p in (trial.project.root / ".git/fsm").iterdir()}
+    trial.finish()
+    trial.check_end()
+
+
+@pytest.mark.parametrize(
+    ("point", "lock"),
+    [
+        ("after append confirm", "index.lock"),
+        ("after append prove", "index.lock"),
+        ("after append prove", "refs/heads/main.lock"),
+        ("after append park", "index.lock"),
+        ("before git commit #1 since plan", "index.lock"),
+        ("before git commit #1 since plan", "HEAD.lock"),
+    ],
+)
+def test_a_lock_that_git_left_is_named_and_costs_nothing(killed, point, lock):
+    trial = killed(point, halt="park" * point.endswith("park"))
+    path, step = trial.project.root / ".git" / lock, trial.flow.status().step
+    path.touch()
+    (reason,) = refusal(fsm.run, trial.project, worker=worker("a")).reasons
+    assert reason.code == "git-locked" and str(path) in reason.cause
+    assert trial.flow.status().step == step
+    path.unlink()
+    trial.finish()
+    trial.check_end()
+
+
+def test_an_object_that_was_half_written_is_written_again(killed):
+    def die_holding_the_lock(kill):
+        sys.addaudithook(lambda event, paths: event == "os.rename" and "/objects/" in str(paths[0]) and kill("object"))
+
+    trial = killed("after append prove")
+    assert trial.live(die_holding_the_lock)
+    trial.finish()
+    trial.check_end()
+
+
+def test_git_clean_after_every_step_and_during_every_turn_loses_nothing(project):
+    flow, scripted = mission(project), worker("a")
+
+    def cleaning(turn):
+        project.git("clean", "-fdxq")
+        return scripted(turn)
+
+    def clean_after(step):
+        if step.event != "prove":  # until its commit, the work is untracked
+            project.git("clean", "-fdxq")
+
+    assert fsm.run(fsm.Workflow.open(project, listeners=[clean_after]), worker=cleaning).state == "done"
+    assert "fail" not in [step.event for step in flow.log()]
+    ends_well(project, flow)
+
+
+def test_git_clean_that_takes_a_workers_new_files_costs_one_attempt(project):
+    flow = board(project, task("a", lane="auto"))
+    turn = flow.claim()
+    project.write(work("a"))
+    project.git("clean", "-fdxq")
+    refusal(flow.submit, turn, done(turn))
+    ends_well(project, flow, "idle")
+
+
+@pytest.mark.parametrize("during_a_turn", [False, True])
+def test_after_deleting_the_agent_folder_git_restore_leads_on(project, during_a_turn):
+    flow, scripted = mission(project), worker("a")
+    turn = play_until(flow, scripted, "reviewer")
+    if not during_a_turn:
+        flow.submit(turn, scripted(turn))
+    before = flow.status()
+    shutil.rmtree(project.root / ".agent")
+    assert fsm.Workflow.open(project).status() == before
+    if during_a_turn:
+        assert "policy-changed" in refusal(flow.submit, turn, scripted(turn)).codes
+    assert refusal(fsm.run, project, worker=scripted).codes == ("policy-changed",)
+    project.git("restore", ".agent")
+    ends_well(project, flow)
+
+
+@pytest.mark.parametrize("event", ["set_up", "prove", "commit", "close"])
+def test_a_journal_that_cannot_grow_stops_the_step_and_nothing_else(killed, event):
+    trial = killed(f"before append {event}")
+    flow = trial.flow
+    before, size = flow.status(), (flow.root / ".agent/store/journal.jsonl").stat().st_size
+    with pytest.raises(AssertionError, match="The step was not recorded"):
+        trial.live(lambda kill: resource.setrlimit(resource.RLIMIT_FSIZE, (size + 20, size + 20)))
+    assert flow.status() == before
+    trial.finish()
+    trial.check_end()
+
+
+def test_a_commit_that_finds_the_disk_full_costs_no_attempt(project):
+    flow = board(project, task("a", lane="auto"))
+    turn, hook = flow.claim(), project.root / ".git/hooks/pre-commit"
+    project.write(work("a") | {".git/hooks/pre-commit": "#!/bin/sh\necho 'No space left on device'; exit 1\n"})
+    hook.chmod(0o755)
+    assert refusal(flow.submit, turn, done(turn)).codes == ("disk-failed",)
+    hook.unlink()
+    ends_well(project, flow, "idle")
+    assert flow.status().spent["turns"] == 1
+
+
+def test_views_that_cannot_be_written_do_not_cost_the_turn(project):
+    flow = board(project, task("a", lane="auto"))
+    view = project.root / ".agent/current/plan.json"
+    view.unlink()
+    view.mkdir()
+    turn = flow.claim()
+    project.write(work("a"))
+    assert flow.submit(turn, done(turn)).state == "review"
+
+
+def test_a_hand_edit_of_any_view_is_reported_and_never_believed(project):
+    flow = board(project, task("a", lane="auto"))
+    before = flow.advance()
+    views = sorted((project.root / ".agent/current").glob("*.json*"))
+    assert len(views) == 7
+    for view in views:
+        view.write_text(view.read_text().replace("in_progress", "done").replace("implement", "done") + "\n")
+    found = project.fsm("verify")
+    assert found.returncode == 1 and all(view.name in found.stdout + found.stderr for view in views)
+    assert fsm.Workflow.open(project).status() == before
+    assert project.fsm("verify", "--repair").returncode == 0
+    assert json.loads((project.root / ".agent/current/state.json").read_text())["state"] == "implement"
+    ends_well(project, flow, "idle")
+
+
+def damage(project, event):
+    """Flip a byte in the last entry of that event, and return its number."""
+    seq = [step.seq for step in fsm.Workflow.open(project).log() if step.event == event][-1]
+    journal = project.root / ".agent/store/journal.jsonl"
+    lines = journal.read_bytes().splitlines(keepends=True)
+    lines[seq - 1] = lines[seq - 1].replace(b"actor", b"acter", 1)
+    journal.write_bytes(b"".join(lines))
+    (project.root / ".agent/store/snapshot").unlink(missing_ok=True)
+    return seq
+
+
+COMMANDS = (
+    *(
+        "status",
+        "why",
+        "log",
+        "verify",
+        "verify --stop",
+        "stats",
+        "run --worker true",
+        "next",
+        "submit README.md --key k",
+    ),
+    *("start Anything", "confirm --yes", "park", "resume", "cancel", "approve a", "reject a --reason no", "answer yes"),
+    *("waive tests-lost --reason why", "plan list", "plan show a", "plan add Another", "plan release a", "init"),
+)
+
+
+def test_every_command_names_the_damage_and_the_way_out(project, capsys, monkeypatch):
+    board(project, task("a", lane="auto")).advance()
+    damage(project, "survey")
+    monkeypatch.chdir(project.root)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    journal = (project.root / ".agent/store/journal.jsonl").read_bytes()
+    for command in COMMANDS:
+        code, said = main(command.split()), "".join(capsys.readouterr())
+        assert code in (1, 2) and said.count("journal.jsonl") == 1 and "fsm verify --repair" in said, (command, said)
+    assert (project.root / ".agent/store/journal.jsonl").read_bytes() == journal
+
+
+@pytest.mark.parametrize("event", ["set_up", "select", "prove", "commit", "vote"])
+def test_repair_leads_on_and_no_commit_is_undone_or_repeated(killed, event):
+    project = killed("after append verify_stop").project
+    head, seq = project.git("rev-parse", "HEAD"), damage(project, event)
+    repaired = project.fsm("verify", "--repair")
+    assert repaired.returncode == 0 and f"after step {seq - 1}" in repaired.stderr
+    flow = fsm.Workflow.open(project)
+    assert fsm.run(flow, worker=worker("a")).state == "done"
+    assert head in project.git("rev-list", "HEAD")
+    assert project.slice_commits() == ["a"]
+    assert flow.verify() == ()

@@ -1,0 +1,102 @@
+"""From every state that is not final, the command that `fsm status` names leads on, and `cancel` works."""
+
+import shlex
+
+import pytest
+
+import fsm
+from fsm.cli.main import main
+from fsm.protocol.states import FINAL, RunState
+from tests.support import BRIEF, CHECK, board, mission, task, work, worker, write_policy
+
+SCRIPTED = worker("a", reject=["a"], checks=[CHECK])
+
+
+def played(flow, state, scripted=SCRIPTED):
+    while flow.advance().state != state:
+        flow.submit(turn := flow.claim(), scripted(turn))
+    return flow
+
+
+def idle(project):
+    write_policy(project)
+    flow = fsm.Workflow.open(project)
+    flow.plan.add(task("a"), release=True)
+    return flow
+
+
+def implementing(project, policy=""):
+    flow = board(project, task("a"), policy=policy)
+    flow.advance()
+    project.write(work("a"))
+    return flow
+
+
+def reporting(project, policy="", **fields):
+    flow = implementing(project, policy)
+    try:
+        flow.submit(flow.claim(), {"version": 1, "summary": "Stopped.", "outcome": "done", "claims": []} | fields)
+    except fsm.Refused:
+        flow.advance()
+    return flow
+
+
+def parked(project):
+    (flow := implementing(project)).park()
+    return flow
+
+
+def reviewed(project, state):
+    return played(board(project, task("a"), policy="lanes.review_auto = true"), state)
+
+
+def ending(project, state):
+    return played(mission(project, "judges = 1\nlanes.review_auto = false"), state)
+
+
+BUILDERS = {
+    "idle": idle,
+    "draft": lambda project: fsm.Workflow.start(project, BRIEF, checks=[CHECK]),
+    "bootstrap": lambda project: mission(project, checks=()),
+    "reground": mission,
+    "implement": implementing,
+    "review": lambda project: reviewed(project, "review"),
+    "audit": lambda project: reviewed(project, "audit"),
+    "gate": lambda project: played(board(project, task("a", lane="approve")), "gate", worker("a")),
+    "reconcile": lambda project: reviewed(project, "reconcile"),
+    "stop_wave": lambda project: ending(project, "stop_wave"),
+    "closing": lambda project: ending(project, "closing"),
+    "awaiting_user": lambda project: reporting(project, question="Which file?"),
+    "blocked": lambda project: reporting(project, "budgets.attempts = 1"),
+    "parked": parked,
+}
+
+
+@pytest.mark.parametrize("state", [state.value for state in RunState if state not in FINAL])
+class TestEveryState:
+    @pytest.fixture
+    def flow(self, project, state, monkeypatch):
+        monkeypatch.chdir(project.root)
+        monkeypatch.setattr("signal.signal", lambda *_: None)  # `fsm run` would keep Ctrl-C from pytest
+        flow = BUILDERS[state](project)
+        assert flow.status().state == state
+        return flow
+
+    def test_the_commands_that_status_names_lead_to_the_end(self, flow, project, tmp_path):
+        played_by = ["--worker", worker("a", checks=[CHECK]).command(tmp_path / "script.json")]
+        for _ in range(6):
+            before = flow.status()
+            command = shlex.split(before.next.partition(", or ")[0])[1:]
+            assert main(command + played_by * (command == ["run"])) in (0, 3)
+            assert flow.status().step > before.step
+            if flow.status().continuation == "done":
+                break
+        assert flow.status().continuation == "done" and flow.plan["a"].state == "done"
+        assert project.git("status", "--porcelain") == ""
+
+    def test_cancel_works_and_a_new_mission_can_start(self, flow, project):
+        assert main(["cancel"]) == 0
+        assert flow.status().state == "cancelled"
+        assert project.git("status", "--porcelain", "--", "src", "tests") == ""
+        assert flow.verify() == ()
+        assert fsm.Workflow.start(project, BRIEF, checks=[CHECK], confirm=True).status().continuation == "continue"
