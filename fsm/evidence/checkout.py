@@ -1,16 +1,22 @@
 """A reusable checkout, outside the repository, that holds one tree and nothing else."""
 
 import os
+import re
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+from fsm.errors import InputError
 from fsm.evidence.commits import loose_commit
 from fsm.evidence.git import GitFailed, git
 from fsm.evidence.history import History
+from fsm.evidence.worktree import unfinished_operations
 from fsm.protocol.policy import Checkout as Settings
+from fsm.store.location import locate
 
 _QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
+_HIDDEN = re.compile(r"^[a-zS] ", re.MULTILINE)  # assume-unchanged and skip-worktree, in `ls-files -v`
 _STARTUP = Path(__file__).parent / "startup"
 
 
@@ -33,6 +39,16 @@ def import_environment(
         "FSM_HOME": str(home),
         "FSM_CHECKOUT": str(directory),
     }
+
+
+def is_linked_worktree(home: Path, path: Path) -> bool:
+    """Both ends must agree: a `.git` file that leads elsewhere would turn our resets on somebody's own checkout."""
+    try:
+        git_dir = locate(path).git_dir
+        leads_back = (git_dir / os.fsdecode((git_dir / "gitdir").read_bytes()).strip()).resolve()
+    except (InputError, OSError):
+        return False
+    return leads_back == path.resolve() / ".git" and git_dir.parent.parent == locate(home).common_dir.resolve()
 
 
 class Checkout:
@@ -58,8 +74,10 @@ class Checkout:
         link_folders(self.home, self.path, settings)
 
     def _reset(self, tree: str, head: str) -> None:
-        if not (self.path / ".git").is_file():
+        if not is_linked_worktree(self.home, self.path):
             raise GitFailed(f"{self.path}: is not a checkout")
+        if unfinished_operations(self.path) or _HIDDEN.search(git(self.path, *_QUIET, "ls-files", "-v")):
+            raise GitFailed(f"{self.path}: has changes that a reset would leave")
         git(self.path, *_QUIET, "update-ref", "--no-deref", "HEAD", head)
         git(self.path, *_QUIET, "read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
         git(self.path, *_QUIET, "clean", "-ffdxq")
@@ -80,3 +98,5 @@ class Checkout:
             git(self.home, "worktree", "remove", "-ff", str(self.path))
         except GitFailed:  # git no longer knows it
             shutil.rmtree(self.path, ignore_errors=True)
+            with suppress(GitFailed):  # its entry, which git only gives up once the folder is gone
+                git(self.home, "worktree", "remove", "-ff", str(self.path))

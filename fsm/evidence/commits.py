@@ -1,11 +1,14 @@
 """Making commits through `git commit`, so that the user's hooks and signing apply."""
 
 import re
+import stat
+import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fsm.evidence.git import GitFailed, finish, git, nul_separated, start
-from fsm.evidence.history import History
+from fsm.evidence.history import GITLINK, History
+from fsm.evidence.worktree import unfinished_operations
 
 _NOT_PRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
@@ -22,54 +25,72 @@ def message(subject: str, body: str, trailers: Mapping[str, str]) -> str:
     return "\n\n".join(filter(None, (one_line(subject), quoted, footer))) + "\n"
 
 
-def loose_commit(root: Path, tree: str, parent: str, subject: str) -> str:
+def loose_commit(root: Path, tree: str, parent: str, subject: str, *, second_parent: str = "") -> str:
     """A commit on no branch, which needs neither the user's identity nor their key."""
     identity = ("-c", "user.name=fsm", "-c", "user.email=fsm@invalid")
-    return git(
-        root, *identity, "commit-tree", "--no-gpg-sign", *(("-p", parent) if parent else ()), "-m", subject, tree
-    )
+    parents = [word for id in (parent, second_parent) if id for word in ("-p", id)]
+    return git(root, *identity, "commit-tree", "--no-gpg-sign", *parents, "-m", subject, tree)
 
 
-def move_head(root: Path, commit: str) -> None:
-    """Move the current branch, leaving the index and the files."""
-    git(
-        root,
-        *(("update-ref", "-m", "fsm: back to the basis", "HEAD", commit) if commit else ("update-ref", "-d", "HEAD")),
-    )
+def move_head(root: Path, commit: str, *, seen: str = "") -> None:
+    """Move the current branch, leaving the index and the files. With `seen`, only if it is still there."""
+    target = ("HEAD", commit) if commit else ("-d", "HEAD")
+    git(root, "update-ref", "-m", "fsm: back to the basis", *target, *filter(None, [seen]))
+
+
+def obstacle(root: Path, path: str) -> Path | None:
+    """What git would delete to write the file `path`: a folder in its place, or a file in its folder's."""
+    for folder in reversed(Path(path).parents[:-1]):
+        if (root / folder).is_symlink() or (root / folder).is_file():
+            return root / folder
+    file = root / path
+    return file if file.is_dir() and not file.is_symlink() and any(file.iterdir()) else None
 
 
 def restore(root: Path, tree: str, paths: Iterable[str], history: History) -> None:
-    """Make these files, in the working tree and the index, what they are in `tree`."""
-    paths = list(paths)
-    absent = [path for path in paths if history.entry(tree, path) is None]
+    """Make these files, in the working tree and the index, what they are in `tree`. No other file is lost."""
+    entries = {path: history.entry(tree, path) for path in paths}
+    present = {path: entry for path, entry in entries.items() if entry and not stat.S_ISDIR(entry.mode)}
+    absent = [path for path in entries if path not in present]
     if absent:
         git(root, "update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(absent))
     for path in absent:
         file = root / path
-        if file.is_symlink() or file.is_file():
+        if (file.is_symlink() or file.is_file()) and not obstacle(root, path):
             file.unlink()
-            for folder in file.relative_to(root).parents[:-1]:
+            for folder in Path(path).parents[:-1]:
                 if any((root / folder).iterdir()):
                     break
                 (root / folder).rmdir()
-    if present := sorted(set(paths) - set(absent)):
-        arguments = ("-c", "core.hooksPath=/dev/null", "restore", "--staged", "--worktree", f"--source={tree}")
-        git(root, *arguments, *_PATHS_ON_STDIN, stdin=nul_separated(present), GIT_LITERAL_PATHSPECS="1")
+    for path, entry in present.items():
+        if entry.mode != GITLINK and (found := obstacle(root, path)):
+            found.rename(Path(tempfile.mkdtemp(prefix=f"{found.name}.kept-", dir=found.parent), found.name))
+    if present:
+        arguments = ("restore", "--staged", "--worktree", "--ignore-skip-worktree-bits", "--no-recurse-submodules")
+        options = ("-c", "core.hooksPath=/dev/null", "--literal-pathspecs")
+        git(root, *options, *arguments, f"--source={tree}", *_PATHS_ON_STDIN, stdin=nul_separated(present))
 
 
 def commit_tree(root: Path, tree: str, files: Iterable[str], text: str, timeout: float, **env: str) -> None:
     """Commit exactly `tree`. Of the working tree only `files`, the controller's own, are written."""
+    _require_no_operation(root)
     git(root, "read-tree", "--reset", tree)
     git(root, "checkout-index", "-f", "-u", "--ignore-skip-worktree-bits", "-z", "--stdin", stdin=nul_separated(files))
     finish(start(root, "commit", "-q", "--cleanup=whitespace", "-F", "-", stdin=text.encode(), **env), timeout)
 
 
+def _require_no_operation(root: Path) -> None:
+    if operations := unfinished_operations(root):
+        raise GitFailed(f"No commit is made during {operations[0]}.")
+
+
 def commit_own_files(root: Path, paths: list[str], text: str, timeout: float, history: History, **env: str) -> str:
     """Commit these files and nothing else. Returns the new HEAD, which is the old one if they are unchanged."""
+    _require_no_operation(root)
     before = history.head()
     for last_try in (False, True):  # a formatting hook fails once, having mended the files
         git(root, "update-index", "--add", "--remove", "-z", "--stdin", stdin=nul_separated(paths))
-        changed = git(root, "diff", "--cached", "--name-only", "-z", "--", *paths).split("\0")[:-1]
+        changed = git(root, "diff", "--cached", "--no-renames", "--name-only", "-z", "--", *paths).split("\0")[:-1]
         if not changed:
             return before
         try:
@@ -82,9 +103,16 @@ def commit_own_files(root: Path, paths: list[str], text: str, timeout: float, hi
                 raise
     head = history.head()
     held = history.differences(history.tree_of(before), history.tree_of(head))
-    if foreign := [item.path for item in held if item.path not in paths]:
-        move_head(root, before)
+    foreign = [item.path for item in held if item.path not in paths]
+    # With any other parent somebody else has committed too, and that is not ours to undo.
+    undone = foreign and history.parents(head) == ((before,) if before else ())
+    if undone:
+        move_head(root, before, seen=head)
+    git(root, "reset", "-q", "--", *changed)  # what a hook staged went into the commit, and not into the index
+    if undone:
         raise GitFailed(
             f"A commit hook added {', '.join(foreign[:10])} to the controller's own commit, so it was undone."
         )
+    if foreign:
+        raise GitFailed("Another commit came in beside the controller's own. Both are kept.")
     return head

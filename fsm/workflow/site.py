@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
+from fsm.evidence.belongings import Belongings
 from fsm.evidence.checkout import Checkout
 from fsm.evidence.commands import Commands
 from fsm.evidence.git import inherited_lock
@@ -35,11 +36,19 @@ class Site:
         self.policy = run.policy
         self.history = history
         self.root = history.root
-        self.worktree = Worktree(self.root, unowned(run.policy))
+        self._belongings = Belongings(self.root, self.where.private)
+        self.worktree = Worktree(self.root, unowned(run.policy), self._belongings.was_ignored)
         self.reading_room = Checkout(self.where.root, self.where.outside / "read", history)
         self.commit_seconds = run.policy.budgets.check_minutes * 60
         self.hook_environment = {TURN_VARIABLE: session.repository}
         self._started_working = run.state in WORKING
+
+    def mind_belongings(self) -> None:
+        run = self.session.store.read_run()
+        if bench := run.bench or run.leftover:
+            self._belongings.note(bench.untracked)
+        elif note := self._belongings.release():
+            self.session.progress(note)
 
     def commands(self, policy: Policy | None = None) -> Commands:
         def cancelled() -> bool:
@@ -78,4 +87,7 @@ def on_site(session: Session) -> Iterator[Site]:
         if run.isolated and (has_started or (workspace_of(session.where) / ".git").exists()):
             root = open_workspace(session.where, run.policy.checkout, new_run=False)
         with History(root) as history:
-            yield Site(session, run, history)
+            site = Site(session, run, history)
+            site.mind_belongings()
+            yield site
+            site.mind_belongings()

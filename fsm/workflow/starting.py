@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 
 from attrs import evolve
 
+from fsm.errors import FsmError
 from fsm.evidence import safekeeping
 from fsm.evidence.commands import forget_outcomes
+from fsm.evidence.history import History
 from fsm.evidence.isolation import open_workspace
 from fsm.evidence.worktree import Worktree
 from fsm.inputs.policy import guess_checks, read_policy, set_up_digest, write_policy
@@ -13,11 +15,11 @@ from fsm.protocol import events
 from fsm.protocol.guards import authority
 from fsm.protocol.observations import Tree
 from fsm.protocol.policy import Check, Policy
-from fsm.protocol.states import RunState
+from fsm.protocol.states import AT_REST, RunState
 from fsm.protocol.tasks import Brief
 from fsm.workflow.chores import UNFINISHED, advance
 from fsm.workflow.session import Session
-from fsm.workflow.site import on_site, unowned, work_lock
+from fsm.workflow.site import unowned, work_lock
 
 
 def init(session: Session, worker: str = "") -> bool:
@@ -56,10 +58,11 @@ def propose(
 def stash_edits(session: Session) -> None:
     """Put the person's uncommitted edits aside. While a slice is on the bench, the edits are the worker's."""
     session.require([authority.by_a_person])
-    with on_site(session) as site:
-        run = session.store.read_run()
-        if site.root == site.where.root and not (run.bench or run.leftover) and site.worktree.observe().dirty:
-            safekeeping.stash(site.root, site.where.tag)
+    with work_lock(session):
+        run, where = session.store.read_run(), session.where
+        elsewhere = run.isolated and run.state not in AT_REST
+        if not (elsewhere or run.bench or run.leftover) and Worktree(where.root, unowned(run.policy)).observe().dirty:
+            safekeeping.stash(where.root, where.tag)
             session.progress("your uncommitted edits are in the stash, and come back when the run ends or is parked")
 
 
@@ -73,7 +76,13 @@ def _begin_run(
         if stash and not isolate:
             stash_edits(session)
         root = open_workspace(where, policy.checkout, new_run=True) if isolate else where.root
-        session.fire(make(policy, control, Worktree(root, unowned(policy)).observe()))
+        try:
+            session.fire(make(policy, control, Worktree(root, unowned(policy)).observe()))
+        except FsmError:
+            if stash and not isolate:  # no run will end and bring them back
+                with History(root) as history:
+                    session.progress(safekeeping.unstash(root, history, where.tag))
+            raise
         forget_outcomes(where)
 
 
