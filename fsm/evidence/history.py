@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dulwich.diff_tree import tree_changes
+from dulwich.file import FileLocked
 from dulwich.object_store import iter_tree_contents
 from dulwich.objects import Blob, Commit, ObjectID, Tree
 from dulwich.refs import Ref
@@ -148,7 +149,11 @@ class History:
                     yield os.fsdecode(path), id.decode()
 
     def _add(self, made: Blob | Tree) -> str:
-        self._repo.object_store.add_object(made)
+        try:
+            self._repo.object_store.add_object(made)
+        except FileLocked as locked:  # left by a kill; objects are named by content, so writing again is safe
+            os.unlink(locked.lockfilename)
+            self._repo.object_store.add_object(made)
         return made.get_id(self._repo.object_format).decode()
 
     def blob(self, data: bytes) -> Entry:

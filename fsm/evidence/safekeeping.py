@@ -141,7 +141,7 @@ def stash(root: Path, tag: str) -> None:
         entries = {path: history.entry(base, path) for path in seen.dirty}
         paths = [path for path, entry in entries.items() if not (entry and entry.mode == GITLINK)]
         problems = unfinished_operations(root) + ([] if seen.head else ["there is no commit yet"])
-        problems += ["there are unresolved conflicts"] if git(root, "ls-files", "--unmerged") else []
+        problems += [f"{path} has conflicts" for path in _conflicts(root)]
         problems += [f"{path} is a submodule" for path in entries.keys() - paths]
         problems += [f"something else stands in the place of {path}" for path in paths if obstacle(root, path)]
         if problems:
@@ -176,25 +176,38 @@ def _applies(root: Path, entry: str, *options: str) -> bool:
 def _bring_back(root: Path, history: History, entry: str, tag: str) -> str:
     base, staged = map(history.tree_of, history.parents(entry))
     files, head = history.tree_of(entry), history.tree_of(history.head())
-    paths = {item.path for tree in (files, staged) for item in history.differences(base, tree)}
-    changes = [Difference(path, history.entry(head, path), history.entry(files, path)) for path in sorted(paths)]
+    paths = sorted({item.path for tree in (files, staged) for item in history.differences(base, tree)})
     kept = f"They are safe in the stash: `git stash pop {_stashed(root, tag)[entry]}`."
-    if taken := unfinished_operations(root) + _occupied(root, changes, _tracked(root)):
-        return f"Your uncommitted edits are not back, because of newer changes: {listed(taken)}. {kept}"
-    # `--index` starts by unstaging everything, so it is only for an index that holds nothing.
-    as_they_were = not git(root, "diff", "--cached", "--name-only") and _applies(root, entry, "--index")
+    if busy := unfinished_operations(root) + _conflicts(root):
+        return f"Your uncommitted edits are not back, because of: {listed(busy)}. {kept}"
+
+    def holds(tree: str, wanted: str) -> bool:
+        return all(history.entry(tree, path) == history.entry(wanted, path) for path in paths)
+
+    worktree, conflicts = Worktree(root), []
+    if holds(worktree.write_tree(paths), files):  # a kill came between two steps
+        as_they_were = holds(worktree.write_tree(()), staged)
+    else:
+        changes = [Difference(path, history.entry(head, path), history.entry(files, path)) for path in paths]
+        if taken := _occupied(root, changes, _tracked(root)):
+            return f"Your uncommitted edits are not back, because of newer changes to {listed(taken)}. {kept}"
+        # `--index` starts by unstaging everything, so it is only for an index that holds nothing.
+        as_they_were = worktree.write_tree(()) == head and _applies(root, entry, "--index")
+        if not (as_they_were or _applies(root, entry) or (conflicts := _conflicts(root))):
+            return f"Your uncommitted edits no longer apply. {kept}"
     note = "Your uncommitted edits are back."
     if not as_they_were:
-        merged = not git(root, "ls-files", "--unmerged") and _applies(root, entry)
-        conflicts = paths.intersection(git(root, "diff", "--name-only", "--diff-filter=U", "-z").split("\0"))
-        if not (merged or conflicts):
-            return f"Your uncommitted edits no longer apply. {kept}"
         ref = f"{RECOVERY}/yours-{entry[:12]}"
         git(root, "update-ref", ref, entry)
-        how = f"with conflicts to resolve in {listed(sorted(conflicts))}" if conflicts else "not staged as they were"
+        how = f"with conflicts to resolve in {listed(conflicts)}" if conflicts else "but not staged as they were"
         note = f"Your uncommitted edits are back, {how}. The originals are saved as {ref}."
     git(root, "stash", "drop", "-q", _stashed(root, tag)[entry])
     return note
+
+
+def _conflicts(root: Path) -> list[str]:
+    unmerged = git(root, "ls-files", "--unmerged", "-z").split("\0")[:-1]
+    return list(dict.fromkeys(line.partition("\t")[2] for line in unmerged))
 
 
 def unstash(root: Path, history: History, tag: str) -> str:

@@ -87,7 +87,7 @@ def _as_outcomes(results: tuple[Result, ...], product: str) -> dict[str, Outcome
             product=product,
             exit_code=result.exit_code,
             reported=result.read_from == "junit",
-            passed=frozenset(["(a receipt counts them)"] if result.passed > 0 else []),
+            passed=frozenset([f"some on {product}"] if result.passed > 0 else []),  # a receipt only counts them
             failed=frozenset(result.failed),
             flaky=result.flaky,
         )
