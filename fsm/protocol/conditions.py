@@ -106,7 +106,7 @@ def ballooned_or_never_red(step: Step, event: Fail) -> bool:
 
 
 def policy_drops_review(step: Step, _: object) -> bool:
-    return not review_is_required(step.run, step.attempt.lane)
+    return not (step.attempt.review_required or review_is_required(step.run, step.attempt.lane))
 
 
 def lane_asks_and_nothing_failed(step: Step, event: Audit) -> bool:

@@ -111,6 +111,7 @@ class Attempt:
     proof: Proof
     turns: tuple[TurnRecord, ...]
     commit: str = ""
+    review_required: bool = True  # as it was when the work was proved, whichever run comes to review it
     review_skipped: bool = False
     review: Assessment | None = None
     audit: Assessment | None = None

@@ -137,4 +137,11 @@ def _slice_key(item: Slice, run: Run) -> Hashable:
 def _attempt_key(attempt: Attempt) -> Hashable:
     if attempt.outcome != "pending":
         return bool(attempt.blockers) or attempt.outcome == "lost"
-    return attempt.lane, attempt.rejected, attempt.approval is None, bool(attempt.gaps), attempt.blockers
+    return (
+        attempt.lane,
+        attempt.review_required,
+        attempt.rejected,
+        attempt.approval is None,
+        bool(attempt.gaps),
+        attempt.blockers,
+    )

@@ -12,7 +12,7 @@ from fsm.protocol.observations import Result
 from fsm.protocol.operations import Add
 from fsm.protocol.records import Approval, Assessment, Attempt, Baseline, Bench, Proof
 from fsm.protocol.reports import Mark, Verdict
-from fsm.protocol.schedule import lane_for_paths
+from fsm.protocol.schedule import lane_for_paths, review_is_required
 from fsm.protocol.states import Kind, Role, RunState, highest
 from fsm.protocol.step import Step
 from fsm.protocol.tasks import Task
@@ -116,10 +116,12 @@ def intend_commit(step: Step, event: events.Prove | events.Reprove) -> None:
         exemptions=tuple(step.exemptions),
         tolerated=tuple(name for name in known.tests + known.commands if name in failures),
     )
+    lane = highest(bench.contract.lane, lane_for_paths(step.run.policy.lanes, all_paths))
     intent = Attempt(
         contract=bench.contract,
         digest=bench.digest,
-        lane=highest(bench.contract.lane, lane_for_paths(step.run.policy.lanes, all_paths)),
+        lane=lane,
+        review_required=review_is_required(step.run, lane),
         proof=proof,
         turns=item.turns[sum(len(attempt.turns) for attempt in item.attempts) :],
     )

@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from fsm.protocol.events import Plan
 from fsm.protocol.operations import Add, Edit
 from fsm.protocol.schedule import is_ready, stated_lane
-from fsm.protocol.states import UNRELEASED, Role
+from fsm.protocol.states import UNRELEASED, Kind, Role
 from fsm.protocol.step import Step, guard, listed, naming
 
 MAX_SLICES = 20_000
@@ -93,7 +93,7 @@ def lane_is_not_lowered(step: Step, event: Edit) -> str | None:
     return f"{step.subject_id} is in the `{old}` lane, and no agent lowers a lane." if lowered else None
 
 
-@guard("terms-dropped", "Keep them, and add your own beside them.")
+@guard("terms-dropped", "Keep them and add your own beside them, or ask the person.")
 def given_terms_are_kept(step: Step, event: Edit) -> str | None:
     item = step.subject
     if step.actor is Role.PERSON or (item.author is step.actor and not item.attempts):
@@ -105,6 +105,13 @@ def given_terms_are_kept(step: Step, event: Edit) -> str | None:
         for term in getattr(item.task, name)
         if term not in getattr(new, name)
     ]
+    if item.author is Role.PERSON and step.actor is Role.REGROUNDER:
+        # On a board's `auto` lane no reviewer would see that the proof was made easier.
+        old, kept = item.task, {command.run for command in new.commands}
+        dropped += [f"`{command.run}`" for command in old.commands if command.run not in kept]
+        dropped += [f"the guard {code}" for code in new.allow if code not in old.allow]
+        kind_was_chosen = old.kind is not Kind.CHANGE or not old.missing_terms()
+        dropped += [f"the kind {old.kind}"] if kind_was_chosen and new.kind is not old.kind else []
     return naming(f"A person or a review set these on {item.id}, and the edit drops them", dropped)
 
 
