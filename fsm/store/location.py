@@ -26,6 +26,10 @@ class Location(NamedTuple):
         return self.agent / "policy.toml"
 
     @property
+    def journal_file(self) -> Path:
+        return self.agent / "store" / "journal.jsonl"
+
+    @property
     def current(self) -> Path:
         return self.agent / "current"
 

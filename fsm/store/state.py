@@ -96,7 +96,7 @@ class Store:
         self._unread |= keys
         if not self._unread:
             return
-        documents, source = self.journal.documents, self.where.agent / "store" / "journal.jsonl"
+        documents, source = self.journal.documents, self.where.journal_file
         fresh = self._unread & documents.keys()
         if RUN_KEY in fresh:
             self._run = load(Run, documents[RUN_KEY], f"{source}: {RUN_KEY}")

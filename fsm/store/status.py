@@ -3,12 +3,13 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from fsm.errors import Reason
+from fsm.errors import InputError, Reason
 from fsm.protocol.states import AT_REST, Role, RunState, SliceState, continuation, next_role
 from fsm.store.location import Location
 
 RUN_KEY = "run"
 SLICE_PREFIX = "slice/"
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class Status(NamedTuple):
@@ -46,6 +47,18 @@ def _next_command(state: RunState, role: Role | None, slice: str, has_todo: bool
 
 
 def status_of(where: Location, documents: dict[str, dict[str, Any]], step: int) -> Status:
+    try:
+        return _status_of(where, documents, step)
+    except MALFORMED as error:
+        raise malformed(where, error) from None
+
+
+def malformed(where: Location, error: Exception) -> InputError:
+    """For a journal whose checksums hold, but which this fsm did not write."""
+    return InputError(f"{where.journal_file}: holds a record that this fsm cannot read: {error!r:.200}")
+
+
+def _status_of(where: Location, documents: dict[str, dict[str, Any]], step: int) -> Status:
     run = documents.get(RUN_KEY, {})
     state, brief, claim = RunState(run.get("state", RunState.IDLE)), run.get("brief"), run.get("claim")
     role = next_role(

@@ -24,7 +24,7 @@ from fsm.protocol.step import Guard
 from fsm.protocol.tasks import Brief
 from fsm.store.location import Repo, locate
 from fsm.store.locks import Busy, hold
-from fsm.store.status import Status
+from fsm.store.status import MALFORMED, Status, malformed
 from fsm.workflow.plan import Plan
 from fsm.workflow.session import Listener, Session, Transition
 
@@ -98,7 +98,12 @@ class Workflow:
         return state.run.state in AT_REST and bool(state.run.current or next_ready(state.run, state.slices))
 
     def log(self, after: int = 0) -> Iterator[Transition]:
-        return (Transition.of(entry["seq"], entry["step"]) for entry in self._session.store.journal.entries(after))
+        for entry in self._session.store.journal.entries(after):
+            try:
+                step = Transition.of(entry["seq"], entry["step"])
+            except MALFORMED as error:
+                raise malformed(self._session.where, error) from None
+            yield step
 
     def why(self) -> tuple[Reason, ...]:
         """What the run is waiting for, or was last refused."""

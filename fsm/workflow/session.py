@@ -46,7 +46,9 @@ class Transition(NamedTuple):
 Listener = Callable[[Transition], object]
 
 
-def _note(event: events.Event) -> str:
+def _note(event: events.Event, step: Step) -> str:
+    if isinstance(event, events.EditPlan):
+        return ", ".join(dict.fromkeys(move.event for move in step.moves))
     if reasons := getattr(event, "reasons", None):
         return "\n".join(f"[{reason.code}] {reason.cause.partition(chr(10))[0][:NOTE_LENGTH]}" for reason in reasons)
     if report := getattr(event, "report", None):
@@ -93,8 +95,8 @@ class Session:
                 "actor": event.actor,
                 "source": state.run.state,
                 "target": step.run.state,
-                "slice": step.run.current or state.run.current,
-                "note": _note(event),
+                "slice": "" if isinstance(event, events.EditPlan) else step.run.current or state.run.current,
+                "note": _note(event, step),
                 "moves": step.moves,
             }
             seq = self.store.record(described, step.run, step.changed)

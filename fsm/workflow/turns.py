@@ -14,7 +14,7 @@ from attrs import evolve, field, frozen
 
 from fsm.errors import FsmError, Reason, Refused
 from fsm.evidence.gather import gather
-from fsm.evidence.safekeeping import made_by_worker, save
+from fsm.evidence.safekeeping import made_by_worker, persons_commits, save
 from fsm.evidence.worktree import Worktree
 from fsm.inputs.policy import role_addition, set_up_digest
 from fsm.inputs.report import parse_report
@@ -27,7 +27,7 @@ from fsm.protocol.states import Role
 from fsm.protocol.tables import KEY
 from fsm.protocol.tasks import Contract, digest_of
 from fsm.store.schema import schema_of
-from fsm.workflow.landing import land
+from fsm.workflow.landing import HEAD_MOVED, land
 from fsm.workflow.session import Session
 from fsm.workflow.site import Site, on_site
 from fsm.workflow.views import edited_views, refresh_views
@@ -197,9 +197,15 @@ def _event_for(site: Site, run: Run, report: reports.Report, ending: dict[str, A
 
 
 def _ending(site: Site, key: str, cost: float | None, model: str) -> dict[str, Any]:
-    claim = site.session.store.read_run().claim
-    role = claim.role if claim else Role.CONTROLLER
-    return {"actor": role, "key": digest_of(key), "cost": cost, "model": model, "head": site.history.head()}
+    run = site.session.store.read_run()
+    role = run.claim.role if run.claim else Role.CONTROLLER
+    head = run.bench.worker_head if run.bench and _person_committed(site, run) else site.history.head()
+    return {"actor": role, "key": digest_of(key), "cost": cost, "model": model, "head": head}
+
+
+def _person_committed(site: Site, run: Run) -> bool:
+    """During an implementer's turn. It can only be told where the controller started the worker, and marked it."""
+    return bool(run.bench and run.claim and run.claim.claimant.spawned and persons_commits(site.history, run.bench))
 
 
 def end_without_report(session: Session, key: str, reasons: tuple[Reason, ...], cost: float | None = None) -> None:
@@ -224,6 +230,9 @@ def submit(
         in_tree = source and source.resolve().is_relative_to(site.root)
         report_file = source.resolve().relative_to(site.root).as_posix() if source and in_tree else ""
         ending = _ending(site, key, cost, model)
+        if _person_committed(site, run):
+            session.fire(events.Abandon(**ending))
+            raise Refused([HEAD_MOVED])
         observed = {"control": set_up_digest(site.where), "touched": _touched(site, run, report_file)}
         if report_file:
             site.worktree.unowned = (*site.worktree.unowned, report_file)
