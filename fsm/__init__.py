@@ -7,6 +7,7 @@ TYPE_CHECKING = False  # not from `typing`, which is slow to import
 if TYPE_CHECKING:
     from fsm.driver.loop import run
     from fsm.errors import FsmError, InputError, Reason, Refused
+    from fsm.protocol.machines import Machines
     from fsm.protocol.policy import Check
     from fsm.protocol.records import Slice, State
     from fsm.protocol.states import Kind, Lane, Role, RunState, SliceState
@@ -18,14 +19,15 @@ if TYPE_CHECKING:
     from fsm.workflow.turns import Turn
 
 __all__ = [
-    "Brief", "Check", "Command", "FsmError", "Guard", "InputError", "Kind", "Lane", "Reason", "Refused", "Role",
-    "RunState", "Slice", "SliceState", "State", "Status", "Step", "Task", "Transition", "Turn", "Workflow",
-    "guard", "run",
+    "Brief", "Check", "Command", "FsmError", "Guard", "InputError", "Kind", "Lane", "Machines", "Reason",
+    "Refused", "Role", "RunState", "Slice", "SliceState", "State", "Status", "Step", "Task", "Transition",
+    "Turn", "Workflow", "guard", "run",
 ]  # fmt: skip
 
 _HOMES = {
     "driver.loop": "run",
     "errors": "FsmError InputError Reason Refused",
+    "protocol.machines": "Machines",
     "protocol.policy": "Check",
     "protocol.records": "Slice State",
     "protocol.states": "Kind Lane Role RunState SliceState",

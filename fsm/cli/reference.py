@@ -1,9 +1,11 @@
 """Commands about fsm itself: `schema`, `explore`, `completion` and `version`."""
 
 import json
+import pkgutil
+import sys
 from argparse import Namespace
 
-from fsm.cli.output import Output
+from fsm.cli.output import Output, tell
 from fsm.errors import InputError
 
 
@@ -16,6 +18,27 @@ def schema(arguments: Namespace) -> Output:
         raise InputError(f"There is no report {arguments.name!r}. The reports are {', '.join(schemas)}.")
     chosen = schemas[arguments.name.lower()] if arguments.name else schemas
     return Output(chosen, json.dumps(chosen, indent=2))
+
+
+def explore(arguments: Namespace) -> Output:
+    import attrs
+
+    from fsm.protocol.machines import Machines
+    from fsm.testing import explore as checker
+
+    machines = None
+    if arguments.machines:
+        sys.path.insert(0, "")
+        try:
+            machines = pkgutil.resolve_name(arguments.machines)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"--machines: {arguments.machines}: {error}") from None
+        if not isinstance(machines, Machines):
+            raise InputError(f"--machines: {arguments.machines}: is not an fsm.Machines")
+    bounds = {name: getattr(arguments, name) for name in ("slices", "judges", "reopenings", "disturbances")}
+    tell("Exploring. The default bounds take about a minute.")
+    found = checker.explore(machines, checker.Bounds(**bounds))
+    return Output(attrs.asdict(found), str(found), int(bool(found.counterexamples)))
 
 
 def completion(arguments: Namespace) -> Output:
