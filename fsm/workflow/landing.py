@@ -6,7 +6,7 @@ from fsm.evidence.commits import commit_tree, message, move_head, restore
 from fsm.evidence.gather import gather, work_of
 from fsm.evidence.git import GitFailed
 from fsm.evidence.history import History
-from fsm.evidence.safekeeping import head_is_workers
+from fsm.evidence.safekeeping import head_is_workers, save
 from fsm.protocol import events
 from fsm.protocol.records import Attempt
 from fsm.protocol.reports import WorkReport
@@ -37,6 +37,14 @@ def _message(intent: Attempt) -> str:
     return message(f"{intent.proof.subject or contract.title} [{contract.slice}]", intent.proof.summary, trailers)
 
 
+def _keep_what_is_staged(site: Site, basis: str, tree: str) -> None:
+    """The commit replaces the index, and a person may have staged something since the crash."""
+    history, index = site.history, site.worktree.write_tree(())
+    staged = history.differences(history.tree_of(basis), index)
+    if any(item.new != history.entry(tree, item.path) for item in staged):
+        site.session.progress(f"what was staged is saved as {save(site.root, index, basis, 'the index')}")
+
+
 @machine_faults_explained()
 def land(site: Site, report: WorkReport | None = None) -> tuple[Reason, ...]:
     """Make or find the commit, and record it. Returns why not, having recorded that instead.
@@ -51,15 +59,19 @@ def land(site: Site, report: WorkReport | None = None) -> tuple[Reason, ...]:
     files = slice_files(state, intent, history)
     reasons: tuple[Reason, ...] = ()
 
-    commit = _commit_already_made(history, intent)
-    if not commit and not head_is_workers(history, bench, history.head()):
+    commit, head = _commit_already_made(history, intent), history.head()
+    switched = not report and site.worktree.observe().branch != bench.branch
+    if not commit and (switched or not head_is_workers(history, bench, head)):
+        restore(site.root, history.tree_of(head), files, history)
         session.fire(events.CommitFailed(reasons=(HEAD_MOVED,)))
         return (HEAD_MOVED,)
     if not commit:
         tree = history.overlay(intent.proof.tree, {path: history.blob(data) for path, data in files.items()})
-        if history.head() != basis:
-            move_head(site.root, basis)  # the worker's own commit is rebuilt
+        if head != basis:
+            move_head(site.root, basis, seen=head)  # the worker's own commit is rebuilt
         try:
+            if not report:
+                _keep_what_is_staged(site, basis, tree)
             commit_tree(site.root, tree, files, _message(intent), site.commit_seconds, **site.hook_environment)
         except GitFailed as error:
             if machine_fault(error):
@@ -80,8 +92,9 @@ def land(site: Site, report: WorkReport | None = None) -> tuple[Reason, ...]:
             return ()
 
     if history.head() in (basis, commit) or report:
-        if history.head() != basis:
-            move_head(site.root, basis)
+        if (head := history.head()) != basis:
+            move_head(site.root, basis, seen=head)
+            session.progress(f"commit {head[:10]} is not what was proved, so it is taken back; its files stay")
         restore(site.root, history.tree_of(basis), files, history)
     if report and not bench.proved_twice:
         changed = work_of(site.worktree, history, bench, basis)[0].tree

@@ -49,6 +49,36 @@ def test_edits_after_the_proof_stay_in_the_tree_and_out_of_the_commit(killed, po
     assert touching(project, "README.md") == ["Start"]
 
 
+def test_what_a_person_only_staged_is_saved(killed):
+    project = (trial := killed(PROVED)).project
+    project.write(MINE)
+    project.git("add", *MINE)
+    project.write({"README.md": "# Mine, later\n"})
+    trial.flow.park()
+    assert (project.root / "README.md").read_text() == "# Mine, later\n"
+    saved = project.git("for-each-ref", "--format=%(refname)", "refs/fsm/recovery")
+    assert project.git("show", f"{saved}:README.md") == "# Mine"
+
+
+def test_the_commit_does_not_land_on_a_branch_that_a_person_switched_to(killed):
+    project = (trial := killed(STAGED)).project
+    project.git("switch", "-qc", "mine")
+    assert trial.flow.advance().reasons[0].code == "head-moved"
+    assert project.slice_commits() == []
+    project.git("switch", "-q", "main")
+    assert restart(trial).state == "done"
+    assert project.slice_commits() == ["a"]
+
+
+def test_work_that_a_person_committed_as_their_own_is_never_taken_for_proved(killed):
+    project = (trial := killed(STAGED)).project
+    mine = project.commit(MINE)  # with all that the controller had staged
+    restart(trial)
+    assert mine in project.git("rev-list", "HEAD")
+    assert (project.slice_commits(), trial.flow.plan["a"].attempts) == ([], ())
+    assert trial.flow.plan["a"].state != "done"
+
+
 def test_an_edit_during_a_dead_workers_turn_passes_for_the_workers_and_is_saved(killed):
     """Nothing tells the two apart. Outside the surfaces the edit is refused, and ends under a recovery ref."""
     trial = killed("during implementer")
