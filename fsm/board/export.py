@@ -1,0 +1,69 @@
+"""The board as one static file."""
+
+import json
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from fsm.board import content
+from fsm.board.page import GENERATOR, render
+from fsm.errors import InputError
+from fsm.evidence.history import History
+from fsm.protocol.records import State
+from fsm.workflow.facade import Workflow
+
+DIFF_BYTES = 5_000_000  # for all diffs together; the newest commits come first
+
+
+def _diffs(flow: Workflow, state: State) -> content.Json:
+    attempts = [attempt for item in state.slices.values() for attempt in item.attempts[-content.LATEST["attempts"] :]]
+    attempts.sort(key=lambda attempt: max((turn.started for turn in attempt.turns), default=0), reverse=True)
+    diffs, room = {}, DIFF_BYTES
+    with History(flow.root) as history:
+        for attempt in attempts:
+            left_out = {"files": [], "note": f"Left out to keep this file small. See: git show {attempt.commit[:12]}"}
+            diffs[attempt.commit] = content.diff(history, attempt) if room > 0 else left_out
+            room -= len(json.dumps(diffs[attempt.commit]))
+    return diffs
+
+
+def _path_hider(flow: Workflow) -> Callable[[str], str]:
+    """Commands, their output and comments name folders of this machine, which a reader should not learn."""
+    where = flow._session.where
+    folders = {Path.home(): "~", where.outside: "<checkouts>", where.common_dir: ".git", where.root: "."}
+    folders |= {Path(prefix): "<python>" for prefix in (sys.prefix, sys.base_prefix) if prefix != "/usr"}
+    names = {str(folder): name for folder, name in folders.items() if folder.parent != folder}
+    known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![\w.])(?:{known})(?![\w-])")
+    return lambda text: pattern.sub(lambda found: names[found[0]], text)
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _each_text(inner, change) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_each_text(inner, change) for inner in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _is_an_export(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(500)
+    return not start or GENERATOR.encode() in start
+
+
+def export(flow: Workflow, path: Path) -> None:
+    if not path.parent.is_dir():
+        raise InputError(f"--export: the folder {path.parent} does not exist")
+    if path.is_dir() or (path.is_file() and not _is_an_export(path)):
+        raise InputError(f"--export: {path} exists, and is not an exported board. Name another file.")
+    board = content.summary(flow)
+    state = flow.state
+    snapshot = {
+        "board": board,
+        "details": {id: content.details(state, item) for id, item in state.slices.items()},
+        "diffs": _diffs(flow, state),
+    }
+    path.write_text(render(flow, _each_text(snapshot, _path_hider(flow))).html, encoding="utf-8")

@@ -1,0 +1,72 @@
+// One column for each slice state.
+
+const CARDS_AT_ONCE = 50;
+const cardsShown = new Map();
+
+function card(slice, selected, current) {
+  const waits = slice.state === "done" || slice.state === "cancelled" ? [] : slice.waits;
+  const facts = [
+    slice.priority !== 0 && `priority ${slice.priority}`,
+    waits.length > 0 && `waits for ${waits.length > 2 ? counted(waits.length, "slice") : waits.join(", ")}`,
+    slice.rejections > 0 && counted(slice.rejections, "rejection"),
+    slice.comments > 0 && counted(slice.comments, "comment"),
+  ].filter(Boolean);
+  return html(
+    "a",
+    {
+      class: slice.id === current ? "card current" : "card",
+      href: addressOf(slice.id, "columns"),
+      "data-key": slice.id,
+      "aria-current": slice.id === selected && "true",
+    },
+    html("span", { class: "line" }, html("code", {}, slice.id), chip(slice.lane)),
+    html("span", { class: "title" }, slice.title),
+    facts.length > 0 && html("span", { class: "faint" }, facts.join(" · ")),
+  );
+}
+
+function drawColumn(column, state, slices, selected, current) {
+  const [heading, list] = column.children;
+  const most = cardsShown.get(state) ?? CARDS_AT_ONCE;
+  const shown = slices.filter((slice, place) => place < most || slice.id === selected);
+  const left = slices.length - shown.length;
+  function showMore(event) {
+    event.preventDefault();
+    cardsShown.set(state, most + 4 * CARDS_AT_ONCE);
+    draw();
+    list.children[most]?.focus();
+  }
+  column.classList.toggle("empty", slices.length === 0);
+  redraw(heading, slices.length, () => [words(state), " ", html("span", { class: "faint" }, String(slices.length))]);
+  redraw(list, [shown, left, selected, current], () => [
+    shown.map((slice) => card(slice, selected, current)),
+    left > 0 && html("a", { class: "more", href: "#", "data-key": "+", onclick: showMore }, `Show more (${left} left)`),
+  ]);
+}
+
+function drawColumns(board, matching, selected) {
+  const area = byId("columns");
+  const focused = area.contains(document.activeElement) && document.activeElement.dataset.key;
+  redraw(area, board.columns, () =>
+    board.columns.map((state) =>
+      html("section", { class: "column", "data-tone": state }, html("h2"), html("div", { class: "cards" })),
+    ),
+  );
+  board.columns.forEach((state, place) => {
+    const slices = matching.filter((slice) => slice.state === state).sort((a, b) => b.priority - a.priority);
+    drawColumn(area.children[place], state, slices, selected, board.status.slice);
+  });
+  if (focused && !area.contains(document.activeElement)) cardOf(focused)?.focus(); // it moved to another column
+}
+
+const cardOf = (id) => document.querySelector(`main > :not([hidden]) [data-key="${CSS.escape(id)}"]`);
+
+byId("columns").addEventListener("keydown", (event) => {
+  const step = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowRight: [1, 0] }[event.key];
+  const lists = [...document.querySelectorAll(".column:not(.empty) .cards")];
+  const from = event.target.parentElement;
+  if (!step || event.altKey || event.metaKey || !lists.includes(from)) return;
+  event.preventDefault();
+  const cards = lists[lists.indexOf(from) + step[0]]?.children ?? [];
+  cards[Math.min([...from.children].indexOf(event.target) + step[1], cards.length - 1)]?.focus();
+});

@@ -1,0 +1,38 @@
+from fsm.evidence.history import History
+from fsm.evidence.patch import MAX_COMPARED_LINES, file_patches, unified_diff
+
+
+def patches(project, before, after):
+    basis, commit = project.commit(before), project.commit(after)
+    with History(project.root) as history:
+        return {path: (note, list(lines)) for path, note, lines in file_patches(history, basis, commit)}
+
+
+def test_the_lines_are_gits_own(project):
+    old = "".join(f"{n}\n" for n in range(30))
+    found = patches(project, {"a": old}, {"a": old.replace("3\n", "++ three\n")})
+    assert found == {"a": ("", project.git("show", "--format=", "HEAD").splitlines()[4:])}
+
+
+def test_no_change_goes_unmentioned(project):
+    huge = "line\n" * (MAX_COMPARED_LINES + 1)
+    project.commit({"tool": "x\n"})
+    before = {"gone": "x\n", "blob": "\0a", "endings": "x\n", "newline": "x", "huge": huge}
+    after = {"gone": None, "blob": "\0b", "endings": "x\r\n", "newline": "x\n", "huge": f"{huge}more\n", "empty": ""}
+    assert patches(project, before, after | {".agent/receipts/a.json": "{}"}) == {
+        "blob": ("binary or too large", []),
+        "empty": ("added", []),
+        "endings": ("", ["@@ -1 +1 @@", "-x", "+x\r"]),
+        "gone": ("deleted", ["@@ -1 +0,0 @@", "-x"]),
+        "huge": ("binary or too large", []),
+        "newline": ("only a final newline or a byte order mark differs", []),
+    }
+    (project.root / "tool").chmod(0o755)
+    assert patches(project, {"other": "x"}, {"tool": "x\n"}) == {"tool": ("mode 100644 to 100755", [])}
+
+
+def test_a_first_commit_has_a_diff_and_a_file_name_cannot_add_lines_to_it(fsm_project):
+    commit = fsm_project.commit({"a\n+b": "x\n"})
+    with History(fsm_project.root) as history:
+        lines = list(unified_diff(history, "", commit))
+    assert lines == ["--- 'a\\n+b'", f"+++ 'a\\n+b' in {commit[:10]} (added)", "@@ -0,0 +1 @@", "+x"]

@@ -1,0 +1,215 @@
+"""The served board, over real HTTP."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import fsm
+from fsm.board import content
+from fsm.board.server import MAX_BODY
+from fsm.cli.main import main
+from fsm.protocol.fields import MAX_PROSE
+from fsm.testing.scripted import ScriptedWorker
+from tests.board.common import Client, at_gate, served
+from tests.support import board, task, work, worker
+
+
+@pytest.fixture
+def flow(project):
+    flow = fsm.Workflow.open(project)
+    flow.plan.add(task("a", title="Telltale"))
+    return flow
+
+
+def test_a_board_with_no_plan_says_so_and_writes_nothing(project, client):
+    assert "the plan is empty" in client.read("/api/board")["idle_because"]
+    assert not (project.root / ".agent").exists()
+
+
+def test_a_slice_at_the_gate_is_shown_whole_and_approved(project, client):
+    flow = at_gate(project)
+    shown = client.read("/api/board")
+    assert (shown["status"]["state"], shown["status"]["slice"]) == ("gate", "a")
+    assert [(card["state"], card["waits"]) for card in shown["slices"]] == [
+        ("audited", []),
+        ("todo", ["a"]),
+        ("scope", []),
+    ]
+    acts = {id: client.read(f"/api/slices/{id}")["acts"] for id in "abc"}
+    assert acts == {"a": ["comment", "approve", "reject"], "b": ["comment"], "c": ["comment", "release"]}
+    details = client.read("/api/slices/a")
+    (attempt,) = details["attempts"]
+    assert (attempt["proof"]["red_gate"], attempt["review"]["verdict"]) == ("red", "accept")
+    assert [turn["role"] for turn in details["turns"]] == ["implementer", "reviewer", "auditor"]
+    files = client.read(f"/api/slices/a/diffs/{attempt['commit']}")["files"]
+    assert [(file["path"], file["lines"][1]) for file in files] == [
+        ("src/a.txt", "+a"),
+        ("tests/a", "+grep -q a src/a.txt"),
+    ]
+    assert client.send("GET", f"/api/slices/a/diffs/{attempt['contract']['basis']}").status == 404
+
+    refused = client.post("/api/slices/b/approve")
+    (reason,) = json.loads(refused.text)["reasons"]
+    assert (refused.status, reason["code"]) == (409, "not-at-gate")
+    assert reason["cause"] and reason["way_out"]
+    assert client.post("/api/slices/a/reject", " ").status == 400
+    assert client.post("/api/slices/a/approve", "Fine.").status == 200
+    assert flow.plan["a"].attempts[0].approval.note == "Fine."
+    assert client.read("/api/slices/a")["acts"] == ["comment"]
+
+
+def test_a_rejection_reaches_the_next_attempt(project, client):
+    flow = at_gate(project)
+    assert client.post("/api/slices/a/reject", "Say it twice.").status == 200
+    fsm.run(flow, worker=worker("a"))
+    first, second = client.read("/api/slices/a")["attempts"]
+    assert first["outcome"] == "rejected"
+    assert "Say it twice." in second["contract"]["criteria"][-1]
+
+
+def test_release_and_comment_are_a_persons_steps(flow, client):
+    longest = "\N{ROCKET}" * MAX_PROSE
+    assert client.post("/api/slices/a/comment", longest).status == 200
+    assert client.post("/api/slices/a/release").status == 200
+    assert (flow.plan["a"].state, flow.plan["a"].comments[0].text) == ("todo", longest)
+    assert {step.actor for step in flow.log()} == {"person"}
+    assert "wrong-slice-state" in client.post("/api/slices/a/release").text
+
+
+def test_a_board_started_inside_a_turn_cannot_act(project, flow, monkeypatch):
+    monkeypatch.setenv("FSM_TURN", str(project.root / ".git"))
+    with served(project) as server:
+        assert "nested-run" in Client(server.new_address()).enter().post("/api/slices/a/release").text
+    assert flow.plan["a"].state == "scope"
+
+
+def test_a_step_of_another_process_is_seen(project, flow, client):
+    before = client.read("/api/step")
+    project.fsm("plan", "release", "a")
+    assert client.read("/api/step") == before + 1
+    assert client.read("/api/board")["slices"][0]["state"] == "todo"
+
+
+def test_details_and_diffs_are_bounded(project, client, monkeypatch):
+    long = "a" + "x" * 5_000 + "\n" + "line\n" * content.DIFF_LINES
+    flow = board(project, task("a", lane="auto"), policy="[slices]\nmax_lines = 9000\n")
+    fsm.run(flow, worker=ScriptedWorker([], {"a": work("a", long)}))
+    monkeypatch.setitem(content.LATEST, "comments", 2)
+    for text in "123":
+        flow.plan.comment("a", text)
+    details = client.read("/api/slices/a")
+    assert ([each["text"] for each in details["comments"]], details["totals"]["comments"]) == (["2", "3"], 3)
+    address = f"/api/slices/a/diffs/{details['attempts'][0]['commit']}"
+    diff = client.read(address)
+    (lines,) = (file["lines"] for file in diff["files"])
+    assert (len(lines), max(map(len, lines))) == (content.DIFF_LINES, content.DIFF_WIDTH + 1)
+    assert "git show" in diff["note"]
+
+    project.git("reset", "-q", "--hard", details["attempts"][0]["contract"]["basis"])
+    project.git("update-ref", "-d", "ORIG_HEAD")
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "-q", "--prune=now")
+    assert "no longer in the repository" in client.read(address)["note"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"X-Fsm-Token": None}, 401),
+        ({"X-Fsm-Token": "wrông"}, 401),
+        ({"Cookie": None}, 401),
+        ({"Host": "board.example"}, 403),
+        ({"Host": "board.example", "Origin": "http://board.example"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+    ],
+)
+def test_a_stranger_can_neither_read_nor_act(flow, client, headers, status):
+    for path in ("/api/step", "/api/board", "/api/slices/a"):
+        response = client.send("GET", path, headers=headers)
+        assert (response.status, "Telltale" in response.text) == (status, False)
+    assert client.post("/api/slices/a/release", headers=headers).status == status
+    assert flow.plan["a"].state == "scope"
+
+
+def test_an_act_needs_a_post_with_an_origin(flow, client):
+    assert client.post("/api/slices/a/release", headers={"Origin": None}).status == 403
+    assert client.send("GET", "/api/slices/a/release").status == 404
+    assert flow.plan["a"].state == "scope"
+
+
+def test_another_programs_cookies_do_no_harm(client):
+    client.headers["Cookie"] = f'odd={{"a": 1}}; {client.headers["Cookie"]}; bare'
+    assert client.read("/api/step") == 0
+
+
+def test_a_ticket_works_once_and_only_the_latest(server):
+    old, new = Client(server.new_address()), Client(server.new_address())
+    assert old.post("/api/enter", old.ticket).status == 401
+    assert new.send("GET", "/api/board", headers={"X-Fsm-Token": new.ticket}).status == 401
+    assert "HttpOnly; SameSite=Strict" in new.post("/api/enter", new.ticket).headers["Set-Cookie"]
+    assert [new.post("/api/enter", ticket).status for ticket in (new.ticket, "")] == [401, 401]
+
+
+def test_the_page_holds_no_data_or_secret_and_cannot_be_framed(flow, server):
+    stranger = Client(server.new_address())
+    page = stranger.send("GET", "/")
+    assert server.server_address[0] == "127.0.0.1"
+    assert not [text for text in ("Telltale", server.access.token, stranger.ticket) if text in page.text]
+    policy = page.headers["Content-Security-Policy"]
+    assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+    assert not [name for name in page.headers if name.startswith("Access-Control")]
+
+
+@pytest.mark.parametrize(
+    ("body", "length", "status"),
+    [
+        pytest.param(b"", str(MAX_BODY + 1), 413, id="too long"),
+        pytest.param(b"", "9" * 5_000, 413, id="absurdly long"),
+        pytest.param(b"", "-1", 411, id="negative length"),
+        pytest.param(b"\xff", None, 400, id="not text"),
+        pytest.param(b"a\0", None, 400, id="NUL"),
+        pytest.param(b"", None, 400, id="empty"),
+        pytest.param(b"x" * (MAX_PROSE + 1), None, 400, id="long comment"),
+    ],
+)
+def test_a_bad_body_is_refused_with_a_message(flow, client, body, length, status):
+    response = client.send("POST", "/api/slices/a/comment", body, {"Content-Length": length})
+    assert (response.status, bool(json.loads(response.text)["error"])) == (status, True)
+    assert flow.plan["a"].comments == ()
+
+
+def test_the_command_opens_a_browser_prints_a_new_address_on_enter_and_stops(project, flow, tmp_path, monkeypatch):
+    opened = tmp_path / "opened"
+    os.mkfifo(opened)
+    monkeypatch.setenv("BROWSER", f'sh -c \'echo "$0" > "{opened}"\' %s')
+    command = [sys.executable, "-m", "fsm", "-C", project.root, "board", "--json"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    # A test run in the background would hand down an ignored SIGINT.
+    with subprocess.Popen(
+        command, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **pipes
+    ) as process:
+        try:
+            address = json.loads(process.stdout.readline())["url"]
+            assert opened.read_text().strip() == address
+            first = Client(address).enter()
+            print(file=process.stdin, flush=True)
+            second = Client(json.loads(process.stdout.readline())["url"]).enter()
+            assert first.read("/api/step") == second.read("/api/step") == 1
+            process.send_signal(signal.SIGINT)
+            rest = "".join(process.communicate(timeout=60))
+        finally:
+            process.kill()
+    assert process.returncode == 0
+    assert first.headers["X-Fsm-Token"] not in address + rest
+
+
+def test_a_bad_or_taken_port_is_named(project, server, monkeypatch, capsys):
+    monkeypatch.chdir(project.root)
+    assert main(["board", "--no-browser", "--port", "70000"]) == 2
+    assert main(["board", "--no-browser", "--port", str(server.port)]) == 1
+    assert f"--port {server.port}" in capsys.readouterr().err
