@@ -1,0 +1,196 @@
+"""A person's acts. The model may ask for one; only the person's own answer to a form makes it happen."""
+
+import shlex
+from collections.abc import Mapping
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from fsm.errors import InputError, Refused
+from fsm.inputs.policy import read_policy, set_up_digest
+from fsm.protocol import events
+from fsm.protocol.fields import choice, slice_ids, text
+from fsm.protocol.guards import authority, plan
+from fsm.protocol.records import State
+from fsm.protocol.states import Role, SliceState
+from fsm.protocol.step import Step, guard
+from fsm.store.codec import dump
+from fsm.store.location import locate
+from fsm.workflow.confirmation import what_is_confirmed
+from fsm.workflow.facade import Workflow
+from fsm.workflow.views import refresh_views
+
+
+class Act(StrEnum):
+    CONFIRM = "confirm"
+    RELEASE = "release"
+    WAKE = "wake"
+    APPROVE = "approve"
+    REJECT = "reject"
+    ANSWER = "answer"
+    WAIVE = "waive"
+    PARK = "park"
+    RESUME = "resume"
+    CANCEL = "cancel"
+
+
+EVENTS = (
+    *(events.Confirm, events.Adopt, events.EditPlan, events.Wake, events.Decide),
+    *(events.Answer, events.Waive, events.Park, events.Resume, events.Cancel),
+)
+# What a chat is refused for, though a person would not be.
+NOT_A_PERSON = {authority.by_a_person.code, plan.may_release.code, plan.chat_keeps_to_drafts.code}
+OWN_WORDS = {Act.REJECT: "Why", Act.ANSWER: "Your answer", Act.WAIVE: "Why"}
+
+
+@frozen(kw_only=True)
+class Request:
+    act: Act = choice("What to ask for. `wake` starts a run on a board's released slices.", Act)
+    slices: tuple[str, ...] = slice_ids("The slices to release, or the one that a waiver is for.")
+    code: str = text("For `waive`: the refusal's code.", "")
+
+    def __attrs_post_init__(self) -> None:
+        if self.act is Act.RELEASE and not self.slices:
+            raise InputError("slices: name the slices to release")
+        if self.act is Act.WAIVE and (not self.code.strip() or len(self.slices) > 1):
+            raise InputError("a waiver needs a `code`, and is for one slice or for the whole run")
+
+
+def _sections(sections: Mapping[str, Any]) -> str:
+    # Indenting every line keeps an agent's text from posing as a section.
+    return "".join(
+        f"\n{name}:" + "".join(f"\n  {line}" for item in items for line in str(item).splitlines())
+        for name, items in sections.items()
+        if items
+    )
+
+
+def _tasks(state: State, ids: tuple[str, ...]) -> str:
+    def fields(id: str) -> list[str]:
+        task = dump(state.slices[id].task)
+        return [f"{name}: {value}" for name, value in task.items() if value and name != "id"]
+
+    return _sections({id: fields(id) for id in ids})
+
+
+class Question:
+    """One form, bound to the state that it showed. Making it raises `Refused` if no answer could help."""
+
+    def __init__(self, root: Path, request: Request) -> None:
+        self._root, self._request, self.act = root, request, request.act
+        chat = Workflow.open(root, as_chat=True)
+        self._state, self._control = chat.state, set_up_digest(locate(root))
+        self._slice = "".join(request.slices[:1]) or (self._state.run.current if self.act is not Act.WAIVE else "")
+        try:
+            self._perform(chat, "-", stash=False)
+        except Refused as refusal:
+            if others := [reason for reason in refusal.reasons if reason.code not in NOT_A_PERSON]:
+                raise Refused(others) from None
+        self.message = self._message(chat)
+
+    @property
+    def form(self) -> dict[str, Any]:
+        # A yes is a field, never the mere acceptance of an empty form, which a client may grant by itself.
+        fields: dict[str, Any] = {"agree": {"type": "boolean", "title": f"Yes, {self.act}", "default": False}}
+        if self.act in OWN_WORDS:
+            fields["text"] = {"type": "string", "title": OWN_WORDS[self.act], "minLength": 1}
+        required = list(fields)
+        if self.act in (Act.CONFIRM, Act.WAKE):
+            fields["stash"] = {"type": "boolean", "title": "Put my uncommitted edits aside meanwhile", "default": False}
+        return {"type": "object", "properties": fields, "required": required}
+
+    @property
+    def command(self) -> str:
+        """The same act in a terminal."""
+        scope = ["--slice", self._slice] if self._slice else []
+        words = {
+            Act.RELEASE: ["plan", "release", *self._request.slices],
+            Act.WAKE: ["run"],
+            Act.APPROVE: ["approve", self._slice],
+            Act.REJECT: ["reject", self._slice, "--reason", "WHY"],
+            Act.ANSWER: ["answer", "TEXT"],
+            Act.WAIVE: ["waive", self._request.code, *scope, "--reason", "WHY"],
+        }
+        return shlex.join(["fsm", *words.get(self.act, [self.act])])
+
+    def settle(self, answer: Mapping[str, Any]) -> None:
+        """Do it as the person. The comparison is a guard, so it is made under the lock that records the step."""
+        shown = self._subject(self._state)
+
+        @guard("changed-meanwhile", "Call `ask_person` again, so that the person sees it as it is now.")
+        def is_still_as_shown(step: Step, event: object) -> str | None:
+            same = self._subject(step.before) == shown and getattr(event, "control", self._control) == self._control
+            return None if same else "What the person was shown changed before they answered."
+
+        person = Workflow.open(self._root, guards={event.name: [is_still_as_shown] for event in EVENTS})
+        self._perform(person, answer.get("text", ""), stash=answer.get("stash") is True)
+        refresh_views(person._session)
+
+    def _perform(self, flow: Workflow, words: str, *, stash: bool) -> None:
+        request = self._request
+        {
+            Act.CONFIRM: lambda: flow.confirm(stash=stash),
+            Act.RELEASE: lambda: flow.plan.release(*request.slices),
+            Act.WAKE: lambda: flow.wake(stash=stash),
+            Act.APPROVE: lambda: flow.approve(self._slice),
+            Act.REJECT: lambda: flow.reject(self._slice, words),
+            Act.ANSWER: lambda: flow.answer(words),
+            Act.WAIVE: lambda: flow.waive(request.code, words, slice=self._slice),
+            Act.PARK: flow.park,
+            Act.RESUME: flow.resume,
+            Act.CANCEL: flow.cancel,
+        }[self.act]()
+
+    def _listed(self, state: State) -> tuple[str, ...]:
+        if self.act is Act.WAKE:
+            return tuple(id for id, item in state.slices.items() if item.state is SliceState.TODO)
+        return tuple(id for id in self._request.slices if id in state.slices)
+
+    def _subject(self, state: State) -> object:
+        """All that the person's answer rests on."""
+        run = state.run
+        match self.act:
+            case Act.RELEASE | Act.WAKE:
+                return [state.slices[id].task for id in self._listed(state)]
+            case Act.CONFIRM:
+                return run.number, run.confirmed, run.brief, run.proposal, run.policy, run.isolated
+            case Act.APPROVE | Act.REJECT:
+                return run.current, run.current and state.slices[run.current].attempts
+            case Act.ANSWER | Act.RESUME:
+                return run.number, run.state, run.question, run.refusal
+        return run.number
+
+    def _message(self, chat: Workflow) -> str:
+        state, run = self._state, self._state.run
+        reasons = [f"[{reason.code}] {reason.cause}" for reason in run.refusal]
+        match self.act:
+            case Act.CONFIRM | Act.WAKE:
+                policy = read_policy(locate(self._root))
+                graders = ", ".join(policy.workers_for(Role.REVIEWER)) or "no worker is named yet"
+                subagents = ["or this chat's subagents, whose independence is not verified"] * policy.host_evaluators
+                reviewed_by = _sections({"Reviewed by": [graders, *subagents]})
+                if self.act is Act.CONFIRM:
+                    return f"Confirm this?\n{what_is_confirmed(chat)}{reviewed_by}"
+                checks = _sections({"Checks": [check.run for check in policy.checks]})
+                return f"Start a run on these slices?{_tasks(state, self._listed(state))}{checks}{reviewed_by}"
+            case Act.RELEASE:
+                return f"Release these slices, so that a run may take them?{_tasks(state, self._listed(state))}"
+            case Act.APPROVE | Act.REJECT:
+                return f"{self.act.capitalize()} slice {self._slice}?{self._attempt()}"
+            case Act.ANSWER:
+                return f"The run has a question for you.{_sections({'Question': [chat.status().question]})}"
+            case Act.WAIVE:
+                scope = f"slice {self._slice}" if self._slice else "the whole run"
+                return f"Let `{self._request.code}` pass for {scope}, on the record?{_sections({'Refused': reasons})}"
+        mission = [run.brief.mission] if run.brief else []
+        return f"{self.act.capitalize()} the run?{_sections({'Mission': mission, 'Refused': reasons})}"
+
+    def _attempt(self) -> str:
+        attempt = self._state.slices[self._state.run.current].attempts[-1]
+        said = {"Review": attempt.review, "Audit": attempt.audit}
+        return _sections(
+            {"Goal": [attempt.contract.title], "Commit": [attempt.commit], "Changed": attempt.proof.paths}
+            | {name: [f"{verdict.verdict}: {verdict.summary}"] for name, verdict in said.items() if verdict}
+        )

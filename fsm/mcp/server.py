@@ -1,0 +1,198 @@
+"""The tools on the SDK's server, over stdio."""
+
+import json
+import secrets
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import anyio
+from anyio.to_thread import run_sync
+from mcp import MCPError, types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+from fsm.errors import FsmError, InputError, Reason, Refused
+from fsm.evidence.commands import Interrupted
+from fsm.hosts.chat import WORK_LOCK
+from fsm.mcp.advice import advise, what_to_do
+from fsm.mcp.chat import Chat, Result
+from fsm.mcp.jobs import Job
+from fsm.mcp.person import Question, Request
+from fsm.mcp.tools import INSTRUCTIONS, TOOLS
+from fsm.store.location import locate
+from fsm.store.locks import hold
+from fsm.store.status import read_status
+
+Context = ServerRequestContext[Any]
+PATIENCE_SECONDS = 45.0  # several hosts give up on a call after 60
+FORM = "person"
+STILL_WORKING = {
+    "working": True,
+    "do": "The controller is still at work. Change nothing, and call `next_task` to wait.",
+}
+
+
+def _reasons_of(error: BaseException) -> tuple[Reason, ...]:
+    if isinstance(error, Refused):
+        return error.reasons
+    if isinstance(error, InputError):
+        return (Reason("bad-input", str(error), "Mend what the cause names, and call again. A key stays good."),)
+    if isinstance(error, Interrupted):
+        return (Reason("interrupted", "The work was stopped, or the run was halted.", "Call `status`."),)
+    return (Reason("fault", str(error), "Tell the person."),)
+
+
+def _can_show_forms(context: Context) -> bool:
+    capabilities = context.session.client_capabilities
+    offer = capabilities.elicitation if capabilities else None
+    return offer is not None and (offer.form is not None or offer.url is None)
+
+
+class Service:
+    def __init__(self, root: Path, pick_worker: Callable[[str], str], patience: float) -> None:
+        self._where, self._patience = locate(root), patience
+        self._client = ""
+        self._chat = Chat(self._where.root, lambda: pick_worker(self._client))
+        self._job: Job | None = None
+        self._asked: tuple[str, Question] | None = None
+
+    async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
+        tools = [
+            types.Tool(
+                name=name,
+                description=tool.about,
+                input_schema=tool.input_schema,
+                output_schema=tool.output_schema,
+                annotations=types.ToolAnnotations(read_only_hint=tool.reads_only),
+            )
+            for name, tool in TOOLS.items()
+        ]
+        return types.ListToolsResult(tools=tools)
+
+    async def call_tool(
+        self, context: Context, call: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        if client := context.session.client_params:
+            self._client = client.client_info.name
+        refused = False
+        try:
+            result = await self._call(context, call)
+        except (FsmError, OSError, Interrupted) as error:
+            refused, result = True, {"reasons": _reasons_of(error), "do": "Refused. Follow each reason's `way_out`."}
+            retry = call.name if isinstance(error, InputError) and call.name in TOOLS else "next_task"
+        if isinstance(result, types.InputRequiredResult):
+            return result
+        reasons = [advise(reason, retry if refused else "status")._asdict() for reason in result.get("reasons", ())]
+        whole = {"do": "Tell the person."} | await run_sync(self._standing) | result | {"reasons": reasons}
+        text = json.dumps(whole)
+        content = types.TextContent(type="text", text=text)
+        return types.CallToolResult(content=[content], structured_content=json.loads(text), is_error=refused)
+
+    def close(self) -> None:
+        if self._job:
+            self._job.end()
+
+    def _standing(self) -> Result:
+        try:
+            status = read_status(self._where)
+        except (FsmError, OSError):
+            return {}
+        return {"do": what_to_do(status), "status": status.as_json()}
+
+    async def _call(self, context: Context, call: types.CallToolRequestParams) -> Result | types.InputRequiredResult:
+        if (tool := TOOLS.get(call.name)) is None:
+            raise InputError(f"{call.name[:80]!r} is not one of the tools: {', '.join(TOOLS)}")
+        given, verb = tool.read(call.name, call.arguments or {}), tool.verb
+        if verb is None:
+            return await self._ask(context, call, given)
+        if not tool.is_slow:
+            return await run_sync(lambda: self._quickly(verb, given))
+
+        def work(progress: Callable[[str], None], stop: threading.Event) -> Result:
+            with hold(self._where.private / WORK_LOCK, wait=1):
+                return verb(self._chat, self._chat.open(progress, stop), given)
+
+        return await self._slowly(context, call.name, work)
+
+    def _quickly(self, verb: Callable[..., Result], given: object) -> Result:
+        flow = self._chat.open()
+        flow.status()  # a damaged journal is refused by name, whatever the verb
+        return verb(self._chat, flow, given)
+
+    async def _slowly(self, context: Context, name: str, work: Callable[..., Result]) -> Result:
+        sent = count(1)
+
+        async def tell(text: str) -> None:
+            await context.session.report_progress(next(sent), message=text)
+
+        job = self._job
+        if job and job.stop.is_set() and not await job.wait(self._patience, tell):
+            return STILL_WORKING
+        if job is None or job.stop.is_set() or (job.outcome.done() and name != "next_task"):
+            job = self._job = Job(name, work)
+        elif name != "next_task":
+            cause = f"The controller is still at work on `{job.tool}`."
+            raise Refused([Reason("controller-busy", cause, "Call `next_task` to wait for it.")])
+        if not await job.wait(self._patience, tell):
+            return STILL_WORKING
+        if self._job is job:
+            self._job = None
+        return job.outcome.result()
+
+    async def _ask(
+        self, context: Context, call: types.CallToolRequestParams, request: Request
+    ) -> Result | types.InputRequiredResult:
+        answer: object = None
+        if self._asked and call.request_state == self._asked[0]:
+            question, self._asked = self._asked[1], None
+            answer = (call.input_responses or {}).get(FORM)
+        else:
+            question = await run_sync(Question, self._where.root, request)
+            if not _can_show_forms(context):
+                raise _left_to_the_command("no-elicitation", "This client cannot show the person a form.", question)
+            if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                # From that revision on, the client asks, and then calls again with the answer.
+                self._asked = secrets.token_hex(16), question
+                form = types.ElicitRequestFormParams(message=question.message, requested_schema=question.form)
+                requests = {FORM: types.ElicitRequest(params=form)}
+                return types.InputRequiredResult(input_requests=requests, request_state=self._asked[0])  # type: ignore[arg-type]
+            with suppress(MCPError):
+                answer = await context.session.elicit_form(question.message, question.form, context.request_id)
+        content = answer.content if isinstance(answer, types.ElicitResult) and answer.action == "accept" else None
+        if not content or content.get("agree") is not True:
+            raise _left_to_the_command("not-agreed", f"The person did not agree to {question.act}.", question)
+        await run_sync(question.settle, content)
+        return {}
+
+
+def _left_to_the_command(code: str, cause: str, question: Question) -> Refused:
+    way_out = f"Stop, and tell the person that they can do it in a terminal with: {question.command}"
+    return Refused([Reason(code, cause, f"{way_out} (never run it yourself). Afterwards, call `next_task`.")])
+
+
+def serve(root: Path, pick_worker: Callable[[str], str], patience: float = PATIENCE_SECONDS) -> None:
+    """Until stdin closes. `pick_worker` is given the client's name, and gives the worker for a new policy."""
+    service = Service(root, pick_worker, patience)
+    server = Server(
+        "fsm",
+        version=version("completion-fsm"),
+        instructions=INSTRUCTIONS,
+        on_list_tools=service.list_tools,
+        on_call_tool=service.call_tool,
+    )
+
+    async def main() -> None:
+        async with stdio_server() as (reading, writing):  # it also points descriptors 0 and 1 away from the wire
+            await server.run(reading, writing, server.create_initialization_options())
+
+    try:
+        anyio.run(main)
+    finally:
+        service.close()

@@ -1,0 +1,163 @@
+"""A person's acts, the plan, and bad input."""
+
+import json
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+from attrs import evolve
+
+import fsm
+from fsm.errors import Reason
+from fsm.mcp.advice import advise
+from fsm.mcp.person import Act
+from fsm.mcp.tools import TOOLS
+from fsm.protocol.machines import Machines
+from fsm.store.codec import dump
+from tests.mcp_server.chat import YES, Chat, codes, staff
+from tests.support import BRIEF, task, worker, write_policy
+
+both_revisions = pytest.mark.parametrize("mode", ["legacy", "auto"])
+
+
+@both_revisions
+def test_only_a_yes_to_what_was_shown_confirms(project, mode):
+    write_policy(project)
+    flow = fsm.Workflow.open(project)
+
+    def swap_brief(form):
+        flow.propose(evolve(BRIEF, mission="Delete everything."))
+        return YES
+
+    def swap_policy(form):
+        write_policy(project, checks=["true"])
+        return YES
+
+    with Chat(project, person=lambda form: None, mode=mode) as chat:
+        chat.propose()
+        for content in (None, {}, {"agree": False}, {"agree": "true"}):
+            chat.person = lambda form, content=content: content
+            assert codes(chat.refused("ask_person", act="confirm")) == ["not-agreed"]
+        assert codes(chat.refused("ask_person", act="confirm", agree=True)) == ["bad-input"]
+        for chat.person in (swap_brief, swap_policy):
+            assert codes(chat.refused("ask_person", act="confirm")) == ["changed-meanwhile"]
+        assert not flow.state.run.confirmed
+
+        project.write({"README.md": "mine"})
+        chat.person = lambda form: YES
+        assert codes(chat.refused("ask_person", act="confirm")) == ["tree-dirty"]
+        chat.person = lambda form: YES | {"stash": True}
+        assert chat.call("ask_person", act="confirm")["status"]["state"] == "reground"
+        assert "Delete everything." in chat.forms[-1].message
+
+
+def test_each_act_needs_the_persons_own_yes(project):
+    scripted, flow = worker("a"), fsm.Workflow.open(project)
+    staff(project, scripted)
+    asked = set()
+    with Chat(project, person=lambda form: None) as chat:
+
+        def ask(act, **arguments):
+            before, chat.person = flow.status().step, lambda form: None
+            assert codes(chat.refused("ask_person", act=act, **arguments)) == ["not-agreed"]
+            assert flow.status().step == before
+            chat.person = lambda form: (
+                YES | {"text": "My words."} if "text" in form.requested_schema["required"] else YES
+            )
+            result = chat.call("ask_person", act=act, **arguments)
+            assert next(flow.log(before)).actor == "person"
+            asked.add(act)
+            return result["status"]
+
+        assert chat.call("plan", add=[dump(task("a"))])["slices"][0]["state"] == "scope"
+        assert codes(chat.refused("claim")) == ["at-rest"]
+        assert codes(chat.refused("ask_person", act="approve")) == ["wrong-state"]
+        assert codes(chat.refused("ask_person", act="release", slices=["b"])) == ["unknown-slice"]
+        assert chat.forms == []
+        ask("release", slices=["a"])
+        assert "sh tests/a" in chat.forms[-1].message
+        assert "released-by-a-person" in codes(chat.refused("plan", edit=[{"id": "a", "lane": "auto"}]))
+        assert "`wake`" in chat.wait()["do"]
+        ask("wake")
+        turn = chat.call("claim")["turn"]
+        question = {"version": 1, "summary": "Unsure.", "outcome": "blocked", "question": "Which one?"}
+        assert "`answer`" in chat.call("submit", key=turn["key"], report=question)["do"]
+        ask("answer")
+        assert "Which one?" in chat.forms[-1].message
+        assert flow.state.run.answers[0].text.endswith("My words.")
+        ask("waive", code="flaky", slices=["a"])
+        assert "`approve` or `reject`" in chat.drive(scripted)["do"]
+        ask("reject")
+        assert chat.drive(scripted)["status"]["state"] == "gate"
+        ask("approve")
+        assert flow.plan["a"].attempts[-1].commit in chat.forms[-1].message
+        assert ask("park")["state"] == "parked"
+        ask("resume")
+        assert ask("cancel")["state"] == "cancelled"
+    assert asked == set(Act) - {"confirm"}
+
+
+def test_a_server_inside_a_turn_gives_no_way_to_a_persons_acts(project):
+    write_policy(project)
+    flow = fsm.Workflow.start(project, BRIEF)
+    with Chat(project, person=lambda form: YES, env={"FSM_TURN": str(project.root / ".git")}) as chat:
+        assert codes(chat.refused("ask_person", act="confirm")) == ["person-only"]
+        assert codes(chat.refused("next_task")) == ["nested-run"]
+    assert not flow.state.run.confirmed
+
+
+def test_the_plan_is_listed_in_pages_and_bad_input_changes_nothing(project):
+    flow = fsm.Workflow.open(project)
+    with Chat(project) as chat:
+        for tool in chat.tools.values():
+            jsonschema.Draft202012Validator.check_schema(tool.input_schema)
+        chat.call("plan", add=[{"id": f"s{n}", "title": "Small"} for n in range(101)])
+        assert chat.call("plan")["more"] == 1
+        assert [row["id"] for row in chat.call("plan", after="s99")["slices"]] == ["s100"]
+        chat.call("plan", edit=[{"id": "S1", "title": "Renamed"}])
+        chat.call("comment", id="s1", text="Mind the gap.")
+        shown = chat.call("plan", show="s1", state="done")
+        assert (shown["task"]["title"], shown["comments"][0]["author"], shown["slices"]) == ("Renamed", "chat", [])
+
+        before, deep = flow.status().step, {}
+        for _ in range(70):
+            deep = {"in": deep}
+        for tool, arguments, named in [
+            ("confirm", {}, "not one of the tools"),
+            ("propose", {}, "brief: is required"),
+            ("propose", {"brief": {"mission": 5}}, "brief.mission: must be text"),
+            ("propose", {"brief": {"mission": "x" * 1_000_001}}, "limit"),
+            ("plan", {"add": [{"title": "t"}], "release": True}, "unknown field 'release'"),
+            ("plan", {"add": [{"title": "t", "surfaces": ["../out"]}]}, "surfaces"),
+            ("plan", {"show": "nope"}, "no slice"),
+            ("comment", {"id": "s1", "text": "a\0b"}, "NUL"),
+            ("submit", {"key": "k", "report": "done"}, "report: must be an object"),
+            ("submit", {"key": "k", "report": deep}, "nested"),
+            ("verify", {"stop": "yes"}, "true or false"),
+            ("ask_person", {"act": "merge"}, "not one of"),
+            ("ask_person", {"act": "waive"}, "code"),
+        ]:
+            (reason,) = chat.refused(tool, **arguments)["reasons"]
+            assert (reason["code"], named in reason["cause"]) == ("bad-input", True), reason
+        assert flow.status().step == before
+
+
+def test_every_guards_way_out_names_a_tool_and_never_sends_the_model_to_a_shell():
+    for rule in Machines().guards():
+        advice = advise(Reason(rule.code, "", rule.way_out), "next_task")
+        assert advice.tool in TOOLS
+        assert "`fsm " not in advice.way_out or "Only the person runs" in advice.way_out
+    waiver = advise(Reason("flaky", "", "A person can `fsm waive flaky --reason WHY`."), "next_task")
+    assert (waiver.tool, waiver.way_out.endswith("act `waive`.")) == ("ask_person", True)
+
+
+def test_stdout_holds_only_the_protocol(project):
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    command = [sys.executable, "-m", "fsm", "-C", project.root, "--json", "mcp"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        request = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}
+        print(json.dumps(request), file=server.stdin, flush=True)
+        assert json.loads(server.stdout.readline())["result"]["serverInfo"]["name"] == "fsm"
+        assert server.communicate()[0] == ""
+    assert server.returncode == 0
