@@ -31,6 +31,7 @@ class Dispatcher:
     def __init__(self, session: Session, roster: Roster) -> None:
         self._session, self._roster = session, roster
         self._advisers = Advisers(session, roster)
+        self._has_warned = False
 
     def take_turn(self, run: Run, role: Role) -> None:
         """Or wait a while, if all who could take it are at their usage limit."""
@@ -76,6 +77,10 @@ class Dispatcher:
     def _work(self, run: Run, member: Member, turn: turns.Turn) -> None:
         session = self._session
         shift = Shift(session, run.policy, turn.key)
+        unconfined = member.is_process and not is_confined(run.policy)
+        if unconfined and run.policy.confine and not self._has_warned:
+            self._has_warned = True
+            session.progress("protection: comparison only, as bubblewrap does not work here. See `fsm doctor`.")
 
         def end(*reasons: Reason) -> None:
             with suppress(Refused):  # the run was parked, and the key with it
@@ -83,7 +88,7 @@ class Dispatcher:
 
         failure, answer, model = None, None, ""
         try:
-            watch = Watch(session, turn) if member.is_process and not is_confined(run.policy) else None
+            watch = Watch(session, turn) if unconfined else None
             try:
                 advice = self._advisers.advice(run, shift)
                 answer, model = shift.perform(member, evolve(turn, prompt=turn.prompt + advice))

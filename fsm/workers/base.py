@@ -139,14 +139,18 @@ class Adapter(ABC):
         """Take the turn in a fresh process. Raises WorkerFailed."""
         call = self.call(job)
         finished = self.execute(job, call)
-        cost = self.cost(finished)
+        cost = None
         try:
+            cost = self.cost(finished)
             answer = self.read(job, finished)
             if not answer.text.strip():
                 raise WorkerFailed(Fault.NO_ANSWER, f"{self.name} ended without a report")
         except WorkerFailed as failure:
             failure.cost = cost if failure.cost is None else failure.cost
             raise
+        except (LookupError, TypeError, ValueError, AttributeError) as error:  # a new version of the CLI, say
+            detail = f"the output of {self.name} is not what its adapter expects: {error!r}"
+            raise WorkerFailed(Fault.API_ERROR, detail, cost=cost) from error
         return Answer(answer.text, cost if answer.cost is None else answer.cost, answer.model or job.model)
 
     def execute(self, job: Job, call: Call) -> Finished:
