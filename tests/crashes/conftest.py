@@ -16,3 +16,8 @@ def killed(fsm_project, tmp_path):
         return trial
 
     return killed
+
+
+def slow(*cases):
+    """More cases of a kind that the default suite already tries."""
+    return [pytest.param(*case if isinstance(case, tuple) else (case,), marks=pytest.mark.slow) for case in cases]

@@ -3,6 +3,7 @@
 import pytest
 
 import fsm
+from tests.crashes.conftest import slow
 from tests.crashes.scenarios import SCENARIOS
 from tests.support import refusal, task, work, worker
 
@@ -25,7 +26,7 @@ def touching(project, path):
     return project.git("log", "--format=%s", "--", path).splitlines()
 
 
-@pytest.mark.parametrize("point", ["during implementer", STAGED, COMMITTED, RECEIPT_STAGED])
+@pytest.mark.parametrize("point", [STAGED, RECEIPT_STAGED, *slow("during implementer", COMMITTED)])
 def test_a_persons_commit_is_kept_and_the_slice_is_committed_once(killed, point):
     trial = killed(point)
     project, mine = trial.project, commit_only(trial.project, MINE)
@@ -37,7 +38,7 @@ def test_a_persons_commit_is_kept_and_the_slice_is_committed_once(killed, point)
     assert len(list((project.root / ".agent/receipts/missions").iterdir())) == 1
 
 
-@pytest.mark.parametrize("point", [PROVED, COMMITTED])
+@pytest.mark.parametrize("point", [PROVED, *slow(COMMITTED)])
 def test_edits_after_the_proof_stay_in_the_tree_and_out_of_the_commit(killed, point):
     trial = killed(point)
     project, edits = trial.project, MINE | {"src/a.txt": "a, and mine\n"}

@@ -6,6 +6,7 @@ import os
 import pytest
 
 import fsm
+from tests.crashes.conftest import slow
 from tests.support import board, done, mission, task, work, worker
 
 FORK = multiprocessing.get_context("fork")
@@ -123,7 +124,7 @@ def test_a_policy_adopted_during_the_survey_is_no_broken_check(project, monkeypa
     assert not pending
 
 
-@pytest.mark.parametrize("event", ["open_wave", "verify_stop", "close"])
+@pytest.mark.parametrize("event", ["close", *slow("open_wave", "verify_stop")])
 def test_a_slice_released_as_the_mission_ends_is_still_done(project, monkeypatch, event):
     flow = mission(project, "judges = 1\nlanes.review_auto = false")
     meanwhile(monkeypatch, flow, event, lambda other: other.plan.add(task("b"), release=True))

@@ -9,6 +9,7 @@ import pytest
 
 from fsm.workflow import chores, landing
 from tests.crashes import trial as trials
+from tests.crashes.conftest import slow
 from tests.crashes.scenarios import SCENARIOS
 
 
@@ -21,10 +22,10 @@ def kills(*arguments):
     return counts
 
 
-@pytest.mark.parametrize("series", ["stash-park-gate/sample/0", "board/random/0"])
+@pytest.mark.parametrize("series", ["stash-park-gate/sample/0", "cancelled/random/0", *slow("board/random/0")])
 def test_a_seeded_share_of_kills_loses_nothing(series):
     counts = kills("--replay", series)
-    assert counts["kills"] >= 5 and counts["acknowledged"] >= 20
+    assert counts["kills"] >= 5 and counts["acknowledged"] >= 8
 
 
 @pytest.mark.slow

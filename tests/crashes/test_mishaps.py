@@ -9,6 +9,7 @@ import pytest
 
 import fsm
 from fsm.cli.main import main
+from tests.crashes.conftest import slow
 from tests.support import board, done, mission, play_until, refusal, task, work, worker
 
 
@@ -30,11 +31,9 @@ def test_our_own_lock_files_lock_nothing_once_their_holder_is_dead(killed):
     ("point", "lock"),
     [
         ("after append confirm", "index.lock"),
-        ("after append prove", "index.lock"),
         ("after append prove", "refs/heads/main.lock"),
-        ("after append park", "index.lock"),
-        ("before git commit #1 since plan", "index.lock"),
-        ("before git commit #1 since plan", "HEAD.lock"),
+        *slow(("after append prove", "index.lock"), ("after append park", "index.lock")),
+        *slow(("before git commit #1 since plan", "index.lock"), ("before git commit #1 since plan", "HEAD.lock")),
     ],
 )
 def test_a_lock_that_git_left_is_named_and_costs_nothing(killed, point, lock):
@@ -100,7 +99,7 @@ def test_after_deleting_the_agent_folder_git_restore_leads_on(project, during_a_
     ends_well(project, flow)
 
 
-@pytest.mark.parametrize("event", ["set_up", "prove", "commit", "close"])
+@pytest.mark.parametrize("event", ["commit", *slow("set_up", "prove", "close")])
 def test_a_journal_that_cannot_grow_stops_the_step_and_nothing_else(killed, event):
     trial = killed(f"before append {event}")
     flow = trial.flow
@@ -188,7 +187,7 @@ def test_every_command_names_the_damage_and_the_way_out(project, capsys, monkeyp
     assert (project.root / ".agent/store/journal.jsonl").read_bytes() == journal
 
 
-@pytest.mark.parametrize("event", ["set_up", "select", "prove", "commit", "vote"])
+@pytest.mark.parametrize("event", ["commit", *slow("set_up", "select", "prove", "vote")])
 def test_repair_leads_on_and_no_commit_is_undone_or_repeated(killed, event):
     project = killed("after append verify_stop").project
     head, seq = project.git("rev-parse", "HEAD"), damage(project, event)
