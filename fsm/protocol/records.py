@@ -1,6 +1,7 @@
 """The state that is saved: one run and the slices of the plan."""
 
 from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from attrs import Factory, frozen
 
@@ -137,7 +138,7 @@ class Shelf:
     basis: str
 
 
-@frozen(kw_only=True)
+@frozen(kw_only=True, slots=False)
 class Slice:
     task: Task
     state: SliceState = SliceState.BACKLOG
@@ -212,7 +213,7 @@ class Spent:
     replans: int = 0  # since the last commit
 
 
-@frozen(kw_only=True)
+@frozen(kw_only=True, slots=False)
 class Run:
     state: RunState = RunState.IDLE
     number: int = 0
@@ -262,3 +263,14 @@ class Run:
 class State:
     run: Run = Run()
     slices: Mapping[str, Slice] = Factory(dict)
+
+
+Saved = TypeVar("Saved", Run, Slice)
+
+
+def replaced(record: Saved, changes: dict[str, Any]) -> Saved:
+    """`attrs.evolve` for the two wide records that every step copies. They have no validators to run again."""
+    copy = object.__new__(type(record))
+    vars(copy).update(vars(record), **changes)
+    assert len(vars(copy)) == len(vars(record)), f"not all of these are fields: {list(changes)}"
+    return copy

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from attrs import define, evolve
 
 from fsm.errors import Reason
-from fsm.protocol.records import Attempt, Bench, Claim, Comment, Slice, State, Wave
+from fsm.protocol.records import Attempt, Bench, Claim, Comment, Slice, State, Wave, replaced
 from fsm.protocol.states import Role
 
 if TYPE_CHECKING:
@@ -45,13 +45,13 @@ class Step:
         self.machines.move_slice(self, trigger, event)
 
     def update(self, **changes: Any) -> None:
-        self.run = evolve(self.run, **changes)
+        self.run = replaced(self.run, changes)
 
     def spend(self, **changes: Any) -> None:
         self.update(spent=evolve(self.run.spent, **changes))
 
     def update_slice(self, **changes: Any) -> None:
-        self.changed[self.subject_id] = evolve(self.subject, **changes)
+        self.changed[self.subject_id] = replaced(self.subject, changes)
 
     def update_attempt(self, **changes: Any) -> None:
         self.update_slice(attempts=(*self.subject.attempts[:-1], evolve(self.attempt, **changes)))
@@ -62,7 +62,7 @@ class Step:
     @property
     def subject(self) -> Slice:
         """The slice that is moving: the current one, unless a plan operation names another."""
-        return self.slices[self.subject_id]
+        return self.changed.get(self.subject_id) or self.before.slices[self.subject_id]
 
     @property
     def attempt(self) -> Attempt:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from operator import is_
-from typing import Any
+from typing import Any, cast
 
 import attrs
 
@@ -18,8 +18,8 @@ from fsm.store.status import RUN_KEY, SLICE_PREFIX, Status, status_of
 
 
 @cache
-def _dumpers(cls: Any) -> list[tuple[str, Callable[[Any], Any]]]:
-    return [(field.name, converter.get_unstructure_hook(field.type)) for field in attrs.fields(cls)]
+def _dumper(cls: Any, name: str) -> Callable[[Any], Any]:
+    return converter.get_unstructure_hook(attrs.fields_dict(cls)[name].type)
 
 
 def _patch(old: Run | Slice | None, new: Run | Slice) -> Patch:
@@ -27,14 +27,14 @@ def _patch(old: Run | Slice | None, new: Run | Slice) -> Patch:
     if old is None:
         return {"set": dump(new)}
     patch: Patch = {}
-    for name, dumper in _dumpers(type(new)):  # type: ignore[arg-type]
-        before, after = getattr(old, name), getattr(new, name)
-        if before is after or before == after:
+    earlier, cls = vars(old), cast(Any, type(new))
+    for name, after in vars(new).items():
+        if (before := earlier[name]) is after or before == after:
             continue
         if type(after) is tuple and before and len(after) > len(before) and all(map(is_, before, after)):
-            patch.setdefault("add", {})[name] = dumper(after[len(before) :])
+            patch.setdefault("add", {})[name] = _dumper(cls, name)(after[len(before) :])
         else:
-            patch.setdefault("set", {})[name] = dumper(after)
+            patch.setdefault("set", {})[name] = _dumper(cls, name)(after)
     return patch
 
 

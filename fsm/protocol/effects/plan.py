@@ -7,7 +7,7 @@ from attrs import evolve
 from fsm.errors import Reason
 from fsm.protocol.events import EditPlan, Plan
 from fsm.protocol.operations import Add, Edit, Link, Move, Note, Operation
-from fsm.protocol.records import Slice
+from fsm.protocol.records import Slice, replaced
 from fsm.protocol.schedule import lane_of
 from fsm.protocol.states import OPEN, Role
 from fsm.protocol.step import Step
@@ -100,7 +100,7 @@ def revise(step: Step, event: object) -> None:
         if old is None or old.task is not item.task or old.state is not item.state:
             material = material or item.state in OPEN or (old is not None and old.state in OPEN)
             if isinstance(event, EditPlan):
-                step.changed[id] = evolve(item, revision=revision)
+                step.changed[id] = replaced(item, {"revision": revision})
     answered = material and step.actor is Role.PERSON
     step.update(revision=revision, epoch=step.run.epoch + material, objection="" if answered else step.run.objection)
 

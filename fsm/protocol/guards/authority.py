@@ -68,7 +68,7 @@ def reviewer_is_of_another_family(step: Step, event: TakeTurn) -> str | None:
 
 @guard(
     "policy-changed",
-    "A person reads `git diff HEAD -- .agent`, then adopts the change with `fsm confirm` or undoes it.",
+    "A person reads `git diff .agent`, then adopts it with `fsm confirm` or undoes it with `git restore .agent`.",
 )
 def set_up_files_are_as_confirmed(step: Step, event: TakeTurn | TurnEnd) -> str | None:
     changed = step.run.confirmed and event.control != step.run.control

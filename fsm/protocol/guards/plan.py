@@ -33,6 +33,8 @@ def edges_lead_somewhere(step: Step, event: object) -> str | None:
 def plan_has_no_cycle(step: Step, event: object) -> str | None:
     old = step.before.slices
     pending = [id for id, item in step.changed.items() if id not in old or item.task.needs != old[id].task.needs]
+    if not pending:
+        return None
     # An old slice can only lead back to a changed one if an old slice gained an edge.
     within = step.slices if any(id in old for id in pending) else step.changed
     graph: dict[str, list[str]] = {}
