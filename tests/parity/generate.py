@@ -1,0 +1,91 @@
+"""`python -m tests.parity.generate` rewrites the parts of docs/ that come from the code."""
+
+import argparse
+import json
+import re
+from pathlib import Path
+
+import attrs
+
+from fsm.cli.parser import build_parser
+from fsm.protocol.machines import Machines
+from fsm.protocol.policy import Policy, WorkerChoice
+from fsm.protocol.reports import REPORTS
+from fsm.store.codec import dump
+from fsm.store.schema import schema_of
+
+ROOT = Path(__file__).parents[2]
+GENERATED = re.compile(r"(<!-- generated -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def table(*rows):
+    lines = ["| " + " | ".join(str(cell).replace("|", "\\|") for cell in row) + " |" for row in rows]
+    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]]) + "\n"
+
+
+def subcommands(parser):
+    return next((action.choices for action in parser._actions if isinstance(action, argparse._SubParsersAction)), {})
+
+
+def leaves(parser):
+    for command in subcommands(parser).values():
+        yield from leaves(command) if subcommands(command) else [command]
+
+
+def argument(action):
+    value = "{" + ",".join(action.choices) + "}" if action.choices else action.metavar or action.dest.upper()
+    value = {"?": f"[{value}]", "+": f"{value}...", 0: ""}.get(action.nargs, value)
+    return " ".join(filter(None, (*action.option_strings, value)))
+
+
+def commands():
+    rows = [("Command", "What it does")]
+    for command in leaves(build_parser()):
+        own = [action for action in command._actions if action.dest not in ("help", "directory", "json")]
+        needed = " ".join(argument(action) for action in own if not action.option_strings or action.required)
+        details = "".join(f"<br>`{argument(action)}`: {action.help}" for action in own)
+        rows.append((f"`{f'{command.prog} {needed}'.strip()}`", command.description + details))
+    return table(*rows)
+
+
+def refusals():
+    rows = [("Code", "Guard", "Way out", "Exemption")]
+    for guard in sorted(Machines().guards(), key=lambda guard: guard.code):
+        exemption = "contract, waiver" if guard.contract_may_allow else "waiver" if guard.waivable else ""
+        rows.append((f"`{guard.code}`", f"`{guard.check.__name__}`", guard.way_out.replace("{slice}", "ID"), exemption))
+    return table(*rows)
+
+
+def settings(cls=Policy, prefix=""):
+    for field in attrs.fields(cls):
+        if attrs.has(field.type):
+            yield from settings(field.type, f"{field.name}.")
+            continue
+        default = "" if isinstance(field.default, attrs.Factory) else dump(field.default)
+        shown = "" if default in ("", None, []) else f"`{json.dumps(default)}`"
+        yield f"`{prefix}{field.name}`", shown, field.metadata["about"]
+        if field.name == "workers":
+            yield from settings(WorkerChoice, "workers.NAME.")
+
+
+def expected():
+    """Each generated file, with the text that it should have."""
+    sections = {
+        "commands": commands(),
+        "refusals": refusals(),
+        "policy": table(("Key", "Default", "Meaning"), *settings()),
+    }
+    files = {
+        ROOT / f"docs/schemas/{name}.json": json.dumps(schema_of(cls), indent=1) + "\n" for name, cls in REPORTS.items()
+    }
+    for name, section in sections.items():
+        page = ROOT / f"docs/{name}.md"
+        files[page], count = GENERATED.subn(lambda found, text=section: found[1] + text + found[2], page.read_text())
+        assert count == 1, f"{page} needs one generated section"
+    return files
+
+
+if __name__ == "__main__":
+    for path, text in expected().items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)

@@ -1,0 +1,140 @@
+"""Docs, schemas, prompts and examples agree with the code."""
+
+import ast
+import json
+import re
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+import fsm
+from fsm.cli.parser import build_parser
+from fsm.imports import FORMATS
+from fsm.protocol.policy import Policy
+from fsm.protocol.tables import PROOF
+from fsm.store.codec import load
+from fsm.testing import read_block
+from tests.parity.generate import ROOT, expected, subcommands
+from tests.support import BRIEF, CHECK, mission, task, worker
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SOURCES = sorted((ROOT / "fsm").rglob("*.py"))
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def test_generated_docs_and_schemas_are_current():
+    stale = [path.name for path, text in expected().items() if path.read_text() != text]
+    assert not stale, "run: python -m tests.parity.generate"
+
+
+def test_every_command_that_a_page_or_a_message_names_exists_with_its_flags():
+    mentions = [
+        line for page in PAGES for block in blocks(page, "sh") for line in re.findall(r"(?m)^fsm [^#|\n]*", block)
+    ]
+    mentions += [found for path in PAGES + SOURCES for found in re.findall(r"`(fsm [a-z][^`\n]*)`", path.read_text())]
+    wrong = []
+    for mention in mentions:
+        words, parser = re.sub(r"\"[^\"]*\"|'[^']*'", "TEXT", mention).split()[1:], build_parser()
+        if words[0] == "hook":  # for hosts only, and not in the parser
+            continue
+        while subcommands(parser) and words and re.fullmatch("[a-z]+", words[0]):
+            parser = subcommands(parser).get(words.pop(0)) or wrong.append(mention) or build_parser()
+        flags = {flag for action in parser._actions for flag in action.option_strings}
+        wrong += [mention for flag in re.findall(r"--[a-z-]+", " ".join(words)) if flag not in flags]
+    assert len(mentions) > 100 and not wrong
+
+
+def test_the_import_formats_on_offer_are_the_ones_that_can_be_read():
+    command = subcommands(subcommands(build_parser())["plan"])["import"]
+    assert next(action.choices for action in command._actions if action.dest == "format") == list(FORMATS)
+
+
+def test_every_refusal_code_is_documented():
+    codes = {code for path in SOURCES for code in re.findall(r'\bReason\(\s*"([a-z-]+)"', path.read_text())}
+    documented = "".join(page.read_text() for page in PAGES)
+    assert codes and not [code for code in codes if f"`{code}`" not in documented]
+
+
+def test_links_lead_somewhere_and_the_readme_lists_every_page():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    assert not [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()]
+
+
+def test_policy_examples_load():
+    examples = [block for page in PAGES for block in blocks(page, "toml") if "entry-points" not in block]
+    assert [load(Policy, tomllib.loads(block), "example") for block in examples]
+
+
+def test_python_in_the_docs_names_only_what_exists():
+    for page in PAGES:
+        for block in blocks(page, "python"):
+            ast.parse(block)
+            for owner, known in (("fsm", (*fsm.__all__, "testing", "workers")), ("flow", (*dir(fsm.Workflow), "plan"))):
+                assert set(re.findall(rf"\b{owner}\.(\w+)", block)) <= {*known, "errors", "protocol"}, page.name
+
+
+def test_the_readmes_example_runs(project, monkeypatch):
+    (example,) = blocks(PAGES[0], "python")
+    monkeypatch.chdir(project.root)
+    exec(example.replace('"pytest -q"', repr(CHECK)), {"my_agent": worker("a")})
+    assert fsm.Workflow.open(project).status().state == "done"
+
+
+def test_the_tutorials_brief_is_read_as_it_says(project):
+    (text,) = blocks(ROOT / "docs/tutorial.md", "markdown")
+    project.write({"BRIEF.md": text})
+    brief = fsm.Workflow.start(project, project.root / "BRIEF.md").state.run.brief
+    assert (len(brief.acceptance), len(brief.constraints)) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "example", sorted({path.name for path in (ROOT / "docs/examples").glob("*.py")} - {"sample.py"})
+)
+def test_example_runs(example, tmp_path):
+    result = subprocess.run(
+        [sys.executable, ROOT / "docs/examples" / example], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert result.returncode == 0 and result.stdout, result.stderr
+
+
+def test_every_roles_prompts_hold_the_schema_the_contract_and_the_last_refusal(project):
+    project.write({".agent/roles/Reviewer.md": "Mind the gap."})
+    flow, scripted, roles = fsm.Workflow.start(project, BRIEF, confirm=True), worker("a", checks=[CHECK]), set()
+    while flow.status().state != "done":
+        if (turn := flow.claim()) is None:
+            if flow.status().state == "bootstrap":
+                flow.confirm()
+            continue
+        report = scripted(turn)
+        project.write({"stray.txt": "x"})
+        with pytest.raises(fsm.Refused) as refusal:
+            flow.submit(turn, report)
+        project.write({"stray.txt": None})
+        turn = flow.claim()
+        for prompt in (turn.prompt, turn.quick_reference):
+            assert read_block(prompt, "schema") == json.loads((ROOT / f"docs/schemas/{turn.report}.json").read_text())
+            assert [reason["code"] for reason in read_block(prompt, "last_refusal")] == list(refusal.value.codes)
+            assert (read_block(prompt, "contract") or {}).get("slice", "") == turn.slice
+        assert ("Mind the gap." in turn.prompt) == (turn.role == "reviewer")
+        roles.add(turn.role)
+        flow.submit(turn, report)
+    assert roles == {"bootstrapper", "regrounder", "implementer", "reviewer", "auditor", "judge"}
+
+
+def test_the_implementer_is_told_every_rule_of_the_proof_also_a_users_own(project):
+    @fsm.guard("mine", "Do so.")
+    def the_kettle_is_on(step, event):
+        return None
+
+    mission(project).plan.add(task("a"), release=True)
+    flow = fsm.Workflow.open(project, guards={"prove": [the_kettle_is_on]})
+    flow.submit(flow.claim(), {"version": 1, "summary": "Planned."})
+    prompt = flow.claim().prompt
+    assert all(guard.check.__name__.replace("_", " ") in prompt for guard in (*PROOF, the_kettle_is_on))
