@@ -132,7 +132,7 @@ def test_an_expired_key_is_refused_and_the_turn_can_be_taken_over(flow, monkeypa
 def test_a_role_cannot_start_another_run(flow, project):
     def nesting(turn):
         assert refusal(fsm.run, project, worker=nesting).codes == ("nested-run",)
-        assert refusal(fsm.Workflow.open(project).cancel).codes == ("person-only",)
+        assert refusal(fsm.Workflow.open(project).cancel).codes == ("nested-run",)
         return PLAN | {"question": "May I stop?"}
 
     assert fsm.run(flow, worker=nesting).question == "May I stop?"

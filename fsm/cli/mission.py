@@ -12,15 +12,23 @@ from fsm.inputs.policy import read_policy
 from fsm.protocol.states import Role
 from fsm.protocol.tasks import Brief
 from fsm.store.location import locate
-from fsm.workers.registry import adapters
+from fsm.workers.registry import adapter_names, find_adapter
 from fsm.workflow.confirmation import what_is_confirmed
 from fsm.workflow.facade import Workflow
 
 BRIEF_SUFFIXES = (".md", ".markdown", ".txt", ".toml", ".json")
 
 
+def _is_usable(name: str) -> bool:
+    try:
+        adapter = find_adapter(name)
+    except InputError:  # a broken plugin, which `fsm doctor` reports
+        return False
+    return adapter.tried and adapter.installed()
+
+
 def _installed_worker() -> str:
-    return next((name for name, adapter in adapters().items() if adapter.tried and adapter.installed()), "")
+    return next((name for name in adapter_names() if _is_usable(name)), "")
 
 
 def init(_: Namespace) -> Output:

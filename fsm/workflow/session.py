@@ -1,14 +1,15 @@
 """One process's hold on a repository's machines and store."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from fsm.errors import Refused
+from fsm.process.ancestry import inherited
 from fsm.protocol import events
+from fsm.protocol.guards.authority import not_from_inside_a_turn
 from fsm.protocol.machines import Machines
 from fsm.protocol.records import State
 from fsm.protocol.states import Role
@@ -78,7 +79,7 @@ class Session:
         self.stop_requested: Callable[[], bool] = lambda: False
         self.families: dict[Role, tuple[str, ...]] = {}  # of the workers that will take each role's turns
         self.repository = str(where.common_dir)
-        self._actor = Role.NESTED if os.environ.get(TURN_VARIABLE) == self.repository else actor
+        self._actor = Role.NESTED if inherited(TURN_VARIABLE, self.repository) else actor
 
     @property
     def actor(self) -> Role:
@@ -87,6 +88,8 @@ class Session:
     def fire(self, event: events.Event, now: float | None = None) -> Step:
         """Decide the event on the latest state and record it, or raise `Refused` and record nothing."""
         now = now or time.time()
+        if event.actor is Role.NESTED:  # a confined role cannot take the lock, and should hear the real reason
+            self.require([not_from_inside_a_turn])
         with self.store.locked() as state:
             step = self.machines.decide(state, event, now)
             described = {

@@ -1,8 +1,5 @@
 """A role's turn: claiming it, and weighing the report that ends it."""
 
-import difflib
-import hashlib
-import json
 import secrets
 import time
 from itertools import islice
@@ -12,25 +9,28 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from fsm.errors import FsmError, Reason, Refused
+from fsm.errors import Reason, Refused
+from fsm.evidence.confinement import git_settings, sandbox_for
 from fsm.evidence.gather import gather
-from fsm.evidence.safekeeping import made_by_worker, persons_commits, save
+from fsm.evidence.patch import unified_diff
+from fsm.evidence.safekeeping import persons_commits, save
 from fsm.evidence.worktree import Worktree
 from fsm.inputs.policy import role_addition, set_up_digest
 from fsm.inputs.report import parse_report
 from fsm.prompts.compose import compose, report_due
 from fsm.protocol import events, reports
 from fsm.protocol.guards import proof
-from fsm.protocol.paths import is_control
 from fsm.protocol.records import Claimant, Run, State
 from fsm.protocol.states import Role
+from fsm.protocol.step import listed
 from fsm.protocol.tables import KEY
 from fsm.protocol.tasks import Contract, digest_of
 from fsm.store.schema import schema_of
+from fsm.workflow.comparison import note_before, require_same_journal, touched
 from fsm.workflow.landing import HEAD_MOVED, land
 from fsm.workflow.session import Session
 from fsm.workflow.site import Site, on_site
-from fsm.workflow.views import edited_views, refresh_views
+from fsm.workflow.views import refresh_views
 
 DIFF_LINES = 3_000
 DIFF_WIDTH = 400
@@ -82,15 +82,7 @@ def _diff(site: Site, state: State) -> str:
         line[:DIFF_WIDTH]
         for attempt in reversed(attempts)
         if history.has(attempt.commit)
-        for item in history.differences(history.tree_of(attempt.contract.basis), history.tree_of(attempt.commit))
-        if not is_control(item.path)
-        for line in difflib.unified_diff(
-            history.text(item.old).splitlines(),
-            history.text(item.new).splitlines(),
-            item.path,
-            f"{item.path} in {attempt.commit[:10]}",
-            lineterm="",
-        )
+        for line in unified_diff(history, attempt.contract.basis, attempt.commit)
     )
     shown = list(islice(lines, DIFF_LINES))
     return "\n".join(shown + (["(cut short: read the files)"] if len(shown) == DIFF_LINES else []))
@@ -125,15 +117,6 @@ def open_reading_room(site: Site, state: State) -> Worktree:
     return Worktree(site.reading_room.path, site.worktree.unowned)
 
 
-def _journal_sum(session: Session, size: int) -> str:
-    digest = hashlib.sha256()
-    with (session.where.private / "journal.jsonl").open("rb") as file:
-        while size and (chunk := file.read(min(size, 1 << 20))):
-            digest.update(chunk)
-            size -= len(chunk)
-    return digest.hexdigest()
-
-
 def claim(session: Session, role: Role, claimant: Claimant, *, own_checkout: bool) -> Turn:
     key = secrets.token_hex(16)
     with on_site(session) as site:
@@ -141,44 +124,9 @@ def claim(session: Session, role: Role, claimant: Claimant, *, own_checkout: boo
         session.rehearse(event)
         reads = role is not Role.IMPLEMENTER
         worktree = open_reading_room(site, session.store.read()) if reads and own_checkout else site.worktree
-        with session.store.locked():
-            size = (site.where.private / "journal.jsonl").stat().st_size
-        before = {
-            "directory": str(worktree.root),
-            "tree": worktree.fingerprint(worktree.observe()) if reads else "",
-            "journal": [size, _journal_sum(session, size)],
-        }
-        session.fire(evolve(event, before=json.dumps(before)))
+        session.fire(evolve(event, before=note_before(session, worktree, reads=reads)))
         refresh_views(session)
         return describe_turn(site, session.store.read(), role, worktree.root, key)
-
-
-def changes_since(worktree: Worktree, fingerprint: str, report_file: str = "") -> list[str]:
-    try:
-        seen = worktree.observe()
-    except FsmError:
-        return [f"{worktree.root} (it is no longer a checkout)"]
-    without_report = evolve(seen, untracked={path: "" for path in seen.untracked if path != report_file})
-    if fingerprint in (worktree.fingerprint(seen), worktree.fingerprint(without_report)):
-        return []
-    return [*seen.dirty, *without_report.untracked, *seen.hidden] or ["HEAD, or a file that is now gone"]
-
-
-def _touched(site: Site, run: Run, report_file: str) -> tuple[str, ...]:
-    """The comparison before and after. It works with or without confinement."""
-    assert run.claim
-    before = json.loads(run.claim.before)
-    size, known = before["journal"]
-    if _journal_sum(site.session, size) != known:
-        raise FsmError(f"The journal was rewritten during the {run.claim.role}'s turn. Run `fsm verify`.")
-    touched = edited_views(site.where)
-    if before["tree"]:
-        touched += changes_since(
-            Worktree(Path(before["directory"]), site.worktree.unowned), before["tree"], report_file
-        )
-        since = site.history.commits_since(run.head, site.history.head()) if run.confirmed else None
-        touched += [f"commit {commit[:10]}" for commit in since or () if made_by_worker(site.history, commit)]
-    return tuple(touched)
 
 
 def _event_for(site: Site, run: Run, report: reports.Report, ending: dict[str, Any]) -> events.TurnEnd:
@@ -196,6 +144,23 @@ def _event_for(site: Site, run: Run, report: reports.Report, ending: dict[str, A
     return event
 
 
+def _observed(site: Site, run: Run, report: reports.Report, ending: dict[str, Any], report_file: str) -> events.TurnEnd:
+    """The report with its evidence. The comparison comes last, because gathering runs the agent's code."""
+    runs_unconfined = isinstance(report, reports.WorkReport) and not sandbox_for(site.where, run.policy, None)
+    settings = git_settings(site.where) if runs_unconfined else {}
+    if report_file:
+        site.worktree.unowned = (*site.worktree.unowned, report_file)
+    event = _event_for(site, run, report, ending)
+    changes = touched(site, run, report_file)
+    if runs_unconfined and (changed := {name for name, _ in settings.items() ^ git_settings(site.where).items()}):
+        # A mere refusal would not do: the next attempt would take the planted hook for granted.
+        cause = f"These changed while the commands ran unconfined: {listed(sorted(changed))}"
+        reasons = (Reason("changed-during-turn", cause, "Undo what you did not do yourself, then run `fsm resume`."),)
+        site.session.fire(events.Block(reasons=reasons))
+        raise Refused(reasons)
+    return evolve(event, control=set_up_digest(site.where), touched=changes)
+
+
 def _ending(site: Site, key: str, cost: float | None, model: str) -> dict[str, Any]:
     run = site.session.store.read_run()
     role = run.claim.role if run.claim else Role.CONTROLLER
@@ -211,6 +176,7 @@ def _person_committed(site: Site, run: Run) -> bool:
 def end_without_report(session: Session, key: str, reasons: tuple[Reason, ...], cost: float | None = None) -> None:
     """With reasons it costs an attempt. Without, the turn is only given back."""
     with on_site(session) as site:
+        require_same_journal(session, session.store.read_run())
         ending = _ending(site, key, cost, "")
         session.fire(events.Fail(reasons=reasons, **ending) if reasons else events.Abandon(**ending))
 
@@ -233,10 +199,7 @@ def submit(
         if _person_committed(site, run):
             session.fire(events.Abandon(**ending))
             raise Refused([HEAD_MOVED])
-        observed = {"control": set_up_digest(site.where), "touched": _touched(site, run, report_file)}
-        if report_file:
-            site.worktree.unowned = (*site.worktree.unowned, report_file)
-        event = _event_for(site, run, report, ending | observed)
+        event = _observed(site, run, report, ending, report_file)
         try:
             session.fire(event, now)
         except Refused as refusal:

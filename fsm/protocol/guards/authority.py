@@ -15,7 +15,7 @@ def by_a_person(step: Step, event: object) -> str | None:
 @guard("nested-run", "Finish your own turn and hand back its report.")
 def not_from_inside_a_turn(step: Step, event: object) -> str | None:
     outside = step.actor in (Role.PERSON, Role.CHAT, Role.CONTROLLER)
-    return None if outside else "A role cannot start a run, take a turn or change the plan."
+    return None if outside else "A role cannot start a run, edit the plan or act as a person."
 
 
 @guard("turn-held", "Wait for its report. If it will never come, run `fsm next --take-over`.")
