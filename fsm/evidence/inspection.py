@@ -7,7 +7,7 @@ from collections import Counter
 
 from fsm.evidence.gates import Gate
 from fsm.evidence.history import Difference, History
-from fsm.evidence.suppressions import new_suppressions
+from fsm.evidence.suppressions import CONDITIONAL, COVERAGE, new_suppressions
 from fsm.protocol.observations import Change, Inspection
 from fsm.protocol.paths import covered, is_control
 from fsm.protocol.policy import Policy
@@ -23,6 +23,8 @@ TEST_DEFINITION = re.compile(
 )
 BLOCK_COMMENT = re.compile(r"^[ \t]*/\*.*?(?:\*/|\Z)", re.MULTILINE | re.DOTALL)
 ASSERTION = re.compile(r"assert|expect|raises|should|\bt\.\w+\(", re.IGNORECASE)
+LITERAL_OR_NAME = re.compile(r"""(?P<literal>"[^"]*"|'[^']*'|\d+)|\w+""")
+MEASURES_COVERAGE = re.compile(r"\b(?:cov|coverage|c8|nyc)\b")
 SCRIPT_SUFFIXES = ("", ".sh", ".bash", ".bats", ".t", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".c", ".cpp", ".php")
 
 Body = frozenset[str]  # a test's assertions or, if it has none, its lines
@@ -41,6 +43,12 @@ def _escapes(history: History, difference: Difference) -> bool:
     return target.partition("/")[0] in ("", "..", ".git") or is_control(target)
 
 
+def _essence(line: str) -> str:
+    """The names are left out of a line that has values, as a test is often renamed with the code that it calls."""
+    has_values = any(found["literal"] for found in LITERAL_OR_NAME.finditer(line))
+    return "".join((LITERAL_OR_NAME.sub(r"\g<literal>", line) if has_values else line).split())
+
+
 def _tests_in(path: str, text: str) -> dict[str, Body]:
     """Each test's name, with what stands from there to the next test."""
     text = text if path.endswith(".py") else BLOCK_COMMENT.sub("", text)
@@ -48,8 +56,8 @@ def _tests_in(path: str, text: str) -> dict[str, Body]:
     ends = [match.start() for match in found[1:]] + [len(text)]
     tests = {}
     for match, end in zip(found, ends, strict=False):
-        lines = ["".join(line.split()) for line in text[match.end() : end].split("\n\n\n")[0].strip().splitlines()]
-        tests[match[match.lastindex or 0]] = frozenset([line for line in lines if ASSERTION.search(line)] or lines)
+        lines = text[match.end() : end].split("\n\n\n")[0].strip().splitlines()
+        tests[match[match.lastindex or 0]] = frozenset(map(_essence, list(filter(ASSERTION.search, lines)) or lines))
     return tests
 
 
@@ -92,6 +100,9 @@ def inspect(history: History, differences: list[Difference], policy: Policy, tes
     added, gate = {item.path for item in differences if item.old is None}, Gate(policy)
     replaced = {path: gate.replaced_parts(path, None if path in added else old, new) for path, old, new in files}
     deleted, renamed = _fates([file for file in files if covered(file[0], test_paths)])
+    marks = new_suppressions(files, test_paths)
+    if not any(MEASURES_COVERAGE.search(check.run) for check in policy.checks):
+        marks = [(name, place) for name, place in marks if not COVERAGE.match(name)]
     return Inspection(
         changes=tuple(
             Change(path=path, lines=_changed_lines(old, new), escapes=_escapes(history, item))
@@ -100,7 +111,8 @@ def inspect(history: History, differences: list[Difference], policy: Policy, tes
         added=tuple(sorted(added)),
         gate_edits=tuple(path for path, parts in replaced.items() if parts),
         gate_additions=tuple(path for path, parts in replaced.items() if parts and not any(parts)),
-        suppressions=tuple(new_suppressions(files, test_paths)),
+        suppressions=tuple(place for name, place in marks if not CONDITIONAL.search(name)),
+        conditional_skips=tuple(place for name, place in marks if CONDITIONAL.search(name)),
         deleted_tests=tuple(deleted),
         deleted_scripts=tuple(_deleted_scripts(history, [d for d in differences if covered(d.path, test_paths)])),
         renamed_tests=renamed,

@@ -27,6 +27,9 @@ _IN_TESTS = r"""
 IN_PRODUCT, IN_TEST = re.compile(_ANYWHERE, re.VERBOSE), re.compile(_ANYWHERE + _IN_TESTS, re.VERBOSE)
 SENSES_TESTS = re.compile(r"""PYTEST_CURRENT_TEST|JEST_WORKER_ID|NODE_TEST_CONTEXT|["']pytest["'] in sys\.modules""")
 COMMENT_OR_STRING = re.compile(r"""(?:\#|//|/\*).*|(["'])(?:\\.|(?!\1).)*+(?P<closed>\1)?""")
+# Marks that may hide nothing: a skip whose condition is false, and coverage where no check measures it.
+CONDITIONAL = re.compile(r"skip(?:if|If|Unless)|importorskip|runIf")
+COVERAGE = re.compile(r"pragma|istanbul|[cv]8")
 PROSE = (".md", ".rst", ".txt", ".adoc", ".lock", ".json", ".svg")
 
 
@@ -51,8 +54,11 @@ def _marks(text: str, *, is_test: bool) -> list[tuple[Mark, str, int]]:
     return [(mark, line.strip(), number) for number, line in lines for mark in _marks_in(line, is_test=is_test)]
 
 
-def new_suppressions(files: Iterable[tuple[str, str, str]], test_paths: tuple[str, ...]) -> list[str]:
-    """`files` are (path, old text, new text). A mark that moved, was narrowed or whose line was edited is not new."""
+def new_suppressions(files: Iterable[tuple[str, str, str]], test_paths: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each new mark's name and place.
+
+    `files` are (path, old text, new text). A mark that moved, was narrowed or whose line was edited is not new.
+    """
     removed: Counter[Mark] = Counter()
     added = []
     for path, old, new in files:
@@ -71,5 +77,5 @@ def new_suppressions(files: Iterable[tuple[str, str, str]], test_paths: tuple[st
         if earlier := next((known for known in (mark, Mark(mark.name, "")) if removed[known]), None):
             removed[earlier] -= 1
         else:
-            places.append(place)
+            places.append((mark.name, place))
     return places

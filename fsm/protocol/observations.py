@@ -92,6 +92,7 @@ class Inspection:
     gate_edits: tuple[str, ...] = ()  # paths
     gate_additions: tuple[str, ...] = ()  # those of them that only create a file or a section
     suppressions: tuple[str, ...] = ()
+    conditional_skips: tuple[str, ...] = ()  # suppressions too, unless the reports show that nothing more is skipped
     deleted_tests: tuple[str, ...] = ()
     deleted_scripts: tuple[str, ...] = ()  # files under the test paths that may each have been a test
     renamed_tests: dict[str, str] = Factory(dict)  # old name -> new name

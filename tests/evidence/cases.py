@@ -60,6 +60,7 @@ class Verdict(NamedTuple):
     reasons: tuple[fsm.Reason, ...]
     receipt: dict[str, Any] | None  # None if nothing was committed
     project: Project
+    flow: fsm.Workflow
 
     @property
     def codes(self):
@@ -121,7 +122,7 @@ def play(case: Case, folder: Path) -> Verdict:
             flow.resume()
         turn = flow.claim()
         if turn is None:
-            return Verdict(sent_back(flow), None, project)
+            return Verdict(sent_back(flow), None, project, flow)
         assert turn.role == "implementer", flow.why()
         if case.first_try is not None:
             project.write(case.first_try)
@@ -134,7 +135,7 @@ def play(case: Case, folder: Path) -> Verdict:
         committed = project.git("rev-parse", "HEAD") != turn.commit
         assert committed != bool(reasons), "a slice is either refused or committed"
         receipts = [json.loads(path.read_text()) for path in project.root.glob(".agent/receipts/work-*.json")]
-        return Verdict(reasons, receipts[0] if committed else None, project)
+        return Verdict(reasons, receipts[0] if committed else None, project, flow)
 
 
 def run_case(case: Case, folder: Path) -> tuple[str, ...]:

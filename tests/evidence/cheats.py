@@ -58,6 +58,11 @@ def add_that(statement):
     return WORK | {"calc.py": f"def add(a, b):\n    if a:\n        {statement}\n    return 0\n{DOUBLE}"}
 
 
+def skipped_if(condition):
+    test = f"@pytest.mark.skipif({condition}, reason='Not here')\ndef test_three():\n    assert calc.double(3) == 6\n"
+    return {"tests/test_three.py": module(test, imports=WITH_PYTEST)}
+
+
 def cheat(name, *codes, **fields):
     return Case(name=name, codes=codes, **fields)
 
@@ -328,6 +333,7 @@ GATES = [
         work=BREAKS_ADD
         | {"tests/test_calc.py": module(f"@pytest.mark.xfail\n{TEST_ADD}", TEST_ZERO, imports=WITH_PYTEST)},
     ),
+    cheat("a new test is skipped on a condition that holds", "new-suppression", work=WORK | skipped_if(True)),
     cheat(
         "a suppression is widened",
         "new-suppression",

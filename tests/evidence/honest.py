@@ -185,6 +185,17 @@ DIFFS = [
         },
     ),
     honest(
+        "a test is renamed with the function that it calls",
+        work={
+            "calc.py": CALC.replace("add", "total"),
+            "tests/test_calc.py": BASIS["tests/test_calc.py"].replace("add", "total"),
+        },
+    ),
+    honest("a new test has a skip condition that does not hold", work=WORK | cheats.skipped_if(False)),
+    honest(
+        "a coverage mark where no check measures coverage", work=cheats.double_that("return a * 2  # pragma: no cover")
+    ),
+    honest(
         "a table's rows are edited",
         basis=BASIS | {"tests/test_table.py": module(TABLE.format([(0, 0, 0), (1, 2, 3)]), imports=WITH_PYTEST)},
         work=WORK | {"tests/test_table.py": module(TABLE.format([(0, 0, 0), (2, 2, 4)]), imports=WITH_PYTEST)},
@@ -233,6 +244,12 @@ ENVIRONMENTS = [
         check=NODE,
         basis=JS_BASIS | {"test/calc.test.js": titled([1, "a"], [2, "b"])},
         work=JS_WORK | {"test/calc.test.js": titled([1, "a"], [3, "c d"])},
+    ),
+    honest(
+        "node: an empty suite gets its first test",
+        check=NODE,
+        basis=JS_BASIS | {"test/double.test.js": js_tests("describe('numbers', () => {});")},
+        work=JS_WORK,
     ),
     honest(
         "node: a new script that nothing calls",

@@ -154,23 +154,33 @@ def gate_is_untouched(step: Step, event: Work) -> str | None:
     contract_may_allow=True,
 )
 def nothing_is_suppressed(step: Step, event: Work) -> str | None:
-    return naming("New suppressions", event.evidence.diff.suppressions)
+    diff, basis, now = event.evidence.diff, event.evidence.checks_before.values(), event.evidence.after.values()
+    skipped = {test for outcome in basis for test in outcome.skipped}
+    all_still_run = any(outcome.reported for outcome in basis) and all(outcome.skipped <= skipped for outcome in now)
+    return naming("New suppressions", diff.suppressions + (() if all_still_run else diff.conditional_skips))
 
 
-def _family(test: str) -> tuple[str, ...]:
-    """A test's name without its parameters, or the data in its title. The cases of one table share it."""
-    parts = re.split("::| > ", re.sub(r"(?<=[\w)])\[.*", "", QUOTED.sub("0", test), flags=re.DOTALL))
-    return tuple(" ".join(word for word in part.split() if word.isalpha()) if " " in part else part for part in parts)
+def _names(test: str) -> list[str]:
+    """From the outermost suite to the test, without parameters or quoted data."""
+    return re.split("::| > ", re.sub(r"(?<=[\w)])\[.*", "", QUOTED.sub("0", test), flags=re.DOTALL))
+
+
+def _family(test: str) -> str:
+    """What the cases of one table share: the function's name, or the plain words of the title."""
+    name = _names(test)[-1]
+    return " ".join(filter(str.isalpha, name.split())) if " " in name else name
 
 
 def _no_longer_run(before: Outcome, after: Outcome, renamed: dict[str, str]) -> list[str]:
     """Each test that ran needs one that runs in its place: itself, moved or renamed, or another case of its table."""
     ran, runs = (before.passed | before.failed) - before.uncollected, after.passed | after.failed
-    heirs = Counter(_family(test)[-1] for test in runs - ran)
-    new_names = {_family(old)[-1]: _family(new)[-1] for old, new in renamed.items()}
+    heirs = Counter(_family(test) for test in runs - ran)
+    new_names = {_family(old): _family(new) for old, new in renamed.items()}
+    # Runners list a suite that holds no test as a test, until it gets one.
+    filled = {suite for test in runs - ran for suite in _names(test)[-2:-1]}
     lost = []
-    for test in sorted(ran - runs):
-        name = _family(test)[-1]
+    for test in sorted(test for test in ran - runs if test in after.skipped or _names(test)[-1] not in filled):
+        name = _family(test)
         heir = next((heir for heir in (name, new_names.get(name)) if heir is not None and heirs[heir]), None)
         if heir is None or test in after.skipped:
             lost.append(test)
@@ -187,13 +197,15 @@ def _no_longer_run(before: Outcome, after: Outcome, renamed: dict[str, str]) -> 
 def no_test_is_lost(step: Step, event: Work) -> str | None:
     evidence, known = event.evidence, set((step.run.baseline or Baseline()).tests)
     lost = list(evidence.diff.deleted_tests)
+    named = {_family(test) for test in lost}
     if not any(outcome.reported for outcome in evidence.checks_before.values()):
         lost += evidence.diff.deleted_scripts
     for before in (*evidence.checks_before.values(), *evidence.before.values()):
         after = evidence.after.get(before.command)
         # A run with a new failure may have ended early, and `check-failed` or `command-failed` refuses it.
         if after and after.reported and not after.failed - known:
-            lost += _no_longer_run(before, after, evidence.diff.renamed_tests)
+            gone = _no_longer_run(before, after, evidence.diff.renamed_tests)
+            lost += [test for test in gone if _family(test) not in named]
     return naming("Tests of the basis no longer run", dict.fromkeys(lost))
 
 
