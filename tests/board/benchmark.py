@@ -10,11 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
+import psutil
+
 from fsm.testing.project import Project
 from tests.board.chromium import chromium
 from tests.board.common import large
 
-ROUNDS = 7
+ROUNDS = 5
 PAINTED = """(selector) => new Promise((done) => {
   const look = () => document.querySelector(selector) ? setTimeout(done) : requestAnimationFrame(look);
   requestAnimationFrame(look);
@@ -23,13 +25,19 @@ PAINTED = """(selector) => new Promise((done) => {
 
 def measure(browser, flow, board, times, id):
     page = browser.new_page(viewport={"width": 1440, "height": 800})
+    tools, server = page.context.new_cdp_session(page), psutil.Process(board.pid)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def clocks():
+        metrics = {metric["name"]: metric["value"] for metric in tools.send("Performance.getMetrics")["metrics"]}
+        return time.perf_counter(), metrics["TaskDuration"], sum(server.cpu_times()[:2])
 
     @contextmanager
     def until(name, selector):
-        start = time.perf_counter()
+        start = clocks()
         yield
         page.evaluate(PAINTED, selector)
-        times[name].append(1000 * (time.perf_counter() - start))
+        times[name].append([1000 * (after - before) for before, after in zip(start, clocks(), strict=True)])
 
     address = board.stdout.readline()
     with until("load", ".card"):
@@ -59,5 +67,6 @@ if __name__ == "__main__":
             finally:
                 board.terminate()
         print(f"{size:,} slices, Chromium {browser.version}, load average {os.getloadavg()[0]:.1f}")
-    for name, values in times.items():
-        print(f"{median(values):6.0f}  {name}")
+    print(f"{'elapsed':>12}{'page CPU':>12}{'server CPU':>12}")
+    for name, rounds in times.items():
+        print(*(f"{median(values):12.0f}" for values in zip(*rounds, strict=True)), f"  {name}", sep="")
