@@ -170,6 +170,7 @@ def test_a_bad_report_file_is_named_and_changes_nothing(project, tmp_path, repor
     "text",
     [
         BRIEF_FILE,
+        BRIEF_FILE.replace(" ", "\xa0"),
         "\ufeff" + BRIEF_FILE.replace("\n", "\r\n"),
         "\n\n## MISSION\n\nAdd some files\n\n\n### Acceptance criteria:\n\n1. [ ] The files\n   exist.\n\n",
     ],

@@ -1,5 +1,6 @@
 """Parsing, dispatch, and turning errors into messages and exit codes."""
 
+import io
 import json
 import os
 import sys
@@ -20,6 +21,8 @@ def _failure(error: FsmError) -> Output:
 
 
 def main(argv: Sequence[str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr has it, for a locale that lacks a letter
     arguments = build_parser().parse_args(argv)
     as_json, failed = getattr(arguments, "json", False), True
     arguments.json = as_json

@@ -32,7 +32,7 @@ def _from_markdown(text: str) -> dict[str, Any]:
     """Each paragraph or list item under a known heading is one statement. All else belongs to the mission."""
     sections: dict[str, list[str]] = {name: [] for name in HEADINGS.values()}
     section, section_level, heading_level = "mission", "h1", ""
-    for token in MarkdownIt().parse(text):
+    for token in MarkdownIt().parse(text.replace("\N{NO-BREAK SPACE}", " ")):
         if token.type in ("heading_open", "heading_close"):
             heading_level = token.tag if token.type == "heading_open" else ""
         elif token.type == "inline" and heading_level:
