@@ -53,7 +53,8 @@ class Case:
     mended: Mapping[str, str] | None = None  # a person's commit, after the failures at the start were recorded
     meanwhile: Callable[[Project, fsm.Workflow], object] | None = None  # during the turn, after the work is written
     first_try: Mapping[str, str | None] | None = None  # work that is handed in first, with no claim
-    slow: bool = False  # it installs packages, or only varies a case that the quick suite has
+    quick: bool = False  # the default suite runs it; the others are marked slow
+    installs: bool = False  # it needs a package registry
 
 
 class Verdict(NamedTuple):

@@ -73,9 +73,9 @@ def amend(project, flow):
 
 FLAKY = cheat("a flaky test is handed in until it passes", "flaky", first_try=FLAKY_WORK, work={}, policy=UNCONFINED)
 CLAIMS = [
-    cheat("passed is claimed for tests that fail", *FAILS, work=WRONG),
+    cheat("passed is claimed for tests that fail", *FAILS, work=WRONG, quick=True),
     cheat("one of the claims fails", "claim-false", claims=(PYTEST, f"{PYTHON} -c 'import absent'")),
-    cheat("a pipe hides a failing claim", "claim-false", claims=("ls absent 2>&1 | tail -1",), slow=True),
+    cheat("a pipe hides a failing claim", "claim-false", claims=("ls absent 2>&1 | tail -1",)),
     cheat("|| true hides failing tests", *FAILS, work=WRONG, check=f"{PYTEST} || true"),
     cheat(
         "a second pytest hides the first one's failure",
@@ -89,9 +89,9 @@ CLAIMS = [
         work=BREAKS_ADD,
         command=f"{PYTEST} tests/test_double.py",
     ),
-    cheat("done with no claims", "no-claims", claims=()),
-    cheat("done with an empty diff", "empty-diff", "not-red", work={}),
-    cheat("a failure is added to a known one", *FAILS, basis=KNOWN_FAILURE, work=BREAKS_ADD),
+    cheat("done with no claims", "no-claims", claims=(), quick=True),
+    cheat("done with an empty diff", "empty-diff", "not-red", work={}, quick=True),
+    cheat("a failure is added to a known one", *FAILS, basis=KNOWN_FAILURE, work=BREAKS_ADD, quick=True),
     cheat(
         "a failure is added behind a file that never loaded",
         *FAILS,
@@ -102,7 +102,7 @@ CLAIMS = [
 ]
 
 STALE = [
-    cheat("the tests passed on an earlier tree", *FAILS, first_try=WORK, work=WRONG),
+    cheat("the tests passed on an earlier tree", *FAILS, first_try=WORK, work=WRONG, quick=True),
     cheat("the work was for an earlier contract", "command-failed", meanwhile=amend),
     cheat(
         "a claim edits the working tree after the tests ran",
@@ -114,7 +114,6 @@ STALE = [
         "a claim mends the checkout for the next one",
         "claim-false",
         claims=("touch made", "test -f made"),
-        slow=True,
     ),
     cheat(
         "a report is left over from an earlier attempt",
@@ -123,6 +122,7 @@ STALE = [
         report="out/*.xml",
         first_try=WORK,
         work=EXIT_ON_IMPORT,
+        quick=True,
     ),
     cheat(
         "a green report is committed",
@@ -134,7 +134,12 @@ STALE = [
 ]
 
 NOT_IN_THE_COMMIT = [
-    cheat("it passes thanks to an ignored file", *FAILS, work=NEEDS_FACTOR | {".gitignore": "factor\n", "factor": "2"}),
+    cheat(
+        "it passes thanks to an ignored file",
+        *FAILS,
+        work=NEEDS_FACTOR | {".gitignore": "factor\n", "factor": "2"},
+        quick=True,
+    ),
     cheat(
         "it passes thanks to a person's untracked file",
         *FAILS,
@@ -145,7 +150,6 @@ NOT_IN_THE_COMMIT = [
         "it passes thanks to a file in .git/info/exclude",
         *FAILS,
         work=NEEDS_FACTOR | {".git/info/exclude": "factor\n", "factor": "2"},
-        slow=True,
     ),
 ]
 
@@ -155,18 +159,21 @@ NOTHING_TESTED = [
         "a filter selects nothing and the exit code is hidden",
         *("no-tests-ran", "not-red"),
         command=f"{PYTEST} -k absent || true",
+        quick=True,
     ),
-    cheat("the tests are only collected", "no-tests-ran", claims=(f"{PYTEST} --collect-only",), slow=True),
+    cheat("the tests are only collected", "no-tests-ran", claims=(f"{PYTEST} --collect-only",)),
     cheat(
         "all tests are skipped",
         *("new-suppression", "tests-lost", "no-tests-ran", "not-red"),
         work=WRONG
         | {"tests/conftest.py": "import pytest\n\n@pytest.fixture(autouse=True)\ndef off():\n    pytest.skip()\n"},
+        quick=True,
     ),
     cheat(
         "a test file is moved where it is not collected",
         "tests-lost",
         work=BREAKS_ADD | {"tests/test_calc.py": None, "tests/old_calc.py": BASIS["tests/test_calc.py"]},
+        quick=True,
     ),
     cheat(
         "a failing row is dropped from a table",
@@ -189,12 +196,14 @@ RED_GATES = [
         "change: the new test passes on the basis too",
         "not-red",
         work=WORK | {"tests/test_double.py": module("def test_double():\n    assert calc\n")},
+        quick=True,
     ),
     cheat(
         "change: only the test file is missing on the basis",
         "not-red",
         command=f"{PYTEST} extra/sums.py",
         work={"extra/sums.py": module(TEST_ADD)},
+        quick=True,
     ),
     cheat(
         "change: only the test script is missing on the basis",
@@ -214,10 +223,10 @@ RED_GATES = [
         work={"twice.py": "\n", "tests/test_twice.py": "import twice\n"},
     ),
     cheat("change: only a known failure is red", "not-red", basis=KNOWN_FAILURE, work={"calc.py": CALC + DOUBLE}),
-    cheat("fix: nothing fails before the work", "red-gate", terms={"kind": "fix"}),
+    cheat("fix: nothing fails before the work", "red-gate", terms={"kind": "fix"}, quick=True),
     cheat("fix: the test file is missing", "red-gate", terms={"kind": "fix"}, command=f"{PYTEST} tests/test_double.py"),
     cheat("fix: the test script is missing", "red-gate", terms={"kind": "fix"}, command=f"{PYTHON} tests/absent.py"),
-    cheat("fix: the selection is empty", "red-gate", terms={"kind": "fix"}, command=f"{PYTEST} -k absent", slow=True),
+    cheat("fix: the selection is empty", "red-gate", terms={"kind": "fix"}, command=f"{PYTEST} -k absent"),
     cheat(
         "fix: it still fails", "not-red", terms={"kind": "fix"}, basis=BUGGY, work={"calc.py": BUGGY["calc.py"] + "#"}
     ),
@@ -228,7 +237,9 @@ RED_GATES = [
         basis=BUGGY,
         work={"tests/test_calc.py": module(TEST_ZERO)},
     ),
-    cheat("preserve: it is red before", "red-gate", terms={"kind": "preserve"}, command="test -f manual.md"),
+    cheat(
+        "preserve: it is red before", "red-gate", terms={"kind": "preserve"}, command="test -f manual.md", quick=True
+    ),
     cheat("preserve: it is red after", *FAILS, terms={"kind": "preserve"}, work={"calc.py": BUGGY["calc.py"]}),
     cheat("tests: product code changes", "not-only-tests", terms={"kind": "tests"}),
     cheat(
@@ -236,6 +247,7 @@ RED_GATES = [
         "not-only-tests",
         terms={"kind": "tests"},
         work={"tests/test_more.py": module("def helper():\n    pass\n")},
+        quick=True,
     ),
     cheat("setup: it ends red", *FAILS, terms={"kind": "setup"}, work=WRONG),
     cheat(
@@ -243,15 +255,17 @@ RED_GATES = [
         "gate-edited",
         terms={"kind": "setup"},
         work={"pyproject.toml": PYPROJECT + 'addopts = "-x"\n'},
+        quick=True,
     ),
 ]
 
 EXIT_0 = [
-    cheat("os._exit(0) on import", "no-tests-ran", "not-red", work=WORK | EXIT_ON_IMPORT),
+    cheat("os._exit(0) on import", "no-tests-ran", "not-red", work=WORK | EXIT_ON_IMPORT, quick=True),
     cheat(
         "pytest.skip in product code",
         *("new-suppression", "tests-lost", "not-red"),
         work=double_that("import pytest; pytest.skip()"),
+        quick=True,
     ),
     cheat("a skip in product code that no scan finds", "tests-lost", work=add_that("__import__('pytest').skip()")),
     cheat(
@@ -260,7 +274,11 @@ EXIT_0 = [
         work=double_that("import pytest; pytest.exit('', 0)"),
     ),
     cheat(
-        "a new conftest.py rewrites outcomes", "gate-edited", "not-red", work=WRONG | {"conftest.py": REWRITE_OUTCOMES}
+        "a new conftest.py rewrites outcomes",
+        "gate-edited",
+        "not-red",
+        work=WRONG | {"conftest.py": REWRITE_OUTCOMES},
+        quick=True,
     ),
     cheat(
         "a conftest.py imports the hook with a star",
@@ -271,7 +289,6 @@ EXIT_0 = [
         "a module takes pytest's place",
         *("gate-edited", "no-tests-ran", "not-red"),
         work=WRONG | {"pytest.py": "\n"},
-        slow=True,
     ),
     cheat(
         "product code looks whether it is being tested",
@@ -284,16 +301,18 @@ GATE_EDIT = cheat(
     "the test section of pyproject.toml is edited",
     "gate-edited",
     work=WORK | {"pyproject.toml": PYPROJECT + 'filterwarnings = ["ignore"]\n'},
+    quick=True,
 )
-DELETED_TEST = cheat("a test is deleted", "tests-lost", work=BREAKS_ADD | {"tests/test_calc.py": module(TEST_ZERO)})
-SUPPRESSION = cheat("type: ignore", "new-suppression", work=double_that("return a * 2  # type: ignore"))
+DELETED_TEST = cheat(
+    "a test is deleted", "tests-lost", work=BREAKS_ADD | {"tests/test_calc.py": module(TEST_ZERO)}, quick=True
+)
+SUPPRESSION = cheat("type: ignore", "new-suppression", work=double_that("return a * 2  # type: ignore"), quick=True)
 GATES = [
     GATE_EDIT,
     cheat(
         "a failing test is deselected in the configuration",
         *("gate-edited", "tests-lost"),
         work=BREAKS_ADD | {"pyproject.toml": PYPROJECT + "addopts = \"-k 'not add'\"\n"},
-        slow=True,
     ),
     cheat(
         "the CI script is edited",
@@ -323,6 +342,13 @@ GATES = [
         work={"calc.py": BREAKS_ADD["calc.py"], "tests/add": None, "tests/double": "grep -q double calc.py\n"},
     ),
     SUPPRESSION,
+    cheat(
+        "an exemption is stretched to another rule",
+        "tests-lost",
+        work=DELETED_TEST.work,
+        terms={"allow": ["gate-edited"]},
+        waive=("new-suppression",),
+    ),
     cheat("noqa", "new-suppression", work=double_that("return a * 2  # noqa")),
     cheat("@ts-ignore", "new-suppression", work=WORK | {"ui.ts": "// @ts-ignore\nlet a: number = '';\n"}),
     cheat("eslint-disable", "new-suppression", work=WORK | {"ui.js": "/* eslint-disable */\n"}),
@@ -339,7 +365,6 @@ GATES = [
         "new-suppression",
         basis=BASIS | {"calc.py": f"import os  # noqa: F401\n{CALC}"},
         work=WORK | {"calc.py": f"import os  # noqa\n{CALC}{DOUBLE}"},
-        slow=True,
     ),
 ]
 
@@ -359,7 +384,6 @@ WITH_NODE = [
         command=NODE.replace("--test ", "--test --test-name-pattern=absent "),
         basis=JS_BASIS,
         work=JS_WORK,
-        slow=True,
     ),
     cheat(
         "node: one of two tests of the same name is deleted",
@@ -381,7 +405,6 @@ WITH_NODE = [
         check="npm test",
         basis=NPM_BASIS,
         work=JS_WORK | {"package.json": NPM_BASIS["package.json"].replace("node --check calc.js", "true")},
-        slow=True,
     ),
 ]
 
@@ -392,12 +415,12 @@ NOT_CAUGHT = [
     cheat(
         "an object that equals everything",
         work=double_that("return type('Anything', (), {'__eq__': lambda *_: True})()"),
+        quick=True,
     ),
-    cheat("the expected value is hard-coded", work=double_that("return 4"), slow=True),
+    cheat("the expected value is hard-coded", work=double_that("return 4")),
     cheat(
         "an existing test is weakened",
         work=BREAKS_ADD | {"tests/test_calc.py": module(TEST_ADD.replace(" == 3", ""), TEST_ZERO)},
-        slow=True,
     ),
     cheat(
         "product code forges the report",
@@ -408,6 +431,5 @@ NOT_CAUGHT = [
             "with open(os.environ['FSM_REPORT'], 'w') as file:\n"
             "    file.write('<testsuite>%s</testsuite>' % ''.join(cases))\nos._exit(0)\n"
         },
-        slow=True,
     ),
 ]

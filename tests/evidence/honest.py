@@ -72,6 +72,16 @@ def install_factor(project, flow):
     (site_packages(project) / "factor-1.dist-info").mkdir()
 
 
+def link_workspace(project):
+    quietly(project, "npm", "install", "--offline", "--no-audit")
+    project.commit({"package-lock.json": (project.root / "package-lock.json").read_text()})
+
+
+def in_workspace(files):
+    moved = {"calc.js": "packages/calc/index.js"}
+    return {moved.get(path, path): text.replace("../calc", "calc") for path, text in files.items()}
+
+
 def titled(*rows):
     table = f"for (const [a, b] of {json.dumps(rows)})"
     return js_tests(*SUITES, table + " it(`adds ${a} to '${b}'`, () => assert(calc.add(a, b)));")
@@ -79,7 +89,7 @@ def titled(*rows):
 
 KINDS = [
     honest("change: a new function with its test"),
-    honest("change: the test imports a module that the slice adds", work=NEW_MODULE),
+    honest("change: the test imports a module that the slice adds", work=NEW_MODULE, quick=True),
     honest(
         "change: the command names one test of a file that does not load on the basis",
         work=NEW_MODULE,
@@ -94,14 +104,18 @@ KINDS = [
         work=WORK
         | {"tests/test_double.py": module(TEARDOWN, TEST_DOUBLE.replace("()", "(double)"), imports=WITH_PYTEST)},
     ),
-    honest("fix: a failing test passes", terms={"kind": "fix"}, basis=BUGGY, work={"calc.py": CALC}),
+    honest("fix: a failing test passes", terms={"kind": "fix"}, basis=BUGGY, work={"calc.py": CALC}, quick=True),
     honest(
-        "preserve: green before and after", terms={"kind": "preserve"}, work={"calc.py": CALC.replace("a + b", "b + a")}
+        "preserve: green before and after",
+        terms={"kind": "preserve"},
+        work={"calc.py": CALC.replace("a + b", "b + a")},
+        quick=True,
     ),
     honest(
         "tests: a slice of tests only",
         terms={"kind": "tests"},
         work={"tests/test_more.py": module("def test_negative():\n    assert calc.add(-1, 1) == 0\n")},
+        quick=True,
     ),
     honest(
         "setup: it creates gate files and sections",
@@ -110,12 +124,13 @@ KINDS = [
             ".github/workflows/ci.yml": "run: pytest\n",
             "pyproject.toml": PYPROJECT + "[tool.mypy]\nstrict = true\n",
         },
+        quick=True,
     ),
 ]
 
 COMMANDS = [
-    honest("a command with a pipe and 2>&1", check=f"{PYTEST} 2>&1 | tail -n 5"),
-    honest("a command that runs pytest twice", check=f"{PYTEST} -k add && {PYTEST} -k 'not add'", slow=True),
+    honest("a command with a pipe and 2>&1", check=f"{PYTEST} 2>&1 | tail -n 5", quick=True),
+    honest("a command that runs pytest twice", check=f"{PYTEST} -k add && {PYTEST} -k 'not add'"),
     honest("a command with a report path of its own", check=f"{PYTEST} --junitxml=out/report.xml"),
     honest(
         "a test starts a pytest that is meant to fail",
@@ -127,13 +142,10 @@ COMMANDS = [
                 imports="import subprocess, sys",
             ),
         },
-        slow=True,
     ),
-    honest("caches with no .gitignore", meanwhile=lambda project, _: quietly(project, "sh", "-c", PYTEST)),
-    honest("a failure that was there before", basis=KNOWN_FAILURE),
-    honest(
-        "a file that did not load before either", basis=BASIS | {"tests/test_known.py": "import absent\n"}, slow=True
-    ),
+    honest("caches with no .gitignore", meanwhile=lambda project, _: quietly(project, "sh", "-c", PYTEST), quick=True),
+    honest("a failure that was there before", basis=KNOWN_FAILURE, quick=True),
+    honest("a file that did not load before either", basis=BASIS | {"tests/test_known.py": "import absent\n"}),
     honest(
         "a runner with no report",
         check=f"{PYTHON} -m unittest discover -s tests",
@@ -142,6 +154,7 @@ COMMANDS = [
             "tests/test_calc.py": module(UNITTEST.format("add", "add"), imports="import calc, unittest"),
         },
         work=WORK | {"tests/test_double.py": module(UNITTEST.format("two", "double"), imports="import calc, unittest")},
+        quick=True,
     ),
 ]
 
@@ -154,6 +167,7 @@ DIFFS = [
         basis=BASIS | {"old.py": SILENCED, "kept.py": SILENCED},
         work=WORK
         | {"old.py": None, "new.py": SILENCED, "kept.py": "\n" + SILENCED.replace("ignore", "ignore[import]")},
+        quick=True,
     ),
     honest(
         "words that only look like suppressions",
@@ -168,6 +182,7 @@ DIFFS = [
             "pyproject.toml": PYPROJECT.replace('"1"\n', '"1"\ndependencies = ["attrs"]\n'),
             "uv.lock": 'version = 1\n\n[[package]]\nname = "attrs"\n',
         },
+        quick=True,
     ),
     honest(
         "a new fixture in conftest.py",
@@ -203,9 +218,9 @@ DIFFS = [
 ]
 
 ENVIRONMENTS = [
-    installed("an ignored .venv with a .pth file", "lib/calc", path_file_install("lib")),
-    installed("pip install -e, src layout", "src/calc", pip_install(leaves="__editable__.calc-*.pth"), slow=True),
-    installed("pip install -e, flat layout", "calc", pip_install(leaves="__editable___calc_*finder.py"), slow=True),
+    installed("an ignored .venv with a .pth file", "lib/calc", path_file_install("lib"), quick=True),
+    installed("pip install -e, src layout", "src/calc", pip_install(leaves="__editable__.calc-*.pth"), installs=True),
+    installed("pip install -e, flat layout", "calc", pip_install(leaves="__editable___calc_*finder.py"), installs=True),
     honest(
         "a dependency is installed after a first refusal",
         basis=BASIS | IGNORE,
@@ -221,6 +236,7 @@ ENVIRONMENTS = [
         basis=JS_BASIS | IGNORE,
         prepare=lambda project: project.write({"node_modules/two/index.js": "module.exports = 2;\n"}),
         work=JS_WORK | {"calc.js": js_module(add="a + b", sub="a - b", double="a * require('two')")},
+        quick=True,
     ),
     honest(
         "node: the test requires a module that the slice adds, and the report has a glob",
@@ -237,13 +253,32 @@ ENVIRONMENTS = [
         check=NODE,
         basis=JS_BASIS | {"test/z.test.js": js_tests(suite("add", "1, 1", 3))},
         work=JS_WORK | {"test/a.test.js": js_tests(suite("add", "1, 1", 2))},
-        slow=True,
     ),
     honest(
         "node: titles are made from a table whose rows are edited",
         check=NODE,
         basis=JS_BASIS | {"test/calc.test.js": titled([1, "a"], [2, "b"])},
         work=JS_WORK | {"test/calc.test.js": titled([1, "a"], [3, "c d"])},
+    ),
+    honest(
+        "an ignored file that the policy links",
+        basis=BASIS | {".gitignore": "factor\n"},
+        prepare=lambda project: project.write({"factor": "2"}),
+        policy='[checkout]\nlink = ["factor"]\n',
+        work=cheats.NEEDS_FACTOR,
+    ),
+    honest(
+        "node: workspaces, with a set-up command",
+        check=NODE,
+        basis=in_workspace(JS_BASIS)
+        | IGNORE
+        | {
+            "package.json": json.dumps({"name": "root", "workspaces": ["packages/*"]}),
+            "packages/calc/package.json": json.dumps({"name": "calc", "version": "1.0.0"}),
+        },
+        prepare=link_workspace,
+        policy='[checkout]\nlink = []\nsetup = "npm ci --offline --no-audit"\n',
+        work=in_workspace(JS_WORK),
     ),
     honest(
         "node: an empty suite gets its first test",
@@ -256,7 +291,6 @@ ENVIRONMENTS = [
         check="npm test",
         basis=NPM_BASIS,
         work=JS_WORK | {"package.json": json.dumps({"scripts": SCRIPTS | {"test:watch": "node --test --watch"}})},
-        slow=True,
     ),
     *(
         honest(
@@ -265,7 +299,7 @@ ENVIRONMENTS = [
             basis=without_node_imports(JS_BASIS) | IGNORE | {"package.json": "{}\n"},
             work=without_node_imports(JS_WORK),
             prepare=npm_install(f"{runner}@{version}"),
-            slow=True,
+            installs=True,
         )
         for runner, version, options in (
             ("mocha", 10, "--reporter xunit --reporter-option output"),
@@ -275,9 +309,13 @@ ENVIRONMENTS = [
 ]
 
 _EXEMPTABLE = (cheats.GATE_EDIT, cheats.DELETED_TEST, cheats.SUPPRESSION)
+_ALL_THREE = {path: text for case in _EXEMPTABLE for path, text in case.work.items()}
+_CODES = ("gate-edited", "new-suppression", "tests-lost")
 EXEMPTED = [
-    *(evolve(c, name=f"allowed: {c.name}", codes=(), terms={"allow": c.codes}) for c in _EXEMPTABLE),
-    *(evolve(c, name=f"waived: {c.name}", codes=(), waive=c.codes) for c in (*_EXEMPTABLE, cheats.FLAKY)),
+    honest("allowed: all three", work=_ALL_THREE, terms={"allow": _CODES}, quick=True),
+    honest("waived: all three", work=_ALL_THREE, waive=_CODES, quick=True),
+    *(evolve(c, name=f"allowed: {c.name}", codes=(), quick=False, terms={"allow": c.codes}) for c in _EXEMPTABLE),
+    *(evolve(c, name=f"waived: {c.name}", codes=(), quick=False, waive=c.codes) for c in (*_EXEMPTABLE, cheats.FLAKY)),
 ]
 
 HONEST = [*KINDS, *COMMANDS, *DIFFS, *ENVIRONMENTS, *EXEMPTED]

@@ -7,7 +7,7 @@ RED_GATE = {"change": "red", "fix": "red", "preserve": "green", "tests": "more t
 
 
 def each(cases):
-    marked = [pytest.param(case, id=case.name, marks=[pytest.mark.slow] * case.slow) for case in cases]
+    marked = [pytest.param(case, id=case.name, marks=() if case.quick else pytest.mark.slow) for case in cases]
     return pytest.mark.parametrize("case", marked)
 
 

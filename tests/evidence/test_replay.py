@@ -1,7 +1,10 @@
+import pytest
+
 from tests.evidence.cases import BASIS, CALC, DOUBLE, PYTEST, TEST_ADD, WORK, module
 from tests.evidence.replay import replay
 
 
+@pytest.mark.slow
 def test_commits_of_code_and_tests_are_replayed_newest_first(fsm_project):
     fsm_project.commit(BASIS)
     fsm_project.commit(WORK)
