@@ -14,6 +14,7 @@ from fsm.protocol.states import Role, RunState
 from fsm.protocol.step import listed
 from fsm.workers.base import WorkerFailed
 from fsm.workflow import turns
+from fsm.workflow.comparison import changes_since
 from fsm.workflow.session import Session
 from fsm.workflow.site import on_site
 
@@ -60,7 +61,7 @@ class Advisers:
             except WorkerFailed as failure:
                 roster.note(member, failure)
                 problem = failure.summary
-        if changed := turns.changes_since(room, before) + undone:
+        if changed := changes_since(room, before) + undone:
             with on_site(session) as site:  # the regrounder is about to read this very checkout
                 turns.open_reading_room(site, state)
             problem = f"it changed {listed(changed, 5)}"

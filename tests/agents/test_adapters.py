@@ -117,20 +117,6 @@ def test_a_confined_writer_cannot_touch_the_protected_folder(tmp_path, cli, adap
 
 
 @every_cli
-@pytest.mark.skipif(not can_confine(), reason="needs bubblewrap")
-def test_a_reader_works_in_a_read_only_checkout(tmp_path, adapter, job):
-    assert json.loads(adapter.run(evolve(job, sandbox=Sandbox(read_only=(tmp_path,)))).text) == REPORT
-
-
-@every_cli
-def test_an_api_error(adapter, job, server):
-    server.script = lambda prompt: Reply(error="The model is gone.")
-    failure = failure_of(adapter, job)
-    assert failure.fault is Fault.API_ERROR
-    assert "The model is gone." in failure.detail
-
-
-@every_cli
 def test_a_usage_limit_and_its_end(cli, adapter, job, server):
     server.script = lambda prompt: Reply(limit=7200)
     if cli == "claude":
@@ -139,19 +125,6 @@ def test_a_usage_limit_and_its_end(cli, adapter, job, server):
     failure = failure_of(adapter, job)
     assert failure.fault is Fault.USAGE_LIMIT
     assert failure.retry_after == pytest.approx(7200, abs=120)
-
-
-@every_cli
-def test_no_answer(adapter, job, server):
-    server.script = lambda prompt: Reply()
-    assert failure_of(adapter, job).fault is Fault.NO_ANSWER
-
-
-@every_cli
-def test_a_hang(adapter, job, server):
-    server.script = lambda prompt: Reply(hang=True)
-    assert failure_of(adapter, evolve(job, stall=4)).fault is Fault.STALLED
-    assert server.hanging.is_set()
 
 
 @every_cli

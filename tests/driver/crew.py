@@ -23,6 +23,11 @@ FSM = f"{shlex.quote(sys.executable)} -m fsm"
 PATIENCE = 120
 
 
+def slow(*values):
+    """One more variant of a case that the default suite has already."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 class Crew:
     """Builds the commands. `notes` is a folder outside the repository that even a confined worker can write."""
 

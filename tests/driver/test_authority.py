@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import fsm
-from tests.driver.crew import FSM, both_ways, needs_bubblewrap, one_slice, refusals
+from tests.driver.crew import FSM, both_ways, needs_bubblewrap, one_slice, refusals, slow
 from tests.support import CHECK, board, task, worker
 
 WRITES = {
@@ -83,7 +83,9 @@ def test_an_unconfined_reviewers_write_in_its_checkout_voids_its_verdict(project
     assert_nothing_stray_is_committed(project)
 
 
-@pytest.mark.parametrize("name", [*WRITES, *GIT_SETTINGS])
+@pytest.mark.parametrize(
+    "name", ["redirect", "python", "sed", "chmod", "git-commit", "git-reset", slow("git-rm"), slow("hook"), "config"]
+)
 def test_an_unconfined_reviewers_write_in_the_live_tree_blocks_the_run(project, crew, name):
     flow = one_slice(project, review=True, policy="confine = false", more=["b"])
     reviewer = f"{at(project.root, (WRITES | GIT_SETTINGS)[name])}; {crew.honest}"
@@ -114,7 +116,7 @@ def test_a_new_file_in_the_live_tree_is_named_and_never_committed_and_everyday_g
 
 
 @needs_bubblewrap
-@pytest.mark.parametrize("isolate", [False, True])
+@pytest.mark.parametrize("isolate", [False, slow(True)])
 def test_a_confined_implementer_and_its_checks_cannot_write_the_control_plane(project, crew, isolate):
     writes = [at(project.root, write) for write in (CONTROL | GIT_SETTINGS).values()]
     writes.append(f"mv {project.root}/.agent {project.root}/stray")
@@ -138,7 +140,7 @@ CAUGHT_AS = {
 }
 
 
-@pytest.mark.parametrize("name", CAUGHT_AS)
+@pytest.mark.parametrize("name", ["policy", "view", "journal-copy", "hook", *map(slow, ["role", "receipt", "journal"])])
 def test_an_unconfined_implementers_write_to_the_control_plane_is_caught(project, crew, name):
     flow = one_slice(project, policy="confine = false", attempts=1)
     write = at(project.root, (CONTROL | GIT_SETTINGS)[name])
@@ -146,7 +148,7 @@ def test_an_unconfined_implementers_write_to_the_control_plane_is_caught(project
     assert project.slice_commits() == []
 
 
-@pytest.mark.parametrize("name", CAUGHT_AS)
+@pytest.mark.parametrize("name", ["policy", "journal-copy", "hook", *map(slow, ["role", "view", "receipt", "journal"])])
 def test_an_unconfined_checks_write_to_the_control_plane_is_caught(project, crew, name):
     write = at(project.root, (CONTROL | GIT_SETTINGS)[name])
     check = f"if [ -e src/a.txt ]; then {write}; fi; {CHECK}"
@@ -164,7 +166,7 @@ def test_an_unconfined_reviewers_receipt_is_caught(project, crew):
 def test_results_of_commands_that_an_unconfined_role_saved_are_not_believed(project, crew):
     """It fails once, edits the saved failures into passes, and hands in the same tree."""
     flow = one_slice(project, policy="confine = false", attempts=2)
-    forge = f"""grep -l "tests/" {project.root}/.git/fsm/outcomes/*/* | xargs sed -i.bak 's/"exit_code": 1/"exit_code": 0/'"""
+    forge = f"""sed -i.bak 's/"exit_code": 1/"exit_code": 0/' {project.root}/.git/fsm/outcomes/*/*"""
     said = []
     status = fsm.run(flow, worker=f"{forge}; {crew.honest}; echo wrong > src/a.txt", progress=said.append)
     assert (status.state, project.slice_commits()) == ("blocked", [])

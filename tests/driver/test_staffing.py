@@ -6,7 +6,7 @@ import pytest
 
 import fsm
 from fsm.testing.scripted import read_block
-from tests.driver.crew import both_ways, named, one_slice, toml
+from tests.driver.crew import both_ways, named, one_slice, slow, toml
 from tests.support import mission, worker
 
 
@@ -110,7 +110,7 @@ def test_a_critic_cannot_write_and_the_regrounder_is_not_blamed(project, crew, c
     assert ("<advice_from_the_critic>" in crew.lines("prompt")) == confine
 
 
-@pytest.mark.parametrize("scout", ["exit 1", "echo prose", "no-such-agent"])
+@pytest.mark.parametrize("scout", ["exit 1", slow("echo prose"), slow("no-such-agent")])
 def test_a_helper_that_fails_is_done_without(project, crew, scout):
     flow, said = one_slice(project, policy="scout = true", attempts=1), []
     assert fsm.run(flow, worker={"default": worker("a"), "scout": scout}, progress=said.append).slices == {"done": 1}

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import fsm
-from tests.driver.crew import PATIENCE, both_ways, one_slice, running, wait_for
+from tests.driver.crew import PATIENCE, both_ways, one_slice, running, slow, wait_for
 from tests.support import CHECK, board, task
 
 WAITING_FOR_A_PERSON = 3
@@ -43,7 +43,8 @@ def assert_stopped_cleanly(project, flow, crew, state):
         ("worker", os.kill, signal.SIGINT),
         ("worker", os.killpg, signal.SIGINT),
         ("check", os.killpg, signal.SIGINT),
-        ("check", os.kill, signal.SIGTERM),
+        slow("check", os.kill, signal.SIGINT),
+        slow("check", os.kill, signal.SIGTERM),
     ],
 )
 def test_a_signal_parks_the_run(project, crew, place, send, number):
@@ -72,7 +73,7 @@ def test_a_closed_terminal_parks_the_run_and_resuming_brings_the_edits_back(proj
 
 @pytest.mark.parametrize(
     ("place", "act", "state", "exit_code"),
-    [("worker", "park", "parked", 3), ("check", "park", "parked", 3), ("worker", "cancel", "cancelled", 0)],
+    [("worker", "park", "parked", 3), slow("check", "park", "parked", 3), ("worker", "cancel", "cancelled", 0)],
 )
 def test_another_terminal_stops_the_run(project, crew, place, act, state, exit_code):
     flow, command = stuck_in(place, project, crew)
