@@ -63,6 +63,8 @@ class _Files:
         return self.now[name]
 
     def _read(self, name: str) -> str | None:
+        if not Path(os.path.realpath(self._root / name)).is_relative_to(self._root):
+            raise InputError(f"{name}: a link leads from there out of the project. Put a copy in the link's place.")
         try:
             with (self._root / name).open(encoding="utf-8", newline="") as file:
                 return within_limit(file.read(MAX_SETTINGS + 1), name, MAX_SETTINGS)

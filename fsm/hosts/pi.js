@@ -39,6 +39,6 @@ export default function (pi) {
   });
   pi.on("session_compact", async (_event, ctx) => {
     const content = (await hook("remind", ctx)).hookSpecificOutput?.additionalContext;
-    if (content) pi.sendMessage({ customType: "fsm", content, display: false }, { triggerTurn: false });
+    if (content) pi.sendMessage({ customType: "fsm", content, display: false }, { deliverAs: "steer" });
   });
 }

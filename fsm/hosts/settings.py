@@ -121,7 +121,7 @@ def _remove_table(text: str, entry: Entry, traces: Traces) -> str:
     if (shorter := re.sub(alone, "", text, count=1)) != text:
         return shorter
     document: Any = tomlkit.parse(text.removeprefix(BOM))  # a formatter has been over it
-    body = _at(document, entry.path).value.body
+    body = getattr(_at(document, entry.path).value, "body", ())  # dotted keys have none
     comments = "".join(item.as_string() for key, item in body if key is None and item.as_string().strip())
     del _at(document, entry.path[:-1])[entry.path[-1]]
     return BOM * text.startswith(BOM) + tomlkit.dumps(document) + comments

@@ -87,7 +87,7 @@ class Chat:
         return flow
 
     def status(self, flow: Workflow, _: Nothing) -> Result:
-        return {}
+        return {"status": flow.status().as_json()}
 
     def propose(self, flow: Workflow, given: Proposal) -> Result:
         flow.propose(given.brief, checks=given.checks, worker=self._worker())

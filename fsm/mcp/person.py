@@ -88,7 +88,8 @@ class Question:
         except Refused as refusal:
             if others := [reason for reason in refusal.reasons if reason.code not in NOT_A_PERSON]:
                 raise Refused(others) from None
-        self.message = self._message(chat)
+        # An escape in an agent's text must not drive the terminal that shows the form.
+        self.message = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in self._message(chat))
 
     @property
     def form(self) -> dict[str, Any]:

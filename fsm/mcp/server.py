@@ -27,7 +27,7 @@ from fsm.mcp.jobs import Job
 from fsm.mcp.person import Question, Request
 from fsm.mcp.tools import INSTRUCTIONS, TOOLS
 from fsm.store.location import locate
-from fsm.store.locks import hold
+from fsm.store.locks import Busy, hold
 from fsm.store.status import read_status
 
 Context = ServerRequestContext[Any]
@@ -44,6 +44,8 @@ def _reasons_of(error: BaseException) -> tuple[Reason, ...]:
         return error.reasons
     if isinstance(error, InputError):
         return (Reason("bad-input", str(error), "Mend what the cause names, and call again. A key stays good."),)
+    if isinstance(error, Busy):
+        return (Reason("controller-busy", "Another process is at work on this run.", "Call `status`, and wait."),)
     if isinstance(error, Interrupted):
         return (Reason("interrupted", "The work was stopped, or the run was halted.", "Call `status`."),)
     return (Reason("fault", str(error), "Tell the person."),)
@@ -113,18 +115,13 @@ class Service:
         if verb is None:
             return await self._ask(context, call, given)
         if not tool.is_slow:
-            return await run_sync(lambda: self._quickly(verb, given))
+            return await run_sync(lambda: verb(self._chat, self._chat.open(), given))
 
         def work(progress: Callable[[str], None], stop: threading.Event) -> Result:
             with hold(self._where.private / WORK_LOCK, wait=1):
                 return verb(self._chat, self._chat.open(progress, stop), given)
 
         return await self._slowly(context, call.name, work)
-
-    def _quickly(self, verb: Callable[..., Result], given: object) -> Result:
-        flow = self._chat.open()
-        flow.status()  # a damaged journal is refused by name, whatever the verb
-        return verb(self._chat, flow, given)
 
     async def _slowly(self, context: Context, name: str, work: Callable[..., Result]) -> Result:
         sent = count(1)

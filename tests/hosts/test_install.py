@@ -94,6 +94,23 @@ def test_toml_is_merged_and_later_edits_survive(project, fsm, text, later):
     assert read(project, CODEX) == text + joint + later
 
 
+@pytest.mark.parametrize("layout", ["[mcp_servers.fsm]\n{}\n# mine\n", "# mine\n{}\n"])
+def test_toml_that_was_laid_out_anew_still_loses_only_the_entry(project, fsm, layout):
+    fsm("install", "codex")
+    prefix = "  " if layout.startswith("[") else "mcp_servers.fsm."
+    keys = "\n".join(prefix + line for line in read(project, CODEX).splitlines()[1:])
+    project.write({CODEX: 'model = "x"\n' + layout.format(keys)})
+    fsm("uninstall", "codex")
+    left = tomllib.loads(read(project, CODEX))
+    assert (left["model"], left.get("mcp_servers", {}), "# mine" in read(project, CODEX)) == ("x", {}, True)
+
+
+def test_nothing_is_written_outside_the_project(project, fsm, tmp_path):
+    (project.root / ".claude").symlink_to(tmp_path / "elsewhere")
+    assert "out of the project" in fsm("install", "claude", exit_code=2)["error"]
+    assert not (tmp_path / "elsewhere").exists()
+
+
 def test_the_users_files_and_later_edits_survive(project, fsm):
     project.write({".claude/commands/fsm-park.md": "mine", ".mcp.json": '{"mcpServers": {"fsm": {"command": "own"}}}'})
     before = snapshot(project)

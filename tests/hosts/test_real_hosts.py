@@ -13,6 +13,7 @@ from unittest import mock
 import pytest
 
 import fsm
+from fsm.hosts.commands import COMMANDS
 from fsm.process import run
 from fsm.store.codec import dump
 from tests.agents import protocols
@@ -43,7 +44,7 @@ class ChatModel(ModelServer):
         self.heard += json.dumps(request.body)
         if not request.tools or "in a run of fsm" in request.prompt:
             return super()._answer(protocol, request)
-        if not any(tool.endswith("next_task") for tool in request.tools):
+        if not self.ended and not any(tool.endswith("next_task") for tool in request.tools):
             self.stalls += 1  # some CLIs ask the model before a server has connected
             assert self.stalls < 60, request.tools
             time.sleep(2)
@@ -167,8 +168,8 @@ def test_a_plain_chat_stays_plain_and_the_model_is_not_offered_the_commands(proj
 
     with ChatModel(chat()) as model, host(cli, project, model) as type_in:
         type_in("Hello")
-    (request,) = model.requests
-    assert not re.search(f"fsm-(start|resume|park|cancel)|{URGING}", json.dumps(request.body))
+    assert len(model.requests) == 1
+    assert [text for text in (URGING, *(command.about for command in COMMANDS)) if text in model.heard] == []
 
 
 @pytest.mark.parametrize("cli", ["claude", "pi", "opencode", "gemini"])
@@ -194,11 +195,14 @@ def test_the_driving_chat_is_reminded_after_a_compaction(project, cli):
 
     def chat():
         yield
-        model.is_full = cli != "gemini"
+        model.is_full = cli not in ("claude", "gemini")
         yield ToolCall("next_task")
 
     with ChatModel(chat()) as model, host(cli, project, model) as type_in:
         type_in("Go on with the run")
+        if cli == "claude":
+            type_in("/compact", "--continue")
+            type_in("And now?", "--continue")
         if cli == "gemini":
             type_in("And now?", "--resume", "latest")
     assert f"{URGING}, which is in `parked`" in model.heard

@@ -27,7 +27,7 @@ def test_only_a_yes_to_what_was_shown_confirms(project, mode):
     flow = fsm.Workflow.open(project)
 
     def swap_brief(form):
-        flow.propose(evolve(BRIEF, mission="Delete everything."))
+        flow.propose(evolve(BRIEF, mission="Delete everything.\x1b[2K"))
         return YES
 
     def swap_policy(form):
@@ -49,7 +49,7 @@ def test_only_a_yes_to_what_was_shown_confirms(project, mode):
         assert codes(chat.refused("ask_person", act="confirm")) == ["tree-dirty"]
         chat.person = lambda form: YES | {"stash": True}
         assert chat.call("ask_person", act="confirm")["status"]["state"] == "reground"
-        assert "Delete everything." in chat.forms[-1].message
+        assert r"Delete everything.\x1b[2K" in chat.forms[-1].message
 
 
 def test_each_act_needs_the_persons_own_yes(project):
@@ -141,6 +141,10 @@ def test_the_plan_is_listed_in_pages_and_bad_input_changes_nothing(project):
             (reason,) = chat.refused(tool, **arguments)["reasons"]
             assert (reason["code"], named in reason["cause"]) == ("bad-input", True), reason
         assert flow.status().step == before
+
+        journal = project.root / ".agent/store/journal.jsonl"
+        journal.write_bytes(journal.read_bytes().replace(b"Renamed", b"Damaged"))
+        assert "journal.jsonl" in chat.refused("status")["reasons"][0]["cause"]
 
 
 def test_every_guards_way_out_names_a_tool_and_never_sends_the_model_to_a_shell():
