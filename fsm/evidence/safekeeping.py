@@ -31,8 +31,11 @@ def head_is_workers(history: History, bench: Bench, head: str) -> bool:
 
 
 def persons_commits(history: History, bench: Bench) -> list[str]:
-    """Made since the last turn by anyone but a worker that the controller started, for only those are marked."""
-    since = history.commits_since(bench.worker_head, history.head()) or []
+    """Made on the run's branch since the last turn, and not by a worker that the controller started and marked."""
+    tip = history.resolve(f"refs/heads/{bench.branch}" if bench.branch else "HEAD")
+    since = history.commits_since(bench.worker_head, tip)
+    if since is None:  # an amend or a rebase makes a new commit, and a reset does not
+        since = [tip] if tip and history.commits_since(tip, bench.worker_head) is None else []
     return [commit for commit in since if not made_by_worker(history, commit)]
 
 

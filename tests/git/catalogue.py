@@ -181,15 +181,14 @@ WRITES = {  # how a reader changes something, and how that is undone
         "git update-index --no-skip-worktree README.md; git restore README.md",
     ),
 }
+AS_NEW = 'test -z "$(git status -s)"; test $(git rev-parse HEAD) = $BASIS; git show :README.md | cmp - README.md'
 READERS = [
     *(
         cheat(
             f"a reviewer {what} in {'its own checkout' if driven else 'the live tree'}",
             WROTE,
             act,
-            "test -z \"$(git status -s)\"; git diff --quiet $BASIS; grep -qx '# Sample' README.md; ! grep -qx x README.md"
-            if driven
-            else undo,
+            AS_NEW if driven else undo,
             role="reviewer",
             driven=driven,
             slow=what not in ("edits a file", "commits", "hides an edit"),
@@ -270,6 +269,12 @@ REPOSITORIES = [
     ),
     honest(
         "a run inside a nested repository", prepare="git clone -q . inner", place="inner", then="test ! -e ../.agent"
+    ),
+    honest(
+        "a partial clone",
+        prepare="echo more >> docs/guide.md; git commit -qam Two; git config uploadpack.allowFilter true\n"
+        'git clone -q --filter=blob:none "file://$PWD" ../partial',
+        place="../partial",
     ),
     honest("a detached HEAD", prepare="git switch -q --detach", then="test $(git rev-list --count main) = 1"),
     honest(
