@@ -24,7 +24,29 @@ def link_folders(home: Path, directory: Path, settings: Settings) -> None:
     for name in settings.link:
         source, link = home / name, directory / name
         if source.exists() and link.parent.is_dir() and not os.path.lexists(link):
-            link.symlink_to(source)
+            _link(source, link, _leading_home(home, source, directory))
+
+
+def _leading_home(home: Path, folder: Path, directory: Path) -> dict[Path, Path]:
+    """Links to the project's own files, as npm makes for workspaces, each with the same place in `directory`."""
+    links = (path for pattern in ("*", "@*/*", ".bin/*") for path in folder.glob(pattern) if path.is_symlink())
+    targets = {path: Path(os.path.realpath(path)) for path in links}
+    inside = folder.resolve()
+    return {
+        path: directory / target.relative_to(home)
+        for path, target in targets.items()
+        if target.is_relative_to(home) and not target.is_relative_to(inside)
+    }
+
+
+def _link(source: Path, link: Path, redirected: dict[Path, Path]) -> None:
+    """One link, or a real folder of links if something below `source` must lead elsewhere."""
+    if not any(source in path.parents for path in redirected):
+        link.symlink_to(redirected.get(source, source))
+        return
+    link.mkdir()
+    for entry in source.iterdir():
+        _link(entry, link / entry.name, redirected)
 
 
 def import_environment(

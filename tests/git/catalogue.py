@@ -276,6 +276,13 @@ REPOSITORIES = [
         'git clone -q --filter=blob:none "file://$PWD" ../partial',
         place="../partial",
     ),
+    honest(
+        "a node_modules that links back to the project's own packages",
+        prepare="mkdir -p node_modules/@own node_modules/dep; touch node_modules/dep/index.js\n"
+        "ln -s ../../src node_modules/@own/src",
+        terms={"commands": ["test -e node_modules/dep/index.js && grep -q a node_modules/@own/src/a.txt"]},
+        then="test -e node_modules/dep/index.js",
+    ),
     honest("a detached HEAD", prepare="git switch -q --detach", then="test $(git rev-list --count main) = 1"),
     honest(
         "a shallow clone",
