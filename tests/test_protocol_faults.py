@@ -163,8 +163,8 @@ def test_an_edge_that_closes_a_cycle_is_refused(project):
 def test_a_changed_policy_stops_the_run_until_a_person_confirms_it(flow, project):
     flow.advance()
     policy = project.root / ".agent/policy.toml"
-    policy.write_text(policy.read_text() + "judges = 1\n")
+    policy.write_text(policy.read_text() + "judges = 1\nnotify = 'true'\n")
     assert refusal(fsm.run, flow, worker=worker("a")).codes == ("policy-changed",)
-    assert "judges" in project.fsm("confirm").stdout
+    assert 'judges = 1\n  notify = "true"' in project.fsm("confirm").stdout
     assert fsm.run(flow, worker=worker("a")).state == "done"
     assert len(json.loads(next((project.root / ".agent/receipts/missions").iterdir()).read_text())["votes"]) == 1

@@ -9,16 +9,16 @@ from typing import Any
 from attrs import frozen
 
 from fsm.errors import InputError, Refused
-from fsm.inputs.policy import read_policy, set_up_digest
+from fsm.inputs.policy import set_up_digest
 from fsm.protocol import events
 from fsm.protocol.fields import choice, slice_ids, text
 from fsm.protocol.guards import authority, plan
 from fsm.protocol.records import State
-from fsm.protocol.states import Role, SliceState
+from fsm.protocol.states import SliceState
 from fsm.protocol.step import Step, guard
 from fsm.store.codec import dump
 from fsm.store.location import locate
-from fsm.workflow.confirmation import what_is_confirmed
+from fsm.workflow.confirmation import sections, what_is_confirmed
 from fsm.workflow.facade import Workflow
 from fsm.workflow.views import refresh_views
 
@@ -58,21 +58,12 @@ class Request:
             raise InputError("a waiver needs a `code`, and is for one slice or for the whole run")
 
 
-def _sections(sections: Mapping[str, Any]) -> str:
-    # Indenting every line keeps an agent's text from posing as a section.
-    return "".join(
-        f"\n{name}:" + "".join(f"\n  {line}" for item in items for line in str(item).splitlines())
-        for name, items in sections.items()
-        if items
-    )
-
-
 def _tasks(state: State, ids: tuple[str, ...]) -> str:
     def fields(id: str) -> list[str]:
         task = dump(state.slices[id].task)
         return [f"{name}: {value}" for name, value in task.items() if value and name != "id"]
 
-    return _sections({id: fields(id) for id in ids})
+    return sections({id: fields(id) for id in ids})
 
 
 class Question:
@@ -167,31 +158,26 @@ class Question:
         state, run = self._state, self._state.run
         reasons = [f"[{reason.code}] {reason.cause}" for reason in run.refusal]
         match self.act:
-            case Act.CONFIRM | Act.WAKE:
-                policy = read_policy(locate(self._root))
-                graders = ", ".join(policy.workers_for(Role.REVIEWER)) or "no worker is named yet"
-                subagents = ["or this chat's subagents, whose independence is not verified"] * policy.host_evaluators
-                reviewed_by = _sections({"Reviewed by": [graders, *subagents]})
-                if self.act is Act.CONFIRM:
-                    return f"Confirm this?\n{what_is_confirmed(chat)}{reviewed_by}"
-                checks = _sections({"Checks": [check.run for check in policy.checks]})
-                return f"Start a run on these slices?{_tasks(state, self._listed(state))}{checks}{reviewed_by}"
+            case Act.CONFIRM:
+                return f"Confirm this?\n{what_is_confirmed(chat)}"
+            case Act.WAKE:
+                return f"Start a run on these slices?{_tasks(state, self._listed(state))}\n{what_is_confirmed(chat)}"
             case Act.RELEASE:
                 return f"Release these slices, so that a run may take them?{_tasks(state, self._listed(state))}"
             case Act.APPROVE | Act.REJECT:
                 return f"{self.act.capitalize()} slice {self._slice}?{self._attempt()}"
             case Act.ANSWER:
-                return f"The run has a question for you.{_sections({'Question': [chat.status().question]})}"
+                return f"The run has a question for you.{sections({'Question': [chat.status().question]})}"
             case Act.WAIVE:
                 scope = f"slice {self._slice}" if self._slice else "the whole run"
-                return f"Let `{self._request.code}` pass for {scope}, on the record?{_sections({'Refused': reasons})}"
+                return f"Let `{self._request.code}` pass for {scope}, on the record?{sections({'Refused': reasons})}"
         mission = [run.brief.mission] if run.brief else []
-        return f"{self.act.capitalize()} the run?{_sections({'Mission': mission, 'Refused': reasons})}"
+        return f"{self.act.capitalize()} the run?{sections({'Mission': mission, 'Refused': reasons})}"
 
     def _attempt(self) -> str:
         attempt = self._state.slices[self._state.run.current].attempts[-1]
         said = {"Review": attempt.review, "Audit": attempt.audit}
-        return _sections(
+        return sections(
             {"Goal": [attempt.contract.title], "Commit": [attempt.commit], "Changed": attempt.proof.paths}
             | {name: [f"{verdict.verdict}: {verdict.summary}"] for name, verdict in said.items() if verdict}
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from fsm.protocol.paths import covered
-from fsm.protocol.policy import Lanes
+from fsm.protocol.policy import Lanes, Policy
 from fsm.protocol.records import Run, Slice
 from fsm.protocol.states import OPEN, UNRELEASED, Lane, SliceState, highest
 from fsm.protocol.step import listed
@@ -54,6 +54,9 @@ def lane_of(run: Run, task: Task) -> Lane:
     return highest(stated_lane(run, task), lane_for_paths(run.policy.lanes, task.surfaces + task.test_paths))
 
 
+def reviews_auto(policy: Policy, *, mission: bool) -> bool:
+    return mission if policy.lanes.review_auto is None else policy.lanes.review_auto
+
+
 def review_is_required(run: Run, lane: Lane) -> bool:
-    choice = run.policy.lanes.review_auto
-    return lane is not Lane.AUTO or (run.mission if choice is None else choice)
+    return lane is not Lane.AUTO or reviews_auto(run.policy, mission=run.mission)

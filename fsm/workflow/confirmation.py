@@ -1,29 +1,48 @@
 """What a person agrees to by confirming, in words. The command and MCP elicitation show the same."""
 
-import attrs
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from fsm.inputs.policy import read_policy
-from fsm.protocol.states import RunState
+from fsm.inputs.policy import read_policy, set_up_files
+from fsm.protocol.policy import Policy
+from fsm.protocol.schedule import reviews_auto
+from fsm.protocol.states import AT_REST, RunState
+from fsm.store.codec import dump
 from fsm.workflow.facade import Workflow
 
 
-def what_is_confirmed(flow: Workflow) -> str:
-    run, policy = flow.state.run, read_policy(flow._session.where)
-    checks = policy.checks if run.proposal is None else run.proposal
-    sections: dict[str, list[str]] = {}
-    if run.state is RunState.DRAFT and run.brief:
-        sections = {name.capitalize(): list(value) for name, value in attrs.asdict(run.brief).items()}
-        sections["Mission"] = [run.brief.mission]
-        sections["Slices"] = ["The regrounder may release slices within this brief."]
-    elif run.proposal is None:
-        changed = [f.name for f in attrs.fields(type(policy)) if getattr(policy, f.name) != getattr(run.policy, f.name)]
-        sections["Changed in the policy"] = changed or ["nothing"]
-    sections["Checks"] = [check.run for check in checks] or ["none yet"]
-    dropped = policy.lanes.review_auto is False or (policy.lanes.review_auto is None and not run.mission)
-    sections["Lowest lane"] = [f"{policy.lanes.lowest} (review and audit are {'off' if dropped else 'on'} for auto)"]
-    # Indenting every line keeps a brief's own text from posing as a section.
-    return "\n".join(
-        f"{name}:" + "".join(f"\n  {line}" for item in items for line in item.splitlines())
-        for name, items in sections.items()
+def sections(parts: Mapping[str, Sequence[str]]) -> str:
+    """Indenting every line keeps a brief's own text from posing as a section."""
+    return "".join(
+        f"\n{name}:" + "".join(f"\n  {line}" for item in items for line in item.splitlines())
+        for name, items in parts.items()
         if items
     )
+
+
+def _differences(old: Any, new: Any, key: str = "") -> list[str]:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return [] if old == new or key == "checks" else [f"{key} = {json.dumps(new, ensure_ascii=False)}"]
+    return [
+        line for name in old | new for line in _differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+    ]
+
+
+def what_is_confirmed(flow: Workflow) -> str:
+    """Every setting is shown with its value: an agent may have written the file, and some settings are commands."""
+    where, run = flow._session.where, flow.state.run
+    policy, at_rest = read_policy(where), run.state in AT_REST
+    parts: dict[str, Sequence[str]] = {}
+    if run.state is RunState.DRAFT and run.brief:
+        parts = {name.capitalize(): value for name, value in dump(run.brief).items()} | {"Mission": [run.brief.mission]}
+        parts["Slices"] = ["The regrounder may release slices within this brief."]
+    checks = policy.checks if run.proposal is None or at_rest else run.proposal
+    parts["Checks"] = [check.run for check in checks] or ["none yet"]
+    reviewed = reviews_auto(policy, mission=run.mission and not at_rest)
+    parts["Lowest lane"] = [f"{policy.lanes.lowest} (review and audit are {'on' if reviewed else 'off'} for auto)"]
+    adopting = run.confirmed and not at_rest
+    changed = _differences(dump(run.policy if adopting else Policy()), dump(policy))
+    parts["Changed in the policy" if adopting else "Policy, beyond the defaults"] = changed
+    parts["Prompt additions"] = [f".agent/roles/{path.name}" for path in set_up_files(where) if path != where.policy]
+    return sections(parts).lstrip()
