@@ -168,3 +168,9 @@ def test_a_changed_policy_stops_the_run_until_a_person_confirms_it(flow, project
     assert 'judges = 1\n  notify = "true"' in project.fsm("confirm").stdout
     assert fsm.run(flow, worker=worker("a")).state == "done"
     assert len(json.loads(next((project.root / ".agent/receipts/missions").iterdir()).read_text())["votes"]) == 1
+
+
+def test_a_missing_policy_is_not_adopted_as_an_empty_one(flow, project):
+    (project.root / ".agent/policy.toml").unlink()
+    with pytest.raises(fsm.InputError, match="is missing"):
+        flow.confirm()

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from fsm.errors import InputError
 from fsm.evidence.history import Entry, History
 from fsm.protocol.records import Attempt, Run, Slice, State
-from fsm.protocol.schedule import review_is_required
 from fsm.protocol.states import EVALUATORS, Role
 from fsm.reading import parse_json, within_limit
 from fsm.store.codec import dump, load
@@ -20,7 +19,7 @@ CONTRACT_TRAILER = "Fsm-Contract"
 OWN_TRAILER = "Fsm-Own"  # "set-up" or "receipt"
 MAX_RECEIPT = 20_000_000
 OUTCOMES = ("pending", "accepted", "rejected", "lost")
-_BESIDE_THE_ATTEMPT = ("version", "review_required", "independence_verified", "waivers")
+_BESIDE_THE_ATTEMPT = ("version", "independence_verified", "waivers")
 
 
 def receipt_path(slice: str, digest: str) -> str:
@@ -38,7 +37,6 @@ def _as_file(value: dict[str, Any]) -> bytes:
 def attempt_receipt(run: Run, item: Slice, attempt: Attempt) -> bytes:
     turns = [turn for turn in attempt.turns if turn.role in EVALUATORS]
     about = {
-        "review_required": not attempt.review_skipped and review_is_required(run, attempt.lane),
         "independence_verified": all(turn.claimant.spawned for turn in turns) if turns else None,
         "waivers": dump(run.waivers + item.waivers),
     }
@@ -115,7 +113,7 @@ class Receipt(NamedTuple):
 
     @property
     def outcome(self) -> str:
-        unreviewed = self.attempt.outcome == "pending" and self.stored.get("review_required") is False
+        unreviewed = self.attempt.outcome == "pending" and not self.attempt.review_required
         return "accepted" if unreviewed else self.attempt.outcome
 
     def rewrites(self, earlier: "Receipt") -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from attrs import evolve
 
-from fsm.errors import FsmError
+from fsm.errors import FsmError, InputError
 from fsm.evidence import safekeeping
 from fsm.evidence.commands import forget_outcomes
 from fsm.evidence.history import History
@@ -94,6 +94,8 @@ def confirm(session: Session, *, stash: bool) -> None:
 
     if run.state is RunState.DRAFT or (run.state is RunState.BOOTSTRAP and run.proposal is not None):
         _begin_run(session, confirmation, run.isolated, stash)
+    elif run.confirmed and not session.where.policy.exists():
+        raise InputError(f"{session.where.policy}: is missing. Run `git restore .agent`, or `fsm init` for a new one.")
     else:
         session.fire(events.Adopt(actor=actor, policy=read_policy(session.where), control=set_up_digest(session.where)))
 
