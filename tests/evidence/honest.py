@@ -217,6 +217,17 @@ DIFFS = [
     ),
 ]
 
+MANIFESTS = {
+    "package.json": json.dumps({"name": "root", "workspaces": ["packages/*"]}),
+    "packages/calc/package.json": json.dumps({"name": "calc", "version": "1.0.0"}),
+}
+WORKSPACES = honest(
+    "node: workspaces, whose links lead to the working tree",
+    check=NODE,
+    basis=in_workspace(JS_BASIS) | IGNORE | MANIFESTS,
+    prepare=link_workspace,
+    work=in_workspace(JS_WORK),
+)
 ENVIRONMENTS = [
     installed("an ignored .venv with a .pth file", "lib/calc", path_file_install("lib"), quick=True),
     installed("pip install -e, src layout", "src/calc", pip_install(leaves="__editable__.calc-*.pth"), installs=True),
@@ -267,18 +278,11 @@ ENVIRONMENTS = [
         policy='[checkout]\nlink = ["factor"]\n',
         work=cheats.NEEDS_FACTOR,
     ),
-    honest(
-        "node: workspaces, with a set-up command",
-        check=NODE,
-        basis=in_workspace(JS_BASIS)
-        | IGNORE
-        | {
-            "package.json": json.dumps({"name": "root", "workspaces": ["packages/*"]}),
-            "packages/calc/package.json": json.dumps({"name": "calc", "version": "1.0.0"}),
-        },
-        prepare=link_workspace,
+    WORKSPACES,
+    evolve(
+        WORKSPACES,
+        name="node: a set-up command in place of linked folders",
         policy='[checkout]\nlink = []\nsetup = "npm ci --offline --no-audit"\n',
-        work=in_workspace(JS_WORK),
     ),
     honest(
         "node: an empty suite gets its first test",
