@@ -133,3 +133,8 @@ def test_a_regrounder_that_makes_no_progress_is_stopped(project):
     status = fsm.run(mission(project), worker=lambda turn: bare)
     assert status.state == "blocked"
     assert "replans" in status.reasons[0].cause
+
+
+def test_a_test_runner_that_is_not_installed_is_a_broken_check_not_an_old_failure(project):
+    status = mission(project, checks=[f"{sys.executable} -S -m pytest"]).advance()
+    assert (status.state, status.reasons[0].code) == ("bootstrap", "check-cannot-run")

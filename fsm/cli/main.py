@@ -23,7 +23,7 @@ def _failure(error: FsmError) -> Output:
 def main(argv: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr has it, for a locale that lacks a letter
-    arguments = build_parser().parse_args(argv)
+    arguments = build_parser().parse_args(["version"] if argv == ["--version"] else argv or ["--help"])
     as_json, failed = getattr(arguments, "json", False), True
     arguments.json = as_json
     try:

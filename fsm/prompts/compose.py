@@ -106,6 +106,7 @@ def compose(machines: Machines, state: State, role: Role, commit: str, diff: str
         f"<schema>\n{json.dumps(schema_of(report))}\n</schema>",
     ]
     brief = run.brief and _without_blanks(run.brief) | {"acceptance": _numbered("B", run.brief.acceptance)}
+    limits = {name: getattr(run.policy.slices, name) for name in ("max_files", "max_lines", "companions")}
     context = [
         duty.full,
         _rules(machines, run.state, report),
@@ -114,6 +115,7 @@ def compose(machines: Machines, state: State, role: Role, commit: str, diff: str
         block("request", "" if brief else run.request),
         block("brief", brief),
         block("repository_checks", [check.run for check in run.policy.checks]),
+        block("slice_limits", limits if role in (Role.REGROUNDER, Role.IMPLEMENTER) else None),
         block("failing_before_the_run", run.baseline and (run.baseline.tests + run.baseline.commands)[:100]),
         block("answers", [answer.text for answer in run.answers]),
         block("waivers", dump(run.waivers + (item.waivers if item else ()))),

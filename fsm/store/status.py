@@ -33,11 +33,11 @@ class Status(NamedTuple):
         return self._asdict() | {"reasons": [reason._asdict() for reason in self.reasons]}
 
 
-def _next_command(state: RunState, role: Role | None, slice: str, has_todo: bool) -> str:
+def _next_command(state: RunState, role: Role | None, slice: str, has_todo: bool, by_hand: bool) -> str:
     if state in AT_REST:
         return "fsm run" if has_todo else "fsm start, or fsm plan add"
     if role is not Role.PERSON:
-        return "fsm run"
+        return "fsm submit --key KEY, or fsm next --take-over" if by_hand else "fsm run"
     return {
         RunState.DRAFT: "fsm confirm",
         RunState.BOOTSTRAP: "fsm confirm",
@@ -68,12 +68,14 @@ def _status_of(where: Location, documents: dict[str, dict[str, Any]], step: int)
         gate_is_unattended=run.get("unattended_gate", False),
     )
     counts = Counter(document["state"] for key, document in documents.items() if key.startswith(SLICE_PREFIX))
+    has_todo = SliceState.TODO in counts or bool(run.get("current"))
+    by_hand = claim is not None and claim["claimant"]["pid"] is None
     return Status(
         state=state,
         continuation=continuation(state, role),
         role=role,
         slice=run.get("current", ""),
-        next=_next_command(state, role, run.get("current", ""), SliceState.TODO in counts or bool(run.get("current"))),
+        next=_next_command(state, role, run.get("current", ""), has_todo, by_hand),
         run=run.get("number", 0),
         mission=brief["mission"] if brief else run.get("request", ""),
         holder=claim["claimant"]["name"] if claim else "",

@@ -22,6 +22,7 @@ from fsm.protocol.paths import is_set_up_file
 from fsm.protocol.records import Bench, Claim, Shelf, State
 from fsm.protocol.schedule import next_ready
 from fsm.protocol.states import AT_REST, Kind, Role, RunState
+from fsm.protocol.step import listed
 from fsm.protocol.tables import CONFIRMED
 from fsm.workflow.landing import land
 from fsm.workflow.receipts import later_verdicts, mission_receipt
@@ -88,6 +89,11 @@ def _survey(site: Site, state: State) -> None:
         if "wrong-state" in refusal.codes:
             raise  # a person's step came in between, and the checks are not to blame
         site.session.fire(events.ChecksBroken(reasons=refusal.reasons))
+        return
+    for outcome in checks:
+        if not outcome.clean:
+            what = listed(sorted(outcome.failed), 5) or f"exit {outcome.exit_code}"
+            site.session.progress(f"fails already, which is tolerated and recorded: {outcome.command} ({what})")
 
 
 def selection(site: Site, state: State) -> events.Select:

@@ -23,7 +23,11 @@ def sections(parts: Mapping[str, Sequence[str]]) -> str:
 
 def _differences(old: Any, new: Any, key: str = "") -> list[str]:
     if not (isinstance(old, dict) and isinstance(new, dict)):
-        return [] if old == new or key == "checks" else [f"{key} = {json.dumps(new, ensure_ascii=False)}"]
+        return (
+            []
+            if old == new or (old is None and new == []) or key == "checks"
+            else [f"{key} = {json.dumps(new, ensure_ascii=False)}"]
+        )
     return [
         line for name in old | new for line in _differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
     ]

@@ -48,7 +48,7 @@ def _control_plane(session: Session) -> tuple[Reason, ...]:
 
 def why(session: Session) -> tuple[Reason, ...]:
     state, status = session.store.read(), session.store.status()
-    run, way_out = state.run, f"Run `{status.next}`."
+    run, way_out = state.run, f"Run `{status.next.replace(', or ', '` or `')}`."
     if run.state in AT_REST:
         ready = next_ready(run, state.slices)
         cause = f"{ready.id} is ready, and no run is going." if ready else why_nothing_is_ready(state.slices)

@@ -64,8 +64,13 @@ def checks_are_proposed(step: Step, event: ProposeChecks) -> str | None:
 
 @guard("check-cannot-run", "Use a command that runs in a fresh checkout. Ignored folders need [checkout] link.")
 def checks_can_run(step: Step, event: ProposeChecks | Survey) -> str | None:
-    broken = [f"`{outcome.command}` ({outcome.output.strip()[-300:]})" for outcome in event.checks if not outcome.ran]
-    return naming("These checks could not start or did not finish", broken)
+    # A test runner that is not installed exits 1 too, and must not be taken for a failure that was there before.
+    broken = [
+        f"`{outcome.command}` ({outcome.output.strip()[-300:]})"
+        for outcome in event.checks
+        if not outcome.ran or (outcome.expects_report and not outcome.reported)
+    ]
+    return naming("These checks could not start, did not finish or wrote no test report", broken)
 
 
 @guard("not-ready", "Run `fsm plan list` to see what is ready.")
