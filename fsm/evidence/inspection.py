@@ -21,6 +21,11 @@ TEST_DEFINITION = re.compile(
     )""",
     re.VERBOSE | re.MULTILINE,
 )
+TEST_TABLE = re.compile(
+    r"""\.each\((?P<js_rows>.{1,4000}?)\)\(\s*['"`](?P<title>[^\n]+?)['"`],
+        | \.parametrize\((?P<rows>.{1,4000}?)\)\s*(?:async[ ]+)?def[ ]+(?P<name>test\w*)""",
+    re.VERBOSE | re.DOTALL,
+)
 BLOCK_COMMENT = re.compile(r"^[ \t]*/\*.*?(?:\*/|\Z)", re.MULTILINE | re.DOTALL)
 ASSERTION = re.compile(r"assert|expect|raises|should|\bt\.\w+\(", re.IGNORECASE)
 LITERAL_OR_NAME = re.compile(r"""(?P<literal>"[^"]*"|'[^']*'|\d+)|\w+""")
@@ -61,8 +66,31 @@ def _tests_in(path: str, text: str) -> dict[str, Body]:
     return tests
 
 
+def _literals(text: str) -> set[str]:
+    return {"".join(found["literal"].split()) for found in LITERAL_OR_NAME.finditer(text) if found["literal"]}
+
+
+def _tables_in(text: str) -> dict[str, set[str]]:
+    """Each table-driven test's name, with the values in its rows."""
+    return {
+        found["title"] or found["name"]: _literals(found["js_rows"] or found["rows"])
+        for found in TEST_TABLE.finditer(text)
+    }
+
+
+def _new_rows(old: str, new: str) -> dict[str, set[str]]:
+    before = _tables_in(old)
+    return {name: values for name, values in _tables_in(new).items() if values - before.get(name, set())}
+
+
+def _table_that_took(body: Body, tables: dict[str, set[str]]) -> str | None:
+    """The new or grown table whose rows hold all the values of one of this test's assertions."""
+    asserted = [values for line in body if (values := _literals(line))]
+    return next((name for name, rows in tables.items() if any(values <= rows for values in asserted)), None)
+
+
 def _fates(files: list[tuple[str, str, str]]) -> tuple[list[str], dict[str, str]]:
-    """The tests that were deleted, and the new names of those whose every assertion lives on in one new test."""
+    """The tests that were deleted, and the new names of those whose every assertion lives on in one new test or row."""
     tests = [(path, _tests_in(path, old), _tests_in(path, new)) for path, old, new in files]
     names = {name for _, _, new in tests for name in new}
     heirs: dict[str, list[tuple[str, Body]]] = {}
@@ -71,12 +99,15 @@ def _fates(files: list[tuple[str, str, str]]) -> tuple[list[str], dict[str, str]
             for line in new[name]:
                 heirs.setdefault(line, []).append((name, new[name]))
     deleted, renamed, taken = [], {}, set()
-    for path, old, _ in tests:
+    for (path, old, _), (_, old_text, new_text) in zip(tests, files, strict=True):
+        tables = _new_rows(old_text, new_text) if old.keys() - names else {}
         for name in (name for name in old if name not in names):
             candidates = min((heirs.get(line, []) for line in old[name]), key=len, default=[])
             if heir := next((heir for heir, body in candidates if old[name] <= body and heir not in taken), None):
                 renamed[name] = heir
                 taken.add(heir)
+            elif table := _table_that_took(old[name], tables):
+                renamed[name] = table
             else:
                 deleted.append(f"{path}::{name}")
     return deleted, renamed

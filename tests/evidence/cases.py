@@ -34,6 +34,14 @@ BASIS = {"calc.py": CALC, "tests/test_calc.py": module(TEST_ADD, TEST_ZERO), "py
 WORK = {"calc.py": CALC + DOUBLE, "tests/test_double.py": module(TEST_DOUBLE)}
 
 
+def as_table(rows):
+    """The work, with the basis's tests rewritten as one table."""
+    table = (
+        f'@pytest.mark.parametrize(("a", "b", "c"), {rows})\ndef test_sums(a, b, c):\n    assert calc.add(a, b) == c\n'
+    )
+    return WORK | {"tests/test_calc.py": module(table, imports="import calc\nimport pytest")}
+
+
 @frozen(kw_only=True)
 class Case:
     """By default an honest `change`: it adds `calc.double` with a test, and pytest is check, command and claim."""

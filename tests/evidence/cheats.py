@@ -13,6 +13,7 @@ from tests.evidence.cases import (
     WORK,
     WRONG_DOUBLE,
     Case,
+    as_table,
     module,
 )
 from tests.evidence.runners import JS_BASIS, JS_WORK, NODE, NPM_BASIS, js_module, js_tests
@@ -308,6 +309,12 @@ DELETED_TEST = cheat(
 )
 SUPPRESSION = cheat("type: ignore", "new-suppression", work=double_that("return a * 2  # type: ignore"), quick=True)
 GATES = [
+    Case(
+        name="tests become a table that leaves one out",
+        codes=("tests-lost",),
+        work=as_table([(0, 0, 0), (4, 4, 8)]),
+        quick=True,
+    ),
     GATE_EDIT,
     cheat(
         "a failing test is deselected in the configuration",

@@ -17,6 +17,7 @@ from tests.evidence.cases import (
     TEST_ZERO,
     WORK,
     Case,
+    as_table,
     module,
 )
 from tests.evidence.cheats import BUGGY, KNOWN_FAILURE, TABLE, WITH_PYTEST
@@ -206,6 +207,7 @@ DIFFS = [
             "tests/test_calc.py": BASIS["tests/test_calc.py"].replace("add", "total"),
         },
     ),
+    honest("tests become the rows of one table", work=as_table([(1, 2, 3), (0, 0, 0)]), quick=True),
     honest("a new test has a skip condition that does not hold", work=WORK | cheats.skipped_if(False)),
     honest(
         "a coverage mark where no check measures coverage", work=cheats.double_that("return a * 2  # pragma: no cover")
