@@ -12,4 +12,7 @@ with repository() as repo:
             print(turn.role, "->", flow.submit(turn, report).state)
         except fsm.Refused as refusal:  # the next turn's prompt carries these
             print(turn.role, "was refused:", refusal.codes)
+        except fsm.InputError as error:  # not a report at all; the key is still good, so ask once more
+            print(turn.role, "must answer again:", error)
+            flow.submit(turn, model(turn))
     assert flow.status().state is fsm.RunState.DONE

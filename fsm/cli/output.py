@@ -44,7 +44,7 @@ def status_text(status: Status) -> str:
     spent = status.spent
     rows = {
         "Mission": status.mission[:200],
-        "State": f"{status.state} ({status.continuation})",
+        "State": status.state,
         "Slice": status.slice,
         "Turn": f"{status.role}, held by {status.holder}" if status.holder else status.role,
         "Slices": ", ".join(f"{count} {state}" for state, count in status.slices.items()),

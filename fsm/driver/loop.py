@@ -14,7 +14,7 @@ from fsm.evidence.commands import Interrupted
 from fsm.inputs.policy import read_policy
 from fsm.protocol import events
 from fsm.protocol.guards import authority
-from fsm.protocol.states import ROLE_OF_STATE, WORKING, Role
+from fsm.protocol.states import ROLE_OF_STATE, WORKING, Role, RunState
 from fsm.store.location import Repo
 from fsm.store.locks import Busy, hold
 from fsm.store.status import Status
@@ -146,4 +146,8 @@ def run(
         status = flow.status()
         if status.continuation in ("await_user", "blocked") and status.step != first_step:
             notifier.tell_of(None)
+        elif status.state is RunState.IDLE and any(
+            move.event == "send_back" for step in flow.log(first_step) for move in step.moves
+        ):
+            notifier.tell_of(Refused(flow.why()))
         return status

@@ -42,12 +42,3 @@ def file_patches(history: History, basis: str, commit: str) -> Iterator[FilePatc
     """One for each changed path outside `.agent/`. An empty `basis` stands for a repository with no commit."""
     differences = history.differences(history.tree_of(basis), history.tree_of(commit))
     return (_file_patch(history, item) for item in differences if not is_control(item.path))
-
-
-def unified_diff(history: History, basis: str, commit: str) -> Iterator[str]:
-    """The same as lines of text, for reading. `git apply` would not take it."""
-    for path, note, lines in file_patches(history, basis, commit):
-        name = path if path.isprintable() else repr(path)
-        yield f"--- {name}"
-        yield f"+++ {name} in {commit[:10]}" + (f" ({note})" if note else "")
-        yield from lines

@@ -5,9 +5,12 @@ from typing import Any
 
 from fsm.prompts.duties import DUTY_OF_HELPER, DUTY_OF_STATE
 from fsm.protocol import events
+from fsm.protocol.guards.authority import nothing_was_written
+from fsm.protocol.guards.plan import chat_keeps_to_drafts
+from fsm.protocol.guards.verdicts import nobody_rejected
 from fsm.protocol.machines import Machines
 from fsm.protocol.records import Attempt, Slice, State
-from fsm.protocol.reports import REPORT_OF_STATE, AdviceReport, Report
+from fsm.protocol.reports import REPORT_OF_STATE, AdviceReport, Report, WorkReport
 from fsm.protocol.states import OPEN, Role, RunState, SliceState
 from fsm.protocol.tables import KEY
 from fsm.store.codec import dump
@@ -72,7 +75,9 @@ def _rules(machines: Machines, state: RunState, report: type[Report]) -> str:
     if any(callable(move) for row in rows for move in row.moves):
         moves |= {"add", "edit", "release", "withdraw", "cancel"}
     rows += [row for row in machines.slices if row.trigger in moves]
-    guards = dict.fromkeys(guard for row in rows for guard in row.guards if guard not in KEY)
+    # These would mislead: the implementer is there to write, and the others are not a report's doing.
+    unsaid = (*KEY, chat_keeps_to_drafts, nobody_rejected, *([nothing_was_written] * (report is WorkReport)))
+    guards = dict.fromkeys(guard for row in rows for guard in row.guards if guard not in unsaid)
     rules = "; ".join(guard.check.__name__.replace("_", " ") for guard in guards)
     return f"The controller refuses the report unless: {rules}." if rules else ""
 
@@ -107,6 +112,7 @@ def compose(machines: Machines, state: State, role: Role, commit: str, diff: str
     ]
     brief = run.brief and _without_blanks(run.brief) | {"acceptance": _numbered("B", run.brief.acceptance)}
     limits = {name: getattr(run.policy.slices, name) for name in ("max_files", "max_lines", "companions")}
+    proved = state.slices[run.accepted[-1]].attempts[-1] if run.accepted else None
     context = [
         duty.full,
         _rules(machines, run.state, report),
@@ -122,6 +128,7 @@ def compose(machines: Machines, state: State, role: Role, commit: str, diff: str
         block("plan", _plan(state, role) if role not in (Role.IMPLEMENTER, Role.REVIEWER, Role.SCOUT) else ()),
         block("comments", item and _comments(item)),
         block("proof", attempt and _without_blanks(attempt.proof)),
+        block("checks_at_the_last_proof", dump(proved.proof.checks) if role is Role.JUDGE and proved else None),
         block("verdicts", attempt and role is Role.REGROUNDER and _said_of(attempt)),
         block("diff", diff.splitlines()),
     ]

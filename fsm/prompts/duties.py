@@ -17,9 +17,10 @@ the root of a fresh checkout. Order slices with `needs`. Choose the `kind` by wh
 - change: the slice's tests, laid over the basis, fail; with the work they pass.
 - fix: a command that exists today fails; with the work it passes.
 - preserve: a refactoring or docs. Green before and after.
-- tests: only test paths change, and more tests pass than before.
+- tests: only test paths change, and more tests pass than before. It needs pytest or a JUnit report; else use preserve.
 - setup: may create the files that run the checks, and ends green. An empty project starts with one.
-Use `allow` only when the goal itself is to change gate files, remove tests or add a suppression."""
+Use `allow` only when the goal itself is to change gate files, remove tests or add a suppression.
+Leave `lane` out unless the brief asks for one: `approve` and `full` stop the run for a person."""
 
 _GRADING = """\
 Grade the four dimensions as pass, concern or fail, each with a reason from what you read. Fail only what breaks a \
@@ -47,7 +48,9 @@ DUTY_OF_STATE = {
         "Implement this one slice, inside its surfaces, with its tests.",
         "Edit the files, run the contract's commands and the repository's checks, and leave the changes uncommitted. "
         "List what you saw pass under `claims`. The controller runs everything again in a fresh checkout and makes the "
-        "commit. Edits from an earlier attempt may already be in the tree. To undo a change, use "
+        "commit. Unless the contract allows it, do not change test or CI configuration, delete or skip tests, or add "
+        "marks such as `noqa`. Leave no scratch files behind. "
+        "Edits from an earlier attempt may already be in the tree. To undo a change, use "
         "`git show HEAD:PATH > PATH`. If the contract is wrong or too large, say so through `outcome`; "
         "do not work around it, and do not start another slice.",
     ),
@@ -77,7 +80,7 @@ DUTY_OF_STATE = {
     RunState.STOP_WAVE: Duty(
         "Judge whether the mission is done: `accept` stops the work, `reject` goes on.",
         "Check each acceptance statement against the project itself, not against what the plan says of it. "
-        "You judge alone.\n\n" + _GRADING,
+        "Each slice's proof and review are in .agent/receipts. You judge alone.\n\n" + _GRADING,
     ),
     RunState.CLOSING: Duty(
         "Make the final reconciliation of brief, plan and project.",

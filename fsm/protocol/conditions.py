@@ -39,9 +39,10 @@ def set_up_owed(step: Step, _: object) -> bool:
     return step.run.needs_set_up
 
 
-def policy_or_epoch_changed(step: Step, _: object) -> bool:
+def policy_or_plan_changed(step: Step, _: object) -> bool:
     run = step.run
-    return run.needs_set_up or (run.wave is not None and run.wave.epoch != run.epoch)
+    dropped = bool(run.current) and step.subject.state is SliceState.CANCELLED
+    return run.needs_set_up or dropped or (run.wave is not None and run.wave.epoch != run.epoch)
 
 
 def edits_left_over(step: Step, _: object) -> bool:

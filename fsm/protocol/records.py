@@ -93,6 +93,7 @@ class Proof:
     subject: str = ""
     paths: tuple[str, ...]
     lines: int
+    added: tuple[str, ...] = ()  # paths, and names of tests: a rework of this attempt may take them back
     red_gate: str  # "red", "green", "more tests", "carried over" or "none"
     before: tuple[Result, ...]
     checks: tuple[Result, ...]
@@ -248,6 +249,10 @@ class Run:
     accepted: tuple[str, ...] = ()
     unfiled: tuple[str, ...] = ()  # slices whose receipts lack later verdicts
     spent: Spent = Spent()
+
+    def checks_on_offer(self, policy: Policy) -> tuple[Check, ...] | None:
+        """What confirming would put in place of the old checks. A person's own edit goes before any proposal."""
+        return policy.checks if policy.checks and policy.checks != self.policy.checks else self.proposal
 
     @property
     def role(self) -> Role | None:

@@ -9,6 +9,8 @@ from fsm.protocol.states import OPEN, UNRELEASED, Lane, SliceState, highest
 from fsm.protocol.step import listed
 from fsm.protocol.tasks import Task
 
+SENT_BACK = "Returned to"
+
 
 def waits_for(item: Slice, slices: Mapping[str, Slice]) -> list[str]:
     return [need for need in item.task.needs if slices[need].state is not SliceState.DONE]
@@ -29,6 +31,16 @@ def open_slices(slices: Mapping[str, Slice]) -> list[Slice]:
 
 
 def why_nothing_is_ready(slices: Mapping[str, Slice]) -> str:
+    came_back = [item.id for item in slices.values() if was_sent_back(item)]
+    mend = f" Sent back to scope: {listed(came_back)}. `fsm plan show ID` says why; edit it, then release it."
+    return _what_is_missing(slices) + (mend if came_back else "")
+
+
+def was_sent_back(item: Slice) -> bool:
+    return item.state is SliceState.SCOPE and any(note.text.startswith(SENT_BACK) for note in item.comments)
+
+
+def _what_is_missing(slices: Mapping[str, Slice]) -> str:
     waiting = [
         f"{item.id} waits for {listed(f'{need} ({slices[need].state})' for need in needs)}"
         for item in open_slices(slices)

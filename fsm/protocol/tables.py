@@ -81,7 +81,7 @@ GUARD_SETS = {
 }  # fmt: skip
 
 REPLAN = planning.apply_report
-REOPEN = ("reopen", work.reopen_with_findings, REPLAN)
+REOPEN = ("reopen", work.add_blockers, REPLAN, work.add_findings)
 
 
 def _answer_row(state: R) -> Row:
@@ -96,7 +96,7 @@ WORKFLOW = (
     # What was interrupted comes first.
     Row(ANY,           on.Tidy,          None,        (), work.note_shelf, when=when.edits_left_over),
     Row(R.IMPLEMENT,   on.Commit,        R.REVIEW,    (), work.note_commit, when=when.proved, moves="commit"),
-    Row(PAST_PLANNING, on.Outdate,       R.REGROUND,  (), run.interrupt, when=when.policy_or_epoch_changed),
+    Row(PAST_PLANNING, on.Outdate,       R.REGROUND,  (), run.interrupt, when=when.policy_or_plan_changed),
     Row(CONFIRMED,     on.SetUp,         None,        (), run.note_set_up, when=when.set_up_owed),
 
     # Nothing starts unasked.
@@ -106,7 +106,7 @@ WORKFLOW = (
     Row(R.DRAFT,       on.Confirm,       R.REGROUND,  (*PERSON, start.brief_is_complete, start.tree_is_clean), run.confirm),
     Row(AT_REST,       on.Wake,          R.REGROUND,  (*PERSON, authority.no_edits_are_left_over, start.tree_is_clean), run.wake),
     Row(R.BOOTSTRAP,   on.ProposeChecks, None,        (*TURN, start.checks_are_proposed, start.checks_can_run), run.keep_proposal),
-    Row(R.BOOTSTRAP,   on.Confirm,       R.REGROUND,  (*PERSON, start.checks_are_on_offer), run.confirm),
+    Row(R.BOOTSTRAP,   on.Confirm,       R.REGROUND,  (*PERSON, start.checks_are_on_offer), (run.interrupt, run.confirm)),
 
     # Regrounding: settle what is owed, then find the next piece of work.
     Row(R.REGROUND,    on.Recall,        R.REVIEW,    when=when.review_owed),
@@ -169,7 +169,7 @@ WORKFLOW = (
     Row(UNDER_WAY,     on.Adopt,         None,        PERSON, run.adopt),
     Row(LIVE,          on.Waive,         None,        (*PERSON, authority.code_is_waivable), run.waive),
     Row(LIVE,          on.Park,          R.PARKED,    HALT, run.interrupt),
-    Row(LIVE,          on.Cancel,        R.CANCELLED, HALT, run.interrupt),
+    Row(LIVE,          on.Cancel,        R.CANCELLED, HALT, run.cancel),
     Row(HALTED,        on.Resume,        R.DRAFT,     PERSON, run.resume, when=when.mission_unconfirmed),
     Row(HALTED,        on.Resume,        R.IDLE,      PERSON, run.resume, when=when.board_unconfirmed),
     Row(HALTED,        on.Resume,        R.REGROUND,  PERSON, run.resume),
@@ -194,6 +194,7 @@ SLICE = (
     Row(ON_THE_BENCH,  "put_back",  S.TODO),
     Row(UNDER_REVIEW,  "reopen",    S.TODO),
     Row(WAITING,       "cancel",    S.CANCELLED,   (*EDIT, plan.may_cancel)),
+    Row(UNDER_REVIEW,  "cancel",    S.CANCELLED,   (*PERSON, authority.no_turn_is_held), work.note_dropped),
     Row(S.BACKLOG,     "import_done", S.DONE,      (*PERSON, plan.finished_elsewhere)),
 
     # Changes that leave the state as it is.

@@ -6,7 +6,7 @@ from typing import Any
 
 from fsm.inputs.policy import read_policy, set_up_files
 from fsm.protocol.policy import Policy
-from fsm.protocol.schedule import reviews_auto
+from fsm.protocol.schedule import open_slices, reviews_auto
 from fsm.protocol.states import AT_REST, RunState
 from fsm.store.codec import dump
 from fsm.workflow.facade import Workflow
@@ -41,7 +41,11 @@ def what_is_confirmed(flow: Workflow) -> str:
     if run.state is RunState.DRAFT and run.brief:
         parts = {name.capitalize(): value for name, value in dump(run.brief).items()} | {"Mission": [run.brief.mission]}
         parts["Slices"] = ["The regrounder may release slices within this brief."]
-    checks = policy.checks if run.proposal is None or at_rest else run.proposal
+        parts["Released already, and part of the mission"] = [
+            f"{item.id}: {item.task.title}" for item in open_slices(flow.state.slices)
+        ]
+    offered = None if at_rest else run.checks_on_offer(policy)
+    checks = policy.checks if offered is None else offered
     parts["Checks"] = [check.run for check in checks] or ["none yet"]
     reviewed = reviews_auto(policy, mission=run.mission and not at_rest)
     parts["Lowest lane"] = [f"{policy.lanes.lowest} (review and audit are {'on' if reviewed else 'off'} for auto)"]

@@ -9,7 +9,7 @@ from fsm.protocol.schedule import next_ready, why_nothing_is_ready
 from fsm.protocol.states import AT_REST, Role, RunState
 from fsm.protocol.step import Guard
 from fsm.protocol.tables import STOP
-from fsm.workflow.chores import selection
+from fsm.workflow.chores import put_things_back, selection
 from fsm.workflow.session import Session
 from fsm.workflow.site import on_site
 from fsm.workflow.stopping import control_plane_problems, stop_evidence
@@ -30,7 +30,11 @@ def verify(session: Session, *, stop: bool) -> tuple[Reason, ...]:
     if not stop:
         return ()
     with on_site(session) as site:
-        return _objections(session, STOP, events.VerifyStop(evidence=stop_evidence(site, session.store.read())))
+        state = session.store.read()
+        evidence = stop_evidence(site, state)
+        if state.run.state in AT_REST:  # no run will end and clear the checkout away
+            put_things_back(session)
+        return _objections(session, STOP, events.VerifyStop(evidence=evidence))
 
 
 def repair(session: Session) -> str:

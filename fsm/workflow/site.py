@@ -1,5 +1,6 @@
 """The repository as one run sees it, for as long as the work lock is held."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -20,7 +21,7 @@ from fsm.store.locks import hold
 from fsm.workflow.session import Session
 
 WORK_LOCK_SECONDS = 120
-NOT_CODE = ("readme", "license", "licence", "copying", ".git", ".agent", "agents.md", "claude.md", "brief")
+NOT_CODE = re.compile(r"\..*|(readme|licen[cs]e|copying).*|docs?|.*\.(md|rst|txt)", re.IGNORECASE)
 
 _locked: ContextVar[tuple[str, ...]] = ContextVar("locked", default=())
 
@@ -64,7 +65,7 @@ class Site:
         return tuple(commands.run(check.run, tree, head, label="HEAD") for check in (policy or self.policy).checks)
 
     def is_empty(self, head: str) -> bool:
-        return all(name.lower().startswith(NOT_CODE) for name in self.history.names(self.history.tree_of(head)))
+        return all(NOT_CODE.fullmatch(name) for name in self.history.names(self.history.tree_of(head)))
 
 
 @contextmanager

@@ -92,7 +92,8 @@ def confirm(session: Session, *, stash: bool) -> None:
     def confirmation(policy: Policy, control: str, seen: Tree) -> events.Confirm:
         return events.Confirm(actor=actor, policy=policy, control=control, seen=seen)
 
-    if run.state is RunState.DRAFT or (run.state is RunState.BOOTSTRAP and run.proposal is not None):
+    has_checks = run.state is RunState.BOOTSTRAP and run.checks_on_offer(read_policy(session.where)) is not None
+    if run.state is RunState.DRAFT or has_checks:
         _begin_run(session, confirmation, run.isolated, stash)
     elif run.confirmed and not session.where.policy.exists():
         raise InputError(f"{session.where.policy}: is missing. Run `git restore .agent`, or `fsm init` for a new one.")

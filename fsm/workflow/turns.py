@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -12,7 +11,6 @@ from attrs import evolve, field, frozen
 from fsm.errors import Reason, Refused
 from fsm.evidence.confinement import git_settings, sandbox_for
 from fsm.evidence.gather import gather
-from fsm.evidence.patch import unified_diff
 from fsm.evidence.safekeeping import persons_commits, save
 from fsm.evidence.worktree import Worktree
 from fsm.inputs.policy import role_addition, set_up_digest
@@ -28,12 +26,11 @@ from fsm.protocol.tasks import Contract, digest_of
 from fsm.store.schema import schema_of
 from fsm.workflow.comparison import note_before, require_same_journal, touched
 from fsm.workflow.landing import HEAD_MOVED, land
+from fsm.workflow.reading_matter import copy_files_the_brief_names, diff_for_readers
 from fsm.workflow.session import Session
 from fsm.workflow.site import Site, on_site
 from fsm.workflow.views import refresh_views
 
-DIFF_LINES = 3_000
-DIFF_WIDTH = 400
 PLAIN_EVENTS: dict[type[reports.Report], Any] = {
     reports.BriefReport: events.DraftBrief,
     reports.PlanReport: events.Plan,
@@ -74,25 +71,11 @@ def _commit_to_examine(state: State, head: str) -> str:
     return state.slices[run.current].attempts[-1].commit if run.current else head
 
 
-def _diff(site: Site, state: State) -> str:
-    """Of all the slice's attempts: some readers have no shell to ask git with."""
-    history, run = site.history, state.run
-    attempts = state.slices[run.current].attempts if run.current and not run.bench else ()
-    lines = (
-        line[:DIFF_WIDTH]
-        for attempt in reversed(attempts)
-        if history.has(attempt.commit)
-        for line in unified_diff(history, attempt.contract.basis, attempt.commit)
-    )
-    shown = list(islice(lines, DIFF_LINES))
-    return "\n".join(shown + (["(cut short: read the files)"] if len(shown) == DIFF_LINES else []))
-
-
 def describe_turn(site: Site, state: State, role: Role, directory: Path, key: str) -> Turn:
     run, report = state.run, report_due(state, role)
     commit = _commit_to_examine(state, site.history.head())
     addition = role_addition(site.where, role)
-    prompt, quick = compose(site.session.machines, state, role, commit, _diff(site, state), addition)
+    prompt, quick = compose(site.session.machines, state, role, commit, diff_for_readers(site, state), addition)
     reviewed = state.slices[run.current].attempts[-1].contract if run.current and not run.bench else None
     return Turn(
         role=role,
@@ -114,6 +97,7 @@ def open_reading_room(site: Site, state: State) -> Worktree:
     """A checkout of the commit for a role that only reads, so that a person's edit is never blamed on it."""
     commit = _commit_to_examine(state, site.history.head())
     site.reading_room.load(site.history.tree_of(commit), commit, site.policy.checkout)
+    copy_files_the_brief_names(site, state.run)
     return Worktree(site.reading_room.path, site.worktree.unowned)
 
 

@@ -1,5 +1,5 @@
 from fsm.evidence.history import History
-from fsm.evidence.patch import MAX_COMPARED_LINES, file_patches, unified_diff
+from fsm.evidence.patch import MAX_COMPARED_LINES, file_patches
 
 
 def patches(project, before, after):
@@ -31,8 +31,8 @@ def test_no_change_goes_unmentioned(project):
     assert patches(project, {"other": "x"}, {"tool": "x\n"}) == {"tool": ("mode 100644 to 100755", [])}
 
 
-def test_a_first_commit_has_a_diff_and_a_file_name_cannot_add_lines_to_it(fsm_project):
-    commit = fsm_project.commit({"a\n+b": "x\n"})
+def test_a_first_commit_has_a_diff(fsm_project):
+    commit = fsm_project.commit({"a": "x\n"})
     with History(fsm_project.root) as history:
-        lines = list(unified_diff(history, "", commit))
-    assert lines == ["--- 'a\\n+b'", f"+++ 'a\\n+b' in {commit[:10]} (added)", "@@ -0,0 +1 @@", "+x"]
+        (patch,) = file_patches(history, "", commit)
+        assert (patch.path, patch.note, list(patch.lines)) == ("a", "added", ["@@ -0,0 +1 @@", "+x"])

@@ -77,6 +77,7 @@ def apply_report(step: Step, event: Plan) -> None:
     onward = ("scope", "release") if step.run.mission else ("scope",)
     moves = {"release": report.release, "withdraw": report.withdraw, "cancel": report.cancel}
     already_released = {task.id for task in report.add} if step.run.mission else set()
+    already_released |= {id for id in report.release if id in step.slices and step.slices[id].state in OPEN}
     operate(
         step,
         [

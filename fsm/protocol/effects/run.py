@@ -5,13 +5,15 @@ from attrs import evolve
 from fsm.errors import Reason
 from fsm.protocol import events
 from fsm.protocol.conditions import spent_budget
+from fsm.protocol.effects.plan import operate
 from fsm.protocol.effects.turns import claimant, end_turn, finish_turn
 from fsm.protocol.effects.work import BRIEF_CHANGED, file_concerns, findings_of, put_down
 from fsm.protocol.guards.authority import OBJECTION
+from fsm.protocol.operations import Move
 from fsm.protocol.records import Assessment, Baseline, Comment, Question, Run, Spent, Waiver, Wave
 from fsm.protocol.reports import Verdict
-from fsm.protocol.schedule import why_nothing_is_ready
-from fsm.protocol.states import RunState
+from fsm.protocol.schedule import open_slices, why_nothing_is_ready
+from fsm.protocol.states import Role, RunState, SliceState
 from fsm.protocol.step import Step
 
 PLAN_THE_BRIEF = "The brief has no plan yet. Cut it into slices."
@@ -61,10 +63,11 @@ def confirm(step: Step, event: events.Confirm) -> None:
     run = step.run
     if run.mission and not run.confirmed:
         step.update(findings=(PLAN_THE_BRIEF,))
-    checks = event.policy.checks if run.proposal is None else run.proposal
+    offered = run.checks_on_offer(event.policy)
+    checks = event.policy.checks if offered is None else offered
     # While a review is owed, a moved HEAD is left for `stale`, which asks whether the commit is still in history.
     head = run.head if run.current else event.seen.head
-    step.update(confirmed=True, proposal=None, checks_deferred=run.proposal == (), head=head)
+    step.update(confirmed=True, proposal=None, checks_deferred=offered == (), head=head)
     adopt(step, evolve(event, policy=evolve(event.policy, checks=checks)))
 
 
@@ -127,7 +130,17 @@ def interrupt(step: Step, event: object) -> None:
         if step.run.refusal:
             step.comment("controller", "Last refusal:\n" + "\n".join(map(str, step.run.refusal)))
         put_down(step, "put_back")
+    if step.run.current and step.subject.state is SliceState.CANCELLED:
+        step.update(current="")
     step.update(wave=None, question=None, refusal=(), unattended_gate=False)
+
+
+def cancel(step: Step, event: events.Cancel) -> None:
+    """What the regrounder released was released for this mission, and must not run in the next."""
+    interrupt(step, event)
+    planned = [item for item in open_slices(step.slices) if item.author is Role.REGROUNDER and not item.attempts]
+    if step.run.mission:
+        operate(step, [Move(item.id, "withdraw", "Its mission was cancelled.") for item in planned])
 
 
 def reground_on_head(step: Step, event: events.Stale) -> None:

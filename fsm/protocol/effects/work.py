@@ -7,12 +7,12 @@ from fsm.protocol import events
 from fsm.protocol.effects.plan import contract_for, free_id, operate, revise
 from fsm.protocol.effects.turns import claimant, clear_failures, count_failure, end_turn, finish_turn
 from fsm.protocol.fields import MAX_ITEMS, MAX_LINE
-from fsm.protocol.guards.proof import check_commands, contract_commands
+from fsm.protocol.guards.proof import additions, check_commands, contract_commands
 from fsm.protocol.observations import Result
 from fsm.protocol.operations import Add
 from fsm.protocol.records import Approval, Assessment, Attempt, Baseline, Bench, Proof
 from fsm.protocol.reports import Mark, Verdict
-from fsm.protocol.schedule import lane_for_paths, review_is_required
+from fsm.protocol.schedule import SENT_BACK, lane_for_paths, review_is_required
 from fsm.protocol.states import Kind, Role, RunState, highest
 from fsm.protocol.step import Step
 from fsm.protocol.tasks import Task
@@ -71,7 +71,7 @@ def send_back(step: Step, event: events.SendBack | events.Fail | events.GiveUp) 
     # In `scope` it would be invisible, and the mission could end on a commit that nobody accepted.
     owes_rework = step.run.mission and bool(step.subject.attempts)
     place = "todo" if owes_rework else "scope"
-    step.comment(step.actor, f"Returned to {place}. {why}")
+    step.comment(step.actor, f"{SENT_BACK} {place}. {why}")
     if step.run.mission:
         step.update(findings=(*step.run.findings, f"{step.subject_id} returned to {place}. {why}"))
     put_down(step, "put_back" if owes_rework else "send_back")
@@ -108,6 +108,7 @@ def intend_commit(step: Step, event: events.Prove | events.Reprove) -> None:
         subject=event.report.subject,
         paths=paths,
         lines=sum(change.lines for change in evidence.diff.changes),
+        added=additions(evidence),
         red_gate="carried over" if carried else red_gate,
         before=item.attempts[-1].proof.before if carried else tuple(o.result() for o in evidence.before.values()),
         checks=results(check_commands(step.run)),
@@ -208,12 +209,17 @@ def note_accepted(step: Step, event: object) -> None:
     step.update(accepted=(*step.run.accepted, step.subject_id), checks_deferred=False)
 
 
+def note_dropped(step: Step, event: object) -> None:
+    step.update_attempt(outcome="rejected")
+    step.update(unfiled=(*step.run.unfiled, step.subject_id))
+
+
 def note_reopened(step: Step, event: events.Plan) -> None:
     _settle(step, "rejected")
 
 
-def reopen_with_findings(step: Step, event: events.Plan) -> None:
-    """The findings become criteria, and the review's blockers become slices that this one waits for."""
+def add_findings(step: Step, event: events.Plan) -> None:
+    """They become criteria. This comes after the regrounder's edits, which could not have known to keep them."""
     attempt, item = step.attempt, step.subject
     findings = findings_of(attempt.review) + findings_of(attempt.audit)
     if attempt.approval and attempt.approval.verdict is Verdict.REJECT and attempt.approval.note:
@@ -222,6 +228,12 @@ def reopen_with_findings(step: Step, event: events.Plan) -> None:
     criteria = tuple(dict.fromkeys((*item.task.criteria, *added)))[:MAX_ITEMS]
     new = tuple(range(len(item.task.criteria) + 1, len(criteria) + 1))
     commands = tuple(evolve(c, covers=(c.covers + new)[:MAX_ITEMS]) if c.covers else c for c in item.task.commands)
+    step.update_slice(task=evolve(item.task, criteria=criteria, commands=commands))
+
+
+def add_blockers(step: Step, event: events.Plan) -> None:
+    """The review's blockers become slices that this one waits for."""
+    attempt, item = step.attempt, step.subject
     renamed: dict[str, str] = {}
     needs = item.task.needs
     for blocker in attempt.blockers:
@@ -237,7 +249,7 @@ def reopen_with_findings(step: Step, event: events.Plan) -> None:
         )
         operate(step, [Add(task, ("scope", "release"), depth=item.depth + 1)], Role.CONTROLLER)
         renamed[blocker.id], needs = id, (*needs, id)
-    step.update_slice(task=evolve(item.task, criteria=criteria, commands=commands, needs=needs))
+    step.update_slice(task=evolve(item.task, needs=needs))
 
 
 def block_reopenings(step: Step, event: events.Plan) -> None:

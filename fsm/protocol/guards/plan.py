@@ -4,7 +4,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from fsm.protocol.events import Plan
 from fsm.protocol.operations import Add, Edit
-from fsm.protocol.schedule import is_ready, stated_lane
+from fsm.protocol.schedule import is_ready, open_slices, stated_lane
 from fsm.protocol.states import UNRELEASED, Kind, Role
 from fsm.protocol.step import Step, guard, listed, naming
 
@@ -26,6 +26,9 @@ def edges_lead_somewhere(step: Step, event: object) -> str | None:
     dangling = [
         f"{item.id} -> {need}" for item in step.changed.values() for need in item.task.needs if need not in step.slices
     ]
+    cancelled = {move.slice for move in step.moves if move.event == "cancel"} if step.actor is Role.REGROUNDER else ()
+    for item in open_slices(step.slices) if cancelled else ():
+        dangling += [f"{item.id} -> {need} (cancelled)" for need in item.task.needs if need in cancelled]
     return naming("These edges lead to no slice", dangling)
 
 
@@ -77,6 +80,8 @@ def may_cancel(step: Step, event: object) -> str | None:
 
 @guard("owes-rework", "Leave it in `todo`, or ask a person to run `fsm plan withdraw {slice}`.")
 def may_withdraw(step: Step, event: object) -> str | None:
+    if step.actor is Role.REGROUNDER and step.run.mission and step.subject.author is Role.PERSON:
+        return f"A person released {step.subject_id}, and the mission would end without it."
     owed = step.actor is not Role.PERSON and step.subject.attempts
     return f"{step.subject_id} has a commit in history that was not accepted." if owed else None
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from fsm.protocol.events import Begin, Commit, Prove, Reprove
+from fsm.protocol.fields import MAX_ITEMS
 from fsm.protocol.observations import Evidence, Outcome
 from fsm.protocol.paths import covered, is_control
 from fsm.protocol.records import Baseline, Run
@@ -124,8 +125,11 @@ def something_changed(step: Step, event: Work) -> str | None:
     waivable=True,
 )
 def slice_is_small_enough(step: Step, event: Work) -> str | None:
-    limits = step.run.policy.slices
-    counted = [change for change in event.evidence.diff.changes if not covered(change.path, limits.companions)]
+    limits, surfaces = step.run.policy.slices, step.bench.contract.surfaces + step.bench.contract.test_paths
+    # Debris outside the surfaces is another guard's matter, and deserves a retry.
+    counted = [
+        c for c in event.evidence.diff.changes if covered(c.path, surfaces) and not covered(c.path, limits.companions)
+    ]
     lines = sum(change.lines for change in counted)
     if len(counted) <= limits.max_files and lines <= limits.max_lines:
         return None
@@ -145,7 +149,8 @@ def gate_is_untouched(step: Step, event: Work) -> str | None:
     edits = diff.gate_edits
     if step.bench.contract.kind is Kind.SETUP:
         edits = tuple(path for path in edits if path not in diff.added and path not in diff.gate_additions)
-    return naming("The work changes what decides whether it passes", edits)
+    own = _added_earlier(step)
+    return naming("The work changes what decides whether it passes", (path for path in edits if path not in own))
 
 
 @guard(
@@ -169,6 +174,19 @@ def _family(test: str) -> str:
     """What the cases of one table share: the function's name, or the plain words of the title."""
     name = _names(test)[-1]
     return " ".join(filter(str.isalpha, name.split())) if " " in name else name
+
+
+def additions(evidence: Evidence) -> tuple[str, ...]:
+    tests: set[str] = set()
+    for command, before in evidence.checks_before.items():
+        if before.reported and not before.uncollected and (after := evidence.after.get(command)):
+            tests |= set(map(_family, after.passed)) - set(map(_family, before.passed | before.failed | before.skipped))
+    return (*evidence.diff.added, *sorted(tests - {""})[:MAX_ITEMS])
+
+
+def _added_earlier(step: Step) -> set[str]:
+    """What a rejected attempt brought in is this slice's to repair, and no part of the project's gate yet."""
+    return {name for attempt in step.subject.attempts for name in attempt.proof.added}
 
 
 def _no_longer_run(before: Outcome, after: Outcome, renamed: dict[str, str]) -> list[str]:
@@ -206,7 +224,9 @@ def no_test_is_lost(step: Step, event: Work) -> str | None:
         if after and after.reported and not after.failed - known:
             gone = _no_longer_run(before, after, evidence.diff.renamed_tests)
             lost += [test for test in gone if _family(test) not in named]
-    return naming("Tests of the basis no longer run", dict.fromkeys(lost))
+    own = _added_earlier(step)
+    others = (test for test in lost if not own & {_family(test), test.partition("::")[0]})
+    return naming("Tests of the basis no longer run", dict.fromkeys(others))
 
 
 @guard("no-claims", "List the commands that you ran and saw pass under `claims`.")
@@ -262,7 +282,9 @@ def red_came_before_green(step: Step, event: Work) -> str | None:
     )
 
 
-@guard("not-only-tests", "Change test paths only, and add a test that passes.")
+@guard(
+    "not-only-tests", 'Change test paths only, and add a test that passes. If tests cannot be counted, report "drift".'
+)
 def tests_slice_adds_tests(step: Step, event: Work) -> str | None:
     contract, evidence = step.bench.contract, event.evidence
     if contract.kind is not Kind.TESTS:

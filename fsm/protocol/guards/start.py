@@ -42,7 +42,10 @@ def run_is_a_mission(step: Step, event: Rebrief) -> str | None:
     return None if step.run.mission else "A board run has no brief."
 
 
-@guard("tree-dirty", "Commit these files, or let `fsm run --stash` put them aside and bring them back at the end.")
+@guard(
+    "tree-dirty",
+    "Commit these files, or put them aside until the end: `fsm confirm --stash` at the start, else `fsm run --stash`.",
+)
 def tree_is_clean(step: Step, event: Confirm | Select | OpenWave) -> str | None:
     return naming("There are uncommitted changes", event.seen.dirty)
 
@@ -52,9 +55,9 @@ def head_is_as_known(step: Step, event: Select | OpenWave) -> str | None:
     return None if event.seen.head == step.run.head else f"HEAD moved to {event.seen.head[:10]}."
 
 
-@guard("no-proposal", "Run `fsm run` to have the bootstrapper propose checks.")
+@guard("no-proposal", "Run `fsm run` to have some proposed, or write your own into .agent/policy.toml.")
 def checks_are_on_offer(step: Step, event: Confirm) -> str | None:
-    return "No checks have been proposed." if step.run.proposal is None else None
+    return "No checks have been proposed." if step.run.checks_on_offer(event.policy) is None else None
 
 
 @guard("no-checks", "Propose the command that runs this project's tests.")

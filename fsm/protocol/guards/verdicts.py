@@ -1,7 +1,10 @@
 """What makes a review, an audit, a vote or a person's decision count."""
 
+import re
+
 from fsm.protocol.events import Audit, Decide, Plan, Review, Vote
 from fsm.protocol.reports import Mark, Verdict
+from fsm.protocol.states import SliceState
 from fsm.protocol.step import Step, guard, listed, naming
 
 Evaluated = Review | Audit | Vote
@@ -33,7 +36,9 @@ def failures_name_a_criterion(step: Step, event: Evaluated) -> str | None:
     if brief := step.run.brief:
         known += ["BRIEF", *(f"B{n + 1}" for n in range(len(brief.acceptance)))]
     failed = event.report.rubric.marked(Mark.FAIL)
-    untied = [name for name, grade in failed.items() if grade.criterion.strip().upper() not in known]
+    untied = [
+        name for name, grade in failed.items() if not set(re.findall(r"\w+", grade.criterion.upper())) & set(known)
+    ]
     return naming(f"A fail must name one of {listed(known)}; these do not", untied)
 
 
@@ -45,6 +50,8 @@ def follow_ups_are_capped(step: Step, event: Review) -> str | None:
 
 @guard("not-at-gate", "Run `fsm status` to see which slice waits.")
 def decision_is_on_this_slice(step: Step, event: Decide) -> str | None:
+    if step.subject.state is SliceState.CANCELLED:
+        return f"{step.run.current} was cancelled."
     return None if event.slice == step.run.current else f"{step.run.current} is at the gate, not {event.slice!r}."
 
 
