@@ -55,7 +55,8 @@ def test_the_import_formats_on_offer_are_the_ones_that_can_be_read():
 
 
 def test_every_refusal_code_is_documented():
-    codes = {code for path in SOURCES for code in re.findall(r'\bReason\(\s*"([a-z-]+)"', path.read_text())}
+    product = [path for path in SOURCES if path.parent.name != "testing"]
+    codes = {code for path in product for code in re.findall(r'\bReason\(\s*"([a-z-]+)"', path.read_text())}
     documented = "".join(page.read_text() for page in PAGES)
     assert codes and not [code for code in codes if f"`{code}`" not in documented]
 

@@ -81,9 +81,7 @@ def test_the_journal_cut_at_every_byte():
         assert aside == ([torn] if torn else []), cut
 
 
-@pytest.mark.parametrize(
-    "change", [lambda byte: byte ^ 1, lambda byte: byte ^ 0x80, lambda _: 0, lambda _: 10]
-)
+@pytest.mark.parametrize("change", [lambda byte: byte ^ 1, lambda byte: byte ^ 0x80, lambda _: 0, lambda _: 10])
 def test_every_changed_byte_is_refused_with_its_line(change):
     whole = filled(2)[2].data
     for offset, byte in enumerate(whole):
