@@ -7,9 +7,8 @@ from attrs import frozen
 
 from fsm.errors import InputError
 from fsm.evidence.history import History
-from fsm.reading import parse_json
 from fsm.store.location import Location
-from fsm.workflow.receipts import LEDGER, RECEIPT_VERSION, receipt_path
+from fsm.workflow.receipts import LEDGER, ledger_lines, read_receipt, read_versioned, receipt_path
 
 
 @frozen
@@ -22,13 +21,13 @@ class _Commit:
 
 def _read(history: History, tree: str, row: dict[str, Any]) -> _Commit:
     path = receipt_path(row["slice"], row["contract"])
-    receipt = parse_json(history.content(history.entry(tree, path)).decode(errors="replace") or "{}", path)
-    outcome = receipt.get("outcome", "pending")
-    if outcome == "pending" and receipt.get("review_required") is False:
-        outcome = "accepted"
-    turns = receipt.get("turns", [row])
-    costs = [turn["cost"] for turn in turns if turn["cost"] is not None]
-    return _Commit(row, outcome, sum(costs) if costs else None, sum(turn["seconds"] for turn in turns))
+    if (entry := history.entry(tree, path)) is None:  # a person deleted it
+        return _Commit(row, "pending", row["cost"], row["seconds"])
+    receipt = read_receipt(history, path, entry)
+    costs = [turn.cost for turn in receipt.attempt.turns if turn.cost is not None]
+    return _Commit(
+        row, receipt.outcome, sum(costs) if costs else None, sum(turn.seconds for turn in receipt.attempt.turns)
+    )
 
 
 def _totals(commits: list[_Commit]) -> dict[str, Any]:
@@ -49,17 +48,13 @@ def stats(where: Location, branch: str = "") -> dict[str, Any]:
     commits = []
     with History(where.root) as history:
         tree = history.tree_of((branch and history.resolve(f"refs/heads/{branch}")) or history.head())
-        for number, line in enumerate(history.content(history.entry(tree, LEDGER)).splitlines(), 1):
-            source = f"{LEDGER}: line {number}"
-            if text := line.decode("utf-8-sig", errors="replace").strip():
-                try:
-                    row = parse_json(text, source)
-                    if row["version"] != RECEIPT_VERSION:
-                        raise InputError(f"{source}: version: {row['version']!r} is unknown")
-                    commits.append(_read(history, tree, row))
-                    _totals(commits[-1:])
-                except (KeyError, TypeError, AttributeError) as error:
-                    raise InputError(f"{source}: the row or its receipt is malformed: {error!r}") from None
+        for number, line in enumerate(ledger_lines(history, tree), 1):
+            source = f"{LEDGER}: row {number}"
+            try:
+                commits.append(_read(history, tree, read_versioned(line, source)))
+                _totals(commits[-1:])
+            except (KeyError, TypeError) as error:
+                raise InputError(f"{source}: is malformed: {error!r}") from None
 
     def grouped(field: str) -> dict[str, Any]:
         groups: dict[str, list[_Commit]] = {}
