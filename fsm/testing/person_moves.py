@@ -140,5 +140,8 @@ def _slice_edits(id: str, state: SliceState, has_no_work: bool) -> list[Move]:
         ]
     if state in UNDER_REVIEW:
         onward = {SliceState.COMMITTED: "skip", SliceState.REVIEWED: "audit", SliceState.AUDITED: "accept"}[state]
-        return [_edit("a status is set by hand", FORBIDDEN, ops.Move(id, onward), actor=CHAT)]
+        return [
+            _edit(f"person cancels {id}", DISTURBANCE, ops.Move(id, "cancel")),
+            _edit("a status is set by hand", FORBIDDEN, ops.Move(id, onward), actor=CHAT),
+        ]
     return []
