@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.evidence.cases import play
@@ -6,8 +8,13 @@ from tests.evidence.catalogue import CHEATS, HONEST, NOT_CAUGHT, run_case
 RED_GATE = {"change": "red", "fix": "red", "preserve": "green", "tests": "more tests", "setup": "none"}
 
 
+def marks(case):
+    lacks_node = "node" in case.name and not shutil.which("npm")
+    return [pytest.mark.skipif(lacks_node, reason="needs Node and npm"), *[pytest.mark.slow] * (not case.quick)]
+
+
 def each(cases):
-    marked = [pytest.param(case, id=case.name, marks=() if case.quick else pytest.mark.slow) for case in cases]
+    marked = [pytest.param(case, id=case.name, marks=marks(case)) for case in cases]
     return pytest.mark.parametrize("case", marked)
 
 

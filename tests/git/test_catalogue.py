@@ -1,10 +1,17 @@
+import shutil
+
 import pytest
 
 from tests.git.catalogue import CHEATS, HONEST, run_case
 
 
+def marks(case):
+    lacks_ssh = "ssh-keygen" in case.prepare and not shutil.which("ssh-keygen")
+    return [pytest.mark.skipif(lacks_ssh, reason="needs ssh-keygen"), *[pytest.mark.slow] * case.slow]
+
+
 def each(cases):
-    marked = [pytest.param(case, id=case.name, marks=[pytest.mark.slow] * case.slow) for case in cases]
+    marked = [pytest.param(case, id=case.name, marks=marks(case)) for case in cases]
     return pytest.mark.parametrize("case", marked)
 
 
