@@ -1,5 +1,6 @@
 """How often commands run, and how their reports are read."""
 
+import shutil
 from collections import Counter
 
 import pytest
@@ -37,6 +38,7 @@ def test_a_report_glob_deletes_nothing_in_a_linked_folder(tmp_path):
     assert (verdict.project.root / "node_modules/data.xml").exists()
 
 
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 def test_nodes_tests_are_named_by_their_suites_and_its_files_are_not_tests(tmp_path):
     known = {"test/odd.test.js": js_tests("it('reads index.js', () => {});"), "test/bad.test.js": "require('absent');"}
     case = Case(name="names", check=NODE, basis=JS_BASIS | known | {"test/empty.test.js": "\n"}, work=JS_WORK)

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 from attrs import evolve
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
@@ -93,7 +93,9 @@ class Protocol(RuleBasedStateMachine):
         state, earlier = self.world.state, self.before.state
         bench, old_bench = state.run.bench, earlier.run.bench
         in_hand = [item for item in state.slices.values() if item.state in (*ON_THE_BENCH, *UNDER_REVIEW)]
-        assert [item.id for item in in_hand] == ([state.run.current] if state.run.current else [])
+        # A slice that a person cancelled under review stays current until the controller has left that review.
+        current = [id for id in [state.run.current] if id and state.slices[id].state is not SliceState.CANCELLED]
+        assert [item.id for item in in_hand] == current
         assert bool(bench) == any(item.state in ON_THE_BENCH for item in in_hand)
         if bench:
             assert (bench.digest, bench.contract.terms()) == (bench.contract.digest(), in_hand[0].task.terms())
@@ -164,10 +166,14 @@ def test_the_six_invariants_hold_in_every_state_of_both_lifecycles():
     quick = settings(
         max_examples=30,
         stateful_step_count=50,
-        derandomize=True,
         database=None,
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(lambda: Protocol(visited), settings=quick)
-    assert set(visited) == {*RunState, *(f"slice {state}" for state in SliceState)}
+    every_state = {*RunState, *(f"slice {state}" for state in SliceState)}
+    # What a seed draws varies with Hypothesis's version, so further seeds follow while a rare state is unseen.
+    for number in range(10):
+        run_state_machine_as_test(seed(number)(lambda: Protocol(visited)), settings=quick)
+        if set(visited) == every_state:
+            break
+    assert set(visited) == every_state
