@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Any
 
 from fsm.errors import InputError
-from fsm.evidence.history import History
-from fsm.evidence.patch import file_patches
+from fsm.git.history import History
+from fsm.git.patch import file_patches
 from fsm.protocol import events
 from fsm.protocol.records import Attempt, Slice, State
 from fsm.protocol.rows import Row

@@ -10,7 +10,7 @@ from typing import Any
 from fsm.board import content
 from fsm.board.page import GENERATOR, render
 from fsm.errors import InputError
-from fsm.evidence.history import History
+from fsm.git.history import History
 from fsm.protocol.records import State
 from fsm.workflow.facade import Workflow
 

@@ -13,7 +13,7 @@ from fsm.board import content
 from fsm.board.access import Access
 from fsm.board.page import render
 from fsm.errors import FsmError, InputError, Refused
-from fsm.evidence.history import History
+from fsm.git.history import History
 from fsm.protocol.fields import MAX_PROSE
 from fsm.workflow.facade import Workflow
 

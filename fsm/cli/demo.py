@@ -11,7 +11,7 @@ from pathlib import Path
 
 from fsm.cli.output import Output, tell
 from fsm.errors import FsmError, InputError
-from fsm.evidence.git import git
+from fsm.git.program import git
 from fsm.protocol.states import RunState
 from fsm.protocol.tasks import Brief, Task
 from fsm.testing.scripted import Files, ScriptedWorker, write_files

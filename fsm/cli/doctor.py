@@ -12,7 +12,7 @@ from fsm.cli.output import Output, table
 from fsm.driver.staff import available
 from fsm.driver.work import is_confined
 from fsm.errors import FsmError
-from fsm.evidence.git import GitFailed, git
+from fsm.git.program import GitFailed, git
 from fsm.inputs.policy import read_policy
 from fsm.protocol.policy import Policy
 from fsm.protocol.states import ROLE_OF_STATE, Role

@@ -36,7 +36,7 @@ def _listing(done: dict[str, list[str]]) -> list[str]:
 
 
 def _tracked_note(root: Path, paths: list[str]) -> list[str]:
-    from fsm.evidence.git import git
+    from fsm.git.program import git
 
     dirty = git(root, "ls-files", "--modified", "--", *paths).splitlines() if paths else []
     if not dirty:

@@ -6,14 +6,14 @@ A person may have made the same change, so nobody is blamed and nothing is throw
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from fsm.checkout.confinement import git_settings, signatures_under
 from fsm.driver.staff import Member
 from fsm.driver.work import is_confined
 from fsm.errors import Reason
-from fsm.evidence.commands import forget_outcomes
-from fsm.evidence.commits import move_head, restore
-from fsm.evidence.confinement import git_settings, signatures_under
-from fsm.evidence.gather import work_of
-from fsm.evidence.safekeeping import head_is_workers, save
+from fsm.git.commits import move_head, restore
+from fsm.git.safekeeping import head_is_workers, save
+from fsm.git.work import work_of
+from fsm.proof.commands import forget_outcomes
 from fsm.protocol.records import Run
 from fsm.protocol.step import listed
 from fsm.workflow.session import Session

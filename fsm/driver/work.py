@@ -3,11 +3,11 @@
 import tempfile
 from pathlib import Path
 
+from fsm.checkout.confinement import sandbox_for
+from fsm.checkout.linked import import_environment
 from fsm.driver.staff import Member
-from fsm.evidence.checkout import import_environment
-from fsm.evidence.confinement import sandbox_for
-from fsm.evidence.git import clean_environment
-from fsm.evidence.safekeeping import WORKER_IDENTITY
+from fsm.git.program import clean_environment
+from fsm.git.safekeeping import WORKER_IDENTITY
 from fsm.process import can_confine
 from fsm.protocol.policy import Policy
 from fsm.protocol.tasks import digest_of

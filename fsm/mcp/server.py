@@ -19,13 +19,13 @@ from mcp.server.stdio import stdio_server
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from fsm.errors import FsmError, InputError, Reason, Refused
-from fsm.evidence.commands import Interrupted
 from fsm.hosts.chat import WORK_LOCK
 from fsm.mcp.advice import advise, what_to_do
 from fsm.mcp.chat import Chat, Result
 from fsm.mcp.jobs import Job
 from fsm.mcp.person import Question, Request
 from fsm.mcp.tools import INSTRUCTIONS, TOOLS
+from fsm.proof.commands import Interrupted
 from fsm.store.location import locate
 from fsm.store.locks import Busy, hold
 from fsm.store.status import read_status

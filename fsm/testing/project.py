@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Self
 
-from fsm.evidence.git import git
+from fsm.git.program import git
 from fsm.testing.scripted import Files, write_files
 
 

@@ -6,16 +6,16 @@ from contextlib import suppress
 
 import psutil
 
+from fsm.checkout.isolation import close_workspace
+from fsm.checkout.linked import Checkout
 from fsm.errors import Reason, Refused
-from fsm.evidence.checkout import Checkout
-from fsm.evidence.commands import forget_outcomes
-from fsm.evidence.commits import restore
-from fsm.evidence.gather import work_of
-from fsm.evidence.git import GitFailed
-from fsm.evidence.history import History
-from fsm.evidence.isolation import close_workspace
-from fsm.evidence.safekeeping import head_is_workers, made_by_worker, save, shelve, unshelve, unstash
+from fsm.git.commits import restore
+from fsm.git.history import History
+from fsm.git.program import GitFailed
+from fsm.git.safekeeping import head_is_workers, made_by_worker, save, shelve, unshelve, unstash
+from fsm.git.work import work_of
 from fsm.inputs.policy import read_policy, set_up_digest, set_up_files, write_policy
+from fsm.proof.commands import forget_outcomes
 from fsm.protocol import events
 from fsm.protocol.guards import authority, stop
 from fsm.protocol.paths import is_set_up_file

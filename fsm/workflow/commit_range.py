@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from attrs import evolve
 
+from fsm.checkout.linked import Checkout
 from fsm.errors import InputError, Reason
-from fsm.evidence.checkout import Checkout
-from fsm.evidence.commands import Commands
-from fsm.evidence.gather import gather
-from fsm.evidence.git import GitFailed, finish, git, start
-from fsm.evidence.history import Difference, History
-from fsm.evidence.inspection import inspect
-from fsm.evidence.worktree import Worktree
+from fsm.git.history import Difference, History
+from fsm.git.program import GitFailed, finish, git, start
+from fsm.git.worktree import Worktree
 from fsm.inputs.brief import parse_toml
 from fsm.inputs.policy import read_policy
+from fsm.proof.commands import Commands
+from fsm.proof.gather import gather
+from fsm.proof.inspection import inspect
 from fsm.protocol import events
 from fsm.protocol.guards import proof
 from fsm.protocol.machines import Machines

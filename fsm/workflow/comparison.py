@@ -7,8 +7,8 @@ from pathlib import Path
 from attrs import evolve
 
 from fsm.errors import FsmError
-from fsm.evidence.safekeeping import made_by_worker
-from fsm.evidence.worktree import Worktree
+from fsm.git.safekeeping import made_by_worker
+from fsm.git.worktree import Worktree
 from fsm.protocol.records import Run
 from fsm.workflow.session import Session
 from fsm.workflow.site import Site, unowned

@@ -1,12 +1,13 @@
 """The second half of the two-phase commit: from a recorded proof to exactly one commit."""
 
 from fsm.errors import Reason, Refused
-from fsm.evidence.commands import forget_outcomes
-from fsm.evidence.commits import commit_tree, message, move_head, restore
-from fsm.evidence.gather import gather, work_of
-from fsm.evidence.git import GitFailed
-from fsm.evidence.history import History
-from fsm.evidence.safekeeping import head_is_workers, save
+from fsm.git.commits import commit_tree, message, move_head, restore
+from fsm.git.history import History
+from fsm.git.program import GitFailed
+from fsm.git.safekeeping import head_is_workers, save
+from fsm.git.work import work_of
+from fsm.proof.commands import forget_outcomes
+from fsm.proof.gather import gather
 from fsm.protocol import events
 from fsm.protocol.records import Attempt
 from fsm.protocol.reports import WorkReport

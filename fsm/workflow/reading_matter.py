@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from fsm.evidence.patch import file_patches
+from fsm.git.patch import file_patches
 from fsm.protocol.paths import covered
 from fsm.protocol.records import Attempt, Run, State
 from fsm.workflow.site import Site

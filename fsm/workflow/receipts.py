@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from fsm.errors import InputError
-from fsm.evidence.history import Entry, History
+from fsm.git.history import Entry, History
 from fsm.protocol.records import Attempt, Run, Slice, State
 from fsm.protocol.states import EVALUATORS, Role
 from fsm.reading import parse_json, within_limit

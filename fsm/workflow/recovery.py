@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from fsm.errors import Reason, Refused
-from fsm.evidence.git import GitFailed
+from fsm.git.program import GitFailed
 from fsm.store.location import Location
 
 _GIT_LOCK = re.compile(r"'([^'\n]*/(?:index|HEAD|packed-refs|refs/[^'\n]*)\.lock)'")

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
-from fsm.evidence.belongings import Belongings
-from fsm.evidence.checkout import Checkout
-from fsm.evidence.commands import Commands
-from fsm.evidence.git import inherited_lock
-from fsm.evidence.history import History
-from fsm.evidence.isolation import open_workspace, workspace_of
-from fsm.evidence.worktree import Worktree
+from fsm.checkout.isolation import open_workspace, workspace_of
+from fsm.checkout.linked import Checkout
+from fsm.git.belongings import Belongings
+from fsm.git.history import History
+from fsm.git.program import inherited_lock
+from fsm.git.worktree import Worktree
+from fsm.proof.commands import Commands
 from fsm.protocol.observations import Outcome
 from fsm.protocol.policy import Policy
 from fsm.protocol.records import Run

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 from attrs import evolve
 
+from fsm.checkout.isolation import open_workspace
 from fsm.errors import FsmError, InputError
 from fsm.evidence import safekeeping
-from fsm.evidence.commands import forget_outcomes
-from fsm.evidence.history import History
-from fsm.evidence.isolation import open_workspace
-from fsm.evidence.worktree import Worktree
+from fsm.git.history import History
+from fsm.git.worktree import Worktree
 from fsm.inputs.policy import guess_checks, read_policy, set_up_digest, write_policy
+from fsm.proof.commands import forget_outcomes
 from fsm.protocol import events
 from fsm.protocol.guards import authority
 from fsm.protocol.observations import Tree

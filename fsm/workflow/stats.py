@@ -6,7 +6,7 @@ from typing import Any
 from attrs import frozen
 
 from fsm.errors import InputError
-from fsm.evidence.history import History
+from fsm.git.history import History
 from fsm.store.location import Location
 from fsm.workflow.receipts import LEDGER, ledger_lines, read_receipt, read_versioned, receipt_path
 

@@ -3,8 +3,8 @@
 from attrs import evolve
 
 from fsm.errors import InputError
-from fsm.evidence.commits import commit_own_files, message
-from fsm.evidence.history import History
+from fsm.git.commits import commit_own_files, message
+from fsm.git.history import History
 from fsm.inputs.policy import read_policy, set_up_digest
 from fsm.protocol.observations import StopEvidence
 from fsm.protocol.paths import is_control

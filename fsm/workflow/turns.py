@@ -8,14 +8,14 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
+from fsm.checkout.confinement import git_settings, sandbox_for
 from fsm.errors import Reason, Refused
-from fsm.evidence.confinement import git_settings, sandbox_for
-from fsm.evidence.gather import gather
-from fsm.evidence.safekeeping import persons_commits, save
-from fsm.evidence.worktree import Worktree
+from fsm.git.safekeeping import persons_commits, save
+from fsm.git.worktree import Worktree
 from fsm.inputs.policy import role_addition, set_up_digest
 from fsm.inputs.report import parse_report
 from fsm.prompts.compose import compose, report_due
+from fsm.proof.gather import gather
 from fsm.protocol import events, reports
 from fsm.protocol.guards import proof
 from fsm.protocol.records import Claimant, Run, State

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 import fsm
-from fsm.evidence.worktree import Worktree
+from fsm.git.worktree import Worktree
 from fsm.testing import Project
 from tests import support
 from tests.bench.measuring import call, in_turns, judge, peak_megabytes, show, timed, timed_in_turns

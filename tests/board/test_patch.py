@@ -1,5 +1,5 @@
-from fsm.evidence.history import History
-from fsm.evidence.patch import MAX_COMPARED_LINES, file_patches
+from fsm.git.history import History
+from fsm.git.patch import MAX_COMPARED_LINES, file_patches
 
 
 def patches(project, before, after):

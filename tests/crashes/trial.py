@@ -12,7 +12,7 @@ from contextlib import suppress
 import psutil
 
 import fsm
-from fsm.evidence.history import History
+from fsm.git.history import History
 from fsm.workflow.receipts import CONTRACT_TRAILER, LEDGER, OWN_TRAILER, SLICE_TRAILER
 from tests.crashes.scenarios import STAGED, UNSTAGED, UNTRACKED
 from tests.crashes.triggers import NO_PROGRESS, NamedPoints, die

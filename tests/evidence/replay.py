@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 
 import fsm
-from fsm.evidence.git import git
+from fsm.git.program import git
 from fsm.protocol.paths import covered
 from fsm.protocol.policy import Slices
 from fsm.testing.project import Project

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from attrs import evolve
 
-from fsm.evidence.junit import read_reports
+from fsm.runners.junit import read_reports
 from tests.evidence import cheats
 from tests.evidence.cases import PYTEST, WORK, Case, hand_in, isolated, play
 from tests.evidence.runners import JS_BASIS, JS_WORK, NODE, js_tests

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from fsm.evidence.history import History
-from fsm.evidence.inspection import inspect
+from fsm.git.history import History
+from fsm.proof.inspection import inspect
 from fsm.protocol.policy import Check, Policy, Slices
 from fsm.testing.project import Project
 

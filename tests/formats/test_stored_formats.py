@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import fsm
-from fsm.evidence.history import History
+from fsm.git.history import History
 from fsm.protocol.tasks import digest_of
 from fsm.store.codec import dump
 from fsm.workflow.receipts import read_receipt

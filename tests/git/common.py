@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import fsm
-from fsm.evidence.git import clean_environment
+from fsm.git.program import clean_environment
 from fsm.store.location import locate
 from fsm.workflow.commit_range import check_range
 from tests.support import task, write_policy

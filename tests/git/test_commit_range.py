@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 import fsm
-from fsm.evidence.history import History
+from fsm.git.history import History
 from fsm.protocol.tasks import digest_of
 from fsm.store.location import locate
 from fsm.testing.project import Project

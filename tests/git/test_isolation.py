@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 import fsm
+from fsm.checkout.isolation import workspace_of
 from fsm.cli.output import status_text
-from fsm.evidence.isolation import workspace_of
 from fsm.store.location import locate
 from tests.git.common import auto, everything, objections, planned, read, sh, status
 from tests.support import BRIEF, CHECK, refusal, task, work, worker

@@ -1,50 +1,19 @@
 """Everything that the proof's guards need, gathered for one tree and one contract."""
 
-import os
 from collections.abc import Iterable
 
 from attrs import evolve
 
-from fsm.evidence.commands import Commands, tests_named_in
-from fsm.evidence.history import Difference, History
-from fsm.evidence.inspection import inspect
-from fsm.evidence.worktree import Snapshot, Worktree
-from fsm.protocol.observations import Evidence, Outcome, Tree
-from fsm.protocol.paths import covered, is_set_up_file
+from fsm.git.history import History
+from fsm.git.work import strays_of, work_of
+from fsm.git.worktree import Worktree
+from fsm.proof.commands import Commands, tests_named_in
+from fsm.proof.inspection import inspect
+from fsm.protocol.observations import Evidence, Outcome
+from fsm.protocol.paths import covered
 from fsm.protocol.policy import Policy
 from fsm.protocol.records import Bench
 from fsm.protocol.states import Kind
-
-
-def work_of(worktree: Worktree, history: History, bench: Bench, basis: str) -> tuple[Snapshot, list[Difference]]:
-    """The tree as the implementer left it, less what is not its work, and how that differs from `basis`."""
-    snapshot, old = worktree.snapshot(bench.untracked), history.tree_of(basis)
-    differences = history.differences(old, snapshot.tree)
-    # A worker's own `git add -A` sweeps these in. The set-up files are watched by their digest instead.
-    foreign = {
-        item.path: item.old
-        for item in differences
-        if is_set_up_file(item.path)
-        or (item.old is None and (item.path in bench.untracked or covered(item.path, worktree.unowned)))
-    }
-    if foreign:
-        snapshot = snapshot._replace(tree=history.overlay(snapshot.tree, foreign))
-    return snapshot, [item for item in differences if item.path not in foreign]
-
-
-def _strays(worktree: Worktree, bench: Bench, seen: Tree) -> list[str]:
-    surfaces = bench.contract.surfaces + bench.contract.test_paths
-    strays = [
-        f"{path} (hidden from git)"
-        for path in seen.hidden | bench.hidden
-        if seen.hidden.get(path) != bench.hidden.get(path)
-    ]
-    for path, signature in bench.untracked.items():
-        if not os.path.lexists(worktree.root / path):
-            strays.append(f"{path} (a person's untracked file, deleted)")
-        elif seen.untracked.get(path, signature) != signature and covered(path, surfaces):
-            strays.append(f"{path} (a person's untracked file)")
-    return strays
 
 
 def _names_a_missing_test(history: History, command: str, tree: str, new_tree: str) -> bool:
@@ -92,7 +61,7 @@ def gather(
         seen=snapshot.seen,
         diff=inspect(history, differences, policy, test_paths),
         commits=None if since is None else len(since),
-        strays=(*snapshot.strays, *_strays(worktree, bench, snapshot.seen)),
+        strays=(*snapshot.strays, *strays_of(worktree, bench, snapshot.seen)),
         settled=worktree.is_unchanged(snapshot.seen, signatures),
         after=after,
         before=before,

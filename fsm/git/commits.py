@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fsm.evidence.git import GitFailed, finish, git, nul_separated, start
-from fsm.evidence.history import GITLINK, History
-from fsm.evidence.worktree import unfinished_operations
+from fsm.git.history import GITLINK, History
+from fsm.git.program import GitFailed, finish, git, nul_separated, start
+from fsm.git.worktree import unfinished_operations
 
 _NOT_PRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")

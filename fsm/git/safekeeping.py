@@ -4,11 +4,11 @@ import stat
 from pathlib import Path
 
 from fsm.errors import Reason, Refused
-from fsm.evidence.commits import loose_commit, move_head, obstacle, restore
-from fsm.evidence.gather import work_of
-from fsm.evidence.git import GitFailed, git, nul_separated
-from fsm.evidence.history import GITLINK, Difference, Entry, History
-from fsm.evidence.worktree import Worktree, unfinished_operations
+from fsm.git.commits import loose_commit, move_head, obstacle, restore
+from fsm.git.history import GITLINK, Difference, Entry, History
+from fsm.git.program import GitFailed, git, nul_separated
+from fsm.git.work import work_of
+from fsm.git.worktree import Worktree, unfinished_operations
 from fsm.protocol.observations import Tree
 from fsm.protocol.paths import covered, is_set_up_file
 from fsm.protocol.records import Bench, Shelf

@@ -13,16 +13,16 @@ from pathlib import Path
 from attrs import evolve
 
 from fsm import process
+from fsm.checkout.confinement import sandbox_for
+from fsm.checkout.linked import Checkout, import_environment
 from fsm.errors import FsmError, InputError
-from fsm.evidence.checkout import Checkout, import_environment
-from fsm.evidence.confinement import sandbox_for
-from fsm.evidence.gates import words_of
-from fsm.evidence.git import clean_environment
-from fsm.evidence.history import History
-from fsm.evidence.junit import Tests, read_reports
+from fsm.git.history import History
+from fsm.git.program import clean_environment
+from fsm.proof.gates import words_of
 from fsm.protocol.observations import CANNOT_RUN, Outcome
 from fsm.protocol.policy import Policy
 from fsm.protocol.tasks import digest_of
+from fsm.runners.junit import Tests, read_reports
 from fsm.store.codec import dump, load
 from fsm.store.location import TURN_VARIABLE, Location
 

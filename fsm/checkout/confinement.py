@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from fsm.evidence.git import git
+from fsm.git.program import git
 from fsm.process import Sandbox, can_confine
 from fsm.protocol.policy import Policy
 from fsm.store.location import Location

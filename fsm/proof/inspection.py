@@ -5,9 +5,9 @@ import re
 import stat
 from collections import Counter
 
-from fsm.evidence.gates import Gate
-from fsm.evidence.history import Difference, History
-from fsm.evidence.suppressions import CONDITIONAL, COVERAGE, new_suppressions
+from fsm.git.history import Difference, History
+from fsm.proof.gates import Gate
+from fsm.proof.suppressions import CONDITIONAL, COVERAGE, new_suppressions
 from fsm.protocol.observations import Change, Inspection
 from fsm.protocol.paths import covered, is_control
 from fsm.protocol.policy import Policy

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from fsm.evidence.history import GITLINK, Difference, Entry, History
+from fsm.git.history import GITLINK, Difference, Entry, History
 from fsm.protocol.paths import is_control
 
 MAX_COMPARED_LINES = 20_000  # difflib's time can grow with the square of this

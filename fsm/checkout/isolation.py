@@ -4,11 +4,11 @@ import shlex
 import tempfile
 from pathlib import Path
 
+from fsm.checkout.linked import is_linked_worktree, link_folders
 from fsm.errors import FsmError, Reason, Refused
-from fsm.evidence.checkout import is_linked_worktree, link_folders
-from fsm.evidence.git import finish, git, start
-from fsm.evidence.history import History
-from fsm.evidence.worktree import Worktree
+from fsm.git.history import History
+from fsm.git.program import finish, git, start
+from fsm.git.worktree import Worktree
 from fsm.protocol.paths import covered
 from fsm.protocol.policy import Checkout
 from fsm.protocol.step import listed

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fsm.errors import FsmError
-from fsm.evidence.git import finish, git, nul_separated, start
+from fsm.git.program import finish, git, nul_separated, start
 from fsm.protocol.observations import Tree
 from fsm.protocol.paths import covered, is_set_up_file
 from fsm.protocol.tasks import digest_of

@@ -46,4 +46,7 @@ if HOME and CHECKOUT:
     redirect_imports()
     # Names this process's pytest report. A pytest that a test starts inherits the name, and is overwritten.
     os.environ.setdefault("FSM_PROCESS", "-".join(map(str, (os.getpid(), time.time()))))
+for hook in filter(None, os.environ.get("FSM_PYTHON_HOOKS", "").split(os.pathsep)):
+    with open(hook) as source:
+        exec(compile(source.read(), hook, "exec"), {"__name__": "fsm_hook", "__file__": hook})
 run_shadowed_sitecustomize()

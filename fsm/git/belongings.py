@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from fsm.evidence.git import finish, start
+from fsm.git.program import finish, start
 
 MAX_FILE_BYTES = 8 << 20
 MAX_COPIED_BYTES = 64 << 20

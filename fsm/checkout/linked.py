@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from fsm.errors import InputError
-from fsm.evidence.commits import loose_commit
-from fsm.evidence.git import GitFailed, git
-from fsm.evidence.history import History
-from fsm.evidence.worktree import unfinished_operations
+from fsm.git.commits import loose_commit
+from fsm.git.history import History
+from fsm.git.program import GitFailed, git
+from fsm.git.worktree import unfinished_operations
 from fsm.protocol.policy import Checkout as Settings
 from fsm.store.location import locate
 

@@ -1,0 +1,1 @@
+"""`prove` and its findings. It knows nothing of runs, plans or models."""

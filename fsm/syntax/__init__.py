@@ -1,0 +1,1 @@
+"""What syntax trees show and running cannot. Pure functions of source text."""
