@@ -6,7 +6,7 @@ from attrs import evolve
 
 from fsm.checkout.isolation import open_workspace
 from fsm.errors import FsmError, InputError
-from fsm.evidence import safekeeping
+from fsm.git import safekeeping
 from fsm.git.history import History
 from fsm.git.worktree import Worktree
 from fsm.inputs.policy import guess_checks, read_policy, set_up_digest, write_policy
