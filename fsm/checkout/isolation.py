@@ -10,7 +10,7 @@ from fsm.git.history import History
 from fsm.git.program import finish, git, start
 from fsm.git.worktree import Worktree
 from fsm.protocol.paths import covered
-from fsm.protocol.policy import Checkout
+from fsm.protocol.policy import CheckoutSettings
 from fsm.protocol.step import listed
 from fsm.store.location import Location, locate
 
@@ -29,7 +29,7 @@ def _held_elsewhere(where: Location) -> str:
     return ""
 
 
-def open_workspace(where: Location, settings: Checkout, *, new_run: bool) -> Path:
+def open_workspace(where: Location, settings: CheckoutSettings, *, new_run: bool) -> Path:
     """A new run starts from the person's HEAD, unless the branch still has commits that are not merged."""
     path = workspace_of(where)
     is_open = is_linked_worktree(where.root, path)

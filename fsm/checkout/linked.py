@@ -12,7 +12,7 @@ from fsm.git.commits import loose_commit
 from fsm.git.history import History
 from fsm.git.program import GitFailed, git
 from fsm.git.worktree import unfinished_operations
-from fsm.protocol.policy import Checkout as Settings
+from fsm.protocol.policy import CheckoutSettings
 from fsm.store.location import locate
 
 _QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
@@ -20,7 +20,7 @@ _HIDDEN = re.compile(r"^[a-zS] ", re.MULTILINE)  # assume-unchanged and skip-wor
 _STARTUP = Path(__file__).parent / "startup"
 
 
-def link_folders(home: Path, directory: Path, settings: Settings) -> None:
+def link_folders(home: Path, directory: Path, settings: CheckoutSettings) -> None:
     for name in settings.link:
         source, link = home / name, directory / name
         if source.exists() and link.parent.is_dir() and not os.path.lexists(link):
@@ -50,7 +50,7 @@ def _link(source: Path, link: Path, redirected: dict[Path, Path]) -> None:
 
 
 def import_environment(
-    home: Path, directory: Path, settings: Settings, *, with_source_roots: bool = True
+    home: Path, directory: Path, settings: CheckoutSettings, *, with_source_roots: bool = True
 ) -> dict[str, str]:
     """Makes Python import the project from `directory`, even where it is installed as editable from `home`."""
     roots = [directory / root for root in settings.source_roots if with_source_roots]
@@ -73,7 +73,7 @@ def is_linked_worktree(home: Path, path: Path) -> bool:
     return leads_back == path.resolve() / ".git" and git_dir.parent.parent == locate(home).common_dir.resolve()
 
 
-class Checkout:
+class LinkedWorktree:
     """A linked worktree of `home`, so that its filters and line-ending rules apply."""
 
     def __init__(self, home: Path, path: Path, history: History) -> None:
@@ -81,7 +81,7 @@ class Checkout:
         self.path = path
         self._history = history
 
-    def load(self, tree: str, head: str, settings: Settings) -> None:
+    def load(self, tree: str, head: str, settings: CheckoutSettings) -> None:
         tree = tree or self._history.overlay("", {})
         head = head or loose_commit(self.home, self._history.overlay("", {}), "", "No commit yet")
         try:

@@ -14,7 +14,7 @@ from attrs import evolve
 
 from fsm import process
 from fsm.checkout.confinement import sandbox_for
-from fsm.checkout.linked import Checkout, import_environment
+from fsm.checkout.linked import LinkedWorktree, import_environment
 from fsm.errors import FsmError, InputError
 from fsm.git.history import History
 from fsm.git.program import clean_environment
@@ -64,7 +64,7 @@ class Commands:
     ) -> None:
         self._where, self._policy, self._history = where, policy, history
         self._cancelled, self._progress = cancelled, progress
-        self._checkout = Checkout(where.root, where.outside / "proof", history)
+        self._checkout = LinkedWorktree(where.root, where.outside / "proof", history)
 
     def run(self, command: str, tree: str, head: str, *, label: str, second_chance: bool = False) -> Outcome:
         """With `second_chance` an earlier failure on this tree is run again, and a pass is then marked flaky."""

@@ -65,7 +65,7 @@ class Slices:
 
 
 @frozen(kw_only=True)
-class Checkout:
+class CheckoutSettings:
     link: tuple[str, ...] = patterns(
         "Ignored folders to link into the checkout where commands run.", (".venv", "venv", "node_modules")
     )
@@ -106,7 +106,7 @@ class Policy:
     lanes: Lanes = Lanes()
     budgets: Budgets = Budgets()
     slices: Slices = Slices()
-    checkout: Checkout = Checkout()
+    checkout: CheckoutSettings = CheckoutSettings()
 
     def __attrs_post_init__(self) -> None:
         known = dict.fromkeys(("default", *ROLE_OF_STATE.values(), *HELPERS))

@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 
 from fsm.checkout.isolation import close_workspace
-from fsm.checkout.linked import Checkout
+from fsm.checkout.linked import LinkedWorktree
 from fsm.errors import Reason, Refused
 from fsm.git.commits import restore
 from fsm.git.history import History
@@ -288,7 +288,7 @@ def put_things_back(session: Session) -> None:
         notes = [] if run.bench or run.leftover else [unstash(where.root, history, where.tag)]
         if run.state in AT_REST and not run.leftover:
             for name in ("proof", "read"):
-                Checkout(where.root, where.outside / name, history).remove()
+                LinkedWorktree(where.root, where.outside / name, history).remove()
             notes.append(close_workspace(where, unowned(run.policy)))
             forget_outcomes(where)
             with suppress(OSError):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from fsm.checkout.linked import Checkout
+from fsm.checkout.linked import LinkedWorktree
 from fsm.errors import InputError, Reason
 from fsm.git.history import Difference, History
 from fsm.git.program import GitFailed, finish, git, start
@@ -252,7 +252,7 @@ class _Checker:
         known = {check.run: check for check in policy.checks}
         policy = evolve(policy, checks=tuple(known.get(r.command, Check(r.command)) for r in attempt.proof.checks))
         work = history.overlay(tree, {CONTROL_DIRECTORY: history.entry(history.tree_of(basis), CONTROL_DIRECTORY)})
-        checkout = Checkout(where.root, where.outside / "work", history)
+        checkout = LinkedWorktree(where.root, where.outside / "work", history)
         checkout.load(work, basis, policy.checkout)
         commands = Commands(where, policy, history, progress=self.progress)
         claims = [result.command for result in attempt.proof.claims]
@@ -294,4 +294,4 @@ def check_range(
             return [checker.check(commit) for commit in commits]
         finally:
             for path in list(scratch.outside.glob("*")):
-                Checkout(where.root, path, history).remove()
+                LinkedWorktree(where.root, path, history).remove()

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
 from fsm.checkout.isolation import open_workspace, workspace_of
-from fsm.checkout.linked import Checkout
+from fsm.checkout.linked import LinkedWorktree
 from fsm.git.belongings import Belongings
 from fsm.git.history import History
 from fsm.git.program import inherited_lock
@@ -39,7 +39,7 @@ class Site:
         self.root = history.root
         self._belongings = Belongings(self.root, self.where.private)
         self.worktree = Worktree(self.root, unowned(run.policy), self._belongings.was_ignored)
-        self.reading_room = Checkout(self.where.root, self.where.outside / "read", history)
+        self.reading_room = LinkedWorktree(self.where.root, self.where.outside / "read", history)
         self.commit_seconds = run.policy.budgets.check_minutes * 60
         self.hook_environment = {TURN_VARIABLE: session.repository}
         self._started_working = run.state in WORKING
