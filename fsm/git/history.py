@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from dulwich.refs import Ref
 from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
 
 from fsm.errors import FsmError
+from fsm.git.blobs import Sizes, stream
+from fsm.git.line_counts import added_and_removed
 from fsm.protocol.paths import CONTROL_DIRECTORY
 
 GITLINK = 0o160000
@@ -35,9 +38,18 @@ class Difference(NamedTuple):
     new: Entry | None
 
 
+def _is_file(entry: Entry) -> bool:
+    return entry.mode != GITLINK and not stat.S_ISDIR(entry.mode)
+
+
+def _is_binary(start: bytes) -> bool:
+    return b"\0" in start[:8000]  # git's own rule
+
+
 class History:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._sizes = Sizes(root)
         try:
             self._repo = Repo(root)
         except (UnsupportedExtension, UnsupportedVersion) as error:
@@ -47,16 +59,20 @@ class History:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._sizes.close()
         self._repo.close()
+
+    def _lacks(self, id: str) -> FsmError:
+        return FsmError(
+            f"{self.root}: lacks the git object {id[:10]}. In a shallow or partial clone, fetch the rest: "
+            "`git fetch --unshallow`, or `git fetch --refetch --no-filter`."
+        )
 
     def _object(self, id: str) -> Any:
         try:
             return self._repo.object_store[ObjectID(id.encode())]
         except KeyError:
-            raise FsmError(
-                f"{self.root}: lacks the git object {id[:10]}. In a shallow or partial clone, fetch the rest: "
-                "`git fetch --unshallow`, or `git fetch --refetch --no-filter`."
-            ) from None
+            raise self._lacks(id) from None
 
     def resolve(self, ref: str) -> str:
         try:
@@ -117,14 +133,42 @@ class History:
         found = self.entry(tree, folder) if folder else Entry(stat.S_IFDIR, tree)
         return list(self._entries(found.id)) if found and stat.S_ISDIR(found.mode) else []
 
-    def content(self, entry: Entry | None) -> bytes:
-        has_blob = entry and entry.mode != GITLINK and not stat.S_ISDIR(entry.mode)
-        return bytes(self._object(entry.id).data) if entry and has_blob else b""
+    def size(self, entry: Entry | None) -> int:
+        """In bytes, without reading the file. 0 for what is missing, a folder or a submodule."""
+        if not (entry and _is_file(entry)):
+            return 0
+        size = self._sizes.of(entry.id)
+        if size is None:
+            raise self._lacks(entry.id)
+        return size
 
-    def text(self, entry: Entry | None) -> str:
-        """Empty for a file that is missing, binary or too large to be source code."""
+    def content(self, entry: Entry | None) -> bytes:
+        """The whole file, so only for one whose `size` is known to be small."""
+        return bytes(self._object(entry.id).data) if entry and _is_file(entry) else b""
+
+    def chunks(self, entry: Entry | None) -> Iterator[bytes]:
+        """A file of any size, piece by piece."""
+        if entry and self.size(entry) > MAX_TEXT_BYTES:
+            yield from stream(self.root, entry.id)
+        elif data := self.content(entry):
+            yield data
+
+    def text(self, entry: Entry | None) -> str | None:
+        """Empty for a missing file. None for one that is binary, or too large to be source code."""
+        if self.size(entry) > MAX_TEXT_BYTES:
+            return None
         data = self.content(entry)
-        return "" if len(data) > MAX_TEXT_BYTES or b"\0" in data else data.decode("utf-8-sig", errors="replace")
+        return None if _is_binary(data) else data.decode("utf-8-sig", errors="replace")
+
+    def text_chunks(self, entry: Entry | None) -> Iterator[bytes] | None:
+        """The `chunks` of a text file of any size. None for one that is missing, empty or binary."""
+        chunks = self.chunks(entry)
+        first = next(chunks, b"")
+        return chain([first], chunks) if first and not _is_binary(first) else None
+
+    def changed_lines(self, difference: Difference) -> int:
+        """Lines added plus lines removed, in a file of any size. A binary file has none."""
+        return added_and_removed(self.text_chunks(difference.old), self.text_chunks(difference.new))
 
     def product(self, tree: str) -> str:
         """Identifies a tree apart from the controller's own files."""

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from fsm.errors import FsmError, InputError
+from fsm.masking import mask
 
 # The work lock. git inherits it, so that a restarted controller waits for a git that outlived the last one.
 inherited_lock: ContextVar[tuple[int, ...]] = ContextVar("inherited_lock", default=())
@@ -18,6 +19,9 @@ _REPOSITORY_VARIABLES = (
     *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
 )
 _SETTINGS = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsync=committed")
+# Past this size git streams a file. Not for every command: to a diff, and so to a commit hook, it would be binary.
+_STREAMING = ("-c", "core.bigFileThreshold=16m")
+_MOVE_FILES = {"add", "cat-file", "checkout-index", "hash-object", "read-tree", "restore", "status", "update-index"}
 
 
 class GitFailed(FsmError):
@@ -28,6 +32,22 @@ def clean_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
 
 
+def _name(arguments: Iterable[str]) -> str:
+    return next((word for word in arguments if not word.startswith("-") and "=" not in word), "")
+
+
+def _command(arguments: tuple[str, ...]) -> list[str]:
+    return ["git", *_SETTINGS, *(_STREAMING if _name(arguments) in _MOVE_FILES else ()), *arguments]
+
+
+def _environment() -> dict[str, str]:
+    return clean_environment() | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+
+
+def _not_found(error: FileNotFoundError) -> InputError:
+    return InputError(f"{error.filename}: not found. fsm needs git and its working directory.")
+
+
 def start(directory: Path, *arguments: str, stdin: bytes = b"", **env: str) -> "subprocess.Popen[bytes]":
     with tempfile.TemporaryFile() if stdin else open(os.devnull, "rb") as source:
         if stdin:  # a file, not a pipe: a git that outlives the controller must still get all of it
@@ -35,9 +55,9 @@ def start(directory: Path, *arguments: str, stdin: bytes = b"", **env: str) -> "
             source.seek(0)
         try:
             return subprocess.Popen(
-                ["git", *_SETTINGS, *arguments],
+                _command(arguments),
                 cwd=directory,
-                env=clean_environment() | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"} | env,
+                env=_environment() | env,
                 stdin=source,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -45,19 +65,36 @@ def start(directory: Path, *arguments: str, stdin: bytes = b"", **env: str) -> "
                 start_new_session=True,  # a kill of our process group must not leave git's locks behind
             )
         except FileNotFoundError as error:
-            raise InputError(f"{error.filename}: not found. fsm needs git and its working directory.") from None
+            raise _not_found(error) from None
+
+
+def start_dialogue(directory: Path, *arguments: str) -> "subprocess.Popen[bytes]":
+    """A git that answers line by line. It outlasts a step, so it must not inherit the work lock."""
+    try:
+        return subprocess.Popen(
+            _command(arguments),
+            cwd=directory,
+            env=_environment(),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for the controller, which may still have questions
+        )
+    except FileNotFoundError as error:
+        raise _not_found(error) from None
 
 
 def finish(process: "subprocess.Popen[bytes]", timeout: float | None = None, *, fine: Container[int] = (0,)) -> str:
-    words = [word for word in map(str, process.args) if word != "-c" and "=" not in word][:2]  # type: ignore[arg-type]
+    command = f"git {_name(map(str, process.args[1:]))}"  # type: ignore[index]
     try:
         output, errors = process.communicate(timeout=timeout)
     except subprocess.TimeoutExpired:
         os.killpg(process.pid, 15)  # SIGTERM lets git take its locks away
         process.wait()
-        raise GitFailed(f"`{' '.join(words)}` did not end within {timeout:g} seconds") from None
+        raise GitFailed(f"`{command}` did not end within {timeout:g} seconds") from None
     if process.returncode not in fine:
-        raise GitFailed(f"`{' '.join(words)}` failed: {(output + errors).decode(errors='replace').strip()[-2000:]}")
+        said = mask((output + errors).decode(errors="replace"))
+        raise GitFailed(f"`{command}` failed: {said.strip()[-2000:]}")
     return os.fsdecode(output)
 
 

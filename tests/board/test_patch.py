@@ -1,5 +1,5 @@
-from fsm.git.history import History
-from fsm.git.patch import MAX_COMPARED_LINES, file_patches
+from fsm.git.history import MAX_TEXT_BYTES, History
+from fsm.git.patch import file_patches
 
 
 def patches(project, before, after):
@@ -15,17 +15,17 @@ def test_the_lines_are_gits_own(project):
 
 
 def test_no_change_goes_unmentioned(project):
-    huge = "line\n" * (MAX_COMPARED_LINES + 1)
+    huge = "line\n" * (MAX_TEXT_BYTES // 5)
     project.commit({"tool": "x\n"})
     before = {"gone": "x\n", "blob": "\0a", "endings": "x\n", "newline": "x", "huge": huge}
     after = {"gone": None, "blob": "\0b", "endings": "x\r\n", "newline": "x\n", "huge": f"{huge}more\n", "empty": ""}
     assert patches(project, before, after | {".agent/receipts/a.json": "{}"}) == {
-        "blob": ("binary or too large", []),
+        "blob": ("binary", []),
         "empty": ("added", []),
         "endings": ("", ["@@ -1 +1 @@", "-x", "+x\r"]),
         "gone": ("deleted", ["@@ -1 +0,0 @@", "-x"]),
-        "huge": ("binary or too large", []),
-        "newline": ("only a final newline or a byte order mark differs", []),
+        "huge": ("too large to show: from 2,097,150 to 2,097,155 bytes", []),
+        "newline": ("", ["@@ -1 +1 @@", "-x", "\\ No newline at end of file", "+x"]),
     }
     (project.root / "tool").chmod(0o755)
     assert patches(project, {"other": "x"}, {"tool": "x\n"}) == {"tool": ("mode 100644 to 100755", [])}
