@@ -1,0 +1,272 @@
+"""What an assertion claims, whichever library spells it."""
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+from fsm.syntax.nodes import NUMBERS, SCALARS, STRINGS, Link, Node, dotted, links, words
+
+
+class Relation(IntEnum):
+    """From NOTHING to EXACT, each says more than the one before. The rest have no rank."""
+
+    NOTHING = 0
+    VAGUE = 1  # not null, not equal, of a type
+    TRUTH = 2
+    BOUND = 3
+    PARTIAL = 4
+    NEAR = 5
+    EXACT = 6
+    RAISES = 7
+    FAILS = 8  # a line that must not be reached
+    DELEGATED = 9  # a helper or matcher that is not known here
+
+
+class Claim(NamedTuple):
+    node: Node
+    relation: Relation
+    matcher: str = ""
+    operands: tuple[Node, ...] = ()
+    negated: bool = False
+    alternatives: int = 1
+
+
+_MATCHERS = {
+    Relation.RAISES: r".*(throw|raise|reject|panic|warns|exception).*|(equal)?error(is|as|contains|f)?|err",
+    Relation.NEAR: r".*(almost|close|approx|indelta|inepsilon|within|relative).*",
+    Relation.BOUND: r".*(greater|less|above|below|least|most|between|positive|negative).*|[gl]te?",
+    Relation.VAGUE: r".*(instance|type|defined|exist|anything|any$).*|an?|called|(array|object|string|number|function)",
+    Relation.EXACT: r".*(equal|same|snapshot|exactly|with$|times|once|empty|length|size|count).*"
+    r"|eql?|eqls|be|is|len|null(value)?|nil|none|zero|nan|true|false|iferror|noerror|jsoneq|elementsmatch",
+    Relation.PARTIAL: r".*(contain|includ|match|regex|prefix|suffix|subset|propert|key|member).*|in|like|oneof|items?",
+    Relation.TRUTH: r"ok|truthy|falsy|",
+}
+_SPECIAL = {
+    **dict.fromkeys(("startswith", "endswith", "startwith", "endwith", "anycall", "calls"), Relation.PARTIAL),
+    "undefined": Relation.EXACT,
+    "pass": Relation.NOTHING,
+}
+_PATTERNS = {relation: re.compile(pattern) for relation, pattern in _MATCHERS.items()}
+_WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
+_FILLER = words("assert debug prop to be been have has is does that and should deep resolves eventually")
+_NEGATIONS = words("not never no")
+_OPERATORS = {
+    **dict.fromkeys(("==", "===", "is"), (Relation.EXACT, False)),
+    **dict.fromkeys(("!=", "!==", "is not"), (Relation.EXACT, True)),
+    **dict.fromkeys(("<", "<=", ">", ">="), (Relation.BOUND, False)),
+    "in": (Relation.PARTIAL, False),
+    "not in": (Relation.PARTIAL, True),
+    "instanceof": (Relation.VAGUE, False),
+}
+_PREDICATES = {
+    Relation.EXACT: re.compile(r"(?i)(deep|is_?)?(equals?|eq|empty|none|null)"),
+    Relation.NEAR: re.compile(r"(?i)(is|all)close"),
+    Relation.PARTIAL: re.compile(r"(?i)contains\w*|includes|(starts|ends)_?with|has(prefix|suffix)|match\w*!?|search"),
+    Relation.VAGUE: re.compile(r"(?i)isinstance|isarray|hasattr|callable|is_?(ok|some|err|present)"),
+}
+_ENTRIES = re.compile(r"[eE]xpect(TypeOf)?|assert_that|assertThat\w*|assertWithMessage|verify")
+_ASSERT = re.compile(r"(debug_|prop_|_)?[aA]ssert(?!ion).*")
+_LIBRARIES = words("assert require should Assert Assertions Require")
+_PYTEST = words("pytest.raises pytest.warns pytest.deprecated_call raises")
+_TAPE = re.compile(r"is|not|ok|notOk|true|false|truthy|falsy|pass|like|error|(?i:.*(equal|throw|match|regex|same).*)")
+_TESTIFY = re.compile(r"(Not?)?(Equal\w*|Nil|Error\w*|True|False|Len|Contains|Empty|Zero|Panics|Greater|Less|InDelta)")
+_FAILS = re.compile(
+    r"(\w+\.)*fail|(panic|unreachable)!|panic|(assert|require)\.Fail\w*"
+    r"|(t|tb|tt|b|f|\w+\.T|\w+\.t)\.(Errorf?|Fatalf?|Fail|FailNow)"
+)
+_FALSE = words("false False 0 None null undefined nil")
+
+
+def constant(node: Node) -> bool | None:
+    """The value of a condition that does not depend on anything."""
+    node = node.bare()
+    parts, operator = node.parts, _operator(node)
+    if operator in ("not", "!") and parts:
+        return None if (inner := constant(parts[0])) is None else not inner
+    if operator in ("and", "&&", "or", "||"):
+        decisive, values = operator in ("or", "||"), {constant(part) for part in parts}
+        return decisive if decisive in values else None if None in values else not decisive
+    if operator in _OPERATORS and len(parts) == 2 and all(part.kind in NUMBERS for part in parts):
+        left, right = (number(part.text) or 0 for part in parts)
+        return {"<": left < right, "<=": left <= right, ">": left > right, ">=": left >= right}.get(
+            operator, (left == right) != _OPERATORS[operator][1]
+        )
+    if node.kind in SCALARS:
+        return node.text not in _FALSE and node.tokens() != ('"',)
+    return None
+
+
+def number(token: str) -> float | None:
+    try:
+        return float(token.replace("_", "").removesuffix("f64").removesuffix("f32").rstrip("fFdDlL"))
+    except ValueError:
+        return None
+
+
+def _operator(node: Node) -> str:
+    if not node.kind.endswith(("_operator", "binary_expression", "unary_expression", "instanceof_expression")):
+        return ""
+    return next((child.kind for child in node.children if not child.is_named), "")
+
+
+def _compared(node: Node, relation: Relation, matcher: str, operands: list[Node], negated: bool) -> Claim:
+    if relation is Relation.EXACT and any("approx" in dotted(operand) for operand in operands):
+        relation = Relation.NEAR
+    if negated and relation in (Relation.EXACT, Relation.NEAR) and "call" not in matcher:
+        relation = Relation.VAGUE
+    if negated and matcher == "error":
+        relation, negated = Relation.EXACT, False
+    return Claim(node, relation, matcher, tuple(operands), negated)
+
+
+def condition_claims(node: Node, condition: Node, negated: bool = False) -> list[Claim]:
+    """`a and b` makes two claims, so that it equals two assertions and dropping half of it shows."""
+    condition = condition.bare()
+    parts, operator = condition.parts, _operator(condition)
+    if (value := constant(condition)) is not None:
+        return [Claim(node, Relation.FAILS if value == negated else Relation.NOTHING)]
+    if condition.kind == "tuple" and parts:
+        return [Claim(node, Relation.NOTHING)]
+    if operator in ("not", "!") and parts:
+        return condition_claims(node, parts[0], not negated)
+    if operator in ("and", "&&", "or", "||") and parts:
+        claims = [claim for part in parts for claim in condition_claims(node, part, negated)]
+        if (operator in ("and", "&&")) != negated:
+            return claims
+        operands = tuple(operand for claim in claims for operand in claim.operands)
+        return [claims[0]._replace(operands=operands, alternatives=sum(claim.alternatives for claim in claims))]
+    if operator in _OPERATORS:
+        relation, inverse = _OPERATORS[operator]
+        return [_compared(node, relation, operator, parts, negated != inverse)]
+    chain = links(condition)
+    if (last := chain[-1]).arguments is not None:
+        for relation, pattern in _PREDICATES.items():
+            if pattern.fullmatch(last.name):
+                is_method = len(chain) > 1 and len(last.arguments) < 2
+                owner = [chain[-2].node] if is_method else []
+                return [_compared(node, relation, last.name, [*owner, *last.arguments], negated)]
+    return [Claim(node, Relation.TRUTH, "", (condition,), negated)]
+
+
+def _read(names: list[str]) -> tuple[Relation, str, bool]:
+    """The relation that a matcher's names stand for, their gist, and whether they are negated."""
+    said = [word.lower() for name in names for word in _WORD.findall(name)]
+    gist = "".join(word for word in said if word not in _FILLER and word not in _NEGATIONS)
+    negated = sum(word in _NEGATIONS for word in said) % 2 == 1
+    if gist == "ne":
+        return Relation.EXACT, "eq", True
+    if not gist and (negated or said[-1:] in (["be"], ["is"])):
+        gist = "is"
+    found = (relation for relation, pattern in _PATTERNS.items() if pattern.fullmatch(gist))
+    return _SPECIAL[gist] if gist in _SPECIAL else next(found, Relation.DELEGATED), gist, negated
+
+
+def _matched(node: Node, names: list[str], operands: list[Node], language: str) -> list[Claim]:
+    relation, gist, negated = _read(names)
+    if language in ("java", "go", "rust") and relation is Relation.EXACT and len(operands) == 2:
+        for flag, other in (operands, operands[::-1]):
+            if flag.text in ("true", "false"):
+                return condition_claims(node, other, negated != (flag.text == "false"))
+    if operands and (relation is Relation.TRUTH or gist in ("true", "false")):
+        return condition_claims(node, operands[0], negated != (gist in ("false", "falsy")))
+    return [_compared(node, relation, gist, operands, negated)]
+
+
+def _fluent(node: Node, subject: list[Node], matchers: list[Link], language: str) -> list[Claim]:
+    """`expect(a).not.toBe(b)`, with one claim for each matcher that is called."""
+    claims, names = [], []
+    if not matchers or (matchers[-1].arguments is None and re.match("to[A-Z]", matchers[-1].name)):
+        return [Claim(node, Relation.NOTHING, "", tuple(subject))]
+    for link in matchers:
+        names.append(link.name)
+        if link.arguments is not None or link is matchers[-1]:
+            if link.name == "that":
+                subject = link.arguments or subject
+            elif link.name not in ("as", "describedAs", "withFailMessage"):
+                claims += _matched(node, names, [*subject, *(link.arguments or [])], language)
+            names = []
+    return claims or [Claim(node, Relation.NOTHING, "", tuple(subject))]
+
+
+def _without_message(name: str, arguments: list[Node], language: str) -> list[Node]:
+    relation, gist, _ = _read([name])
+    if language == "go" and arguments and arguments[0].text in ("t", "tb", "b", "s.T()"):
+        arguments = arguments[1:]
+    arguments = [argument for argument in arguments if not argument.text.startswith("msg=")]
+    is_single = relation is Relation.TRUTH or re.fullmatch("true|false|null|nil|none|error|iferror|empty", gist)
+    count = 1 if is_single else 2
+    if len(arguments) <= count or relation in (Relation.NEAR, Relation.DELEGATED) or "call" in gist:
+        return arguments
+    if language == "java":
+        is_text = [any(part.kind in STRINGS for part in (item, *item.parts[:2])) for item in arguments]
+        if is_text[-1] and not is_text[0]:
+            return arguments[:-1]
+        if is_text[0]:  # JUnit 4 has the message first, JUnit 5 last
+            return arguments[:-1] if is_text[-1] and not is_text[1] else arguments[1:]
+        return arguments if arguments[-1].kind != "lambda_expression" else arguments[:-1]
+    return arguments if relation is Relation.RAISES and language == "python" else arguments[:count]
+
+
+def _classic(node: Node, name: str, arguments: list[Node], language: str) -> list[Claim]:
+    operands = _without_message(name, arguments, language)
+    if language == "java" and name == "assertEquals" and len(operands) == 3:
+        is_exact = number(operands[2].text) == 0
+        return [Claim(node, Relation.EXACT if is_exact else Relation.NEAR, "equals", tuple(operands[: 3 - is_exact]))]
+    claims = _matched(node, [name], operands, language)
+    return [claim._replace(relation=Relation.NOTHING) for claim in claims] if name.startswith("debug_") else claims
+
+
+def _hamcrest(node: Node, subject: Node, matcher: Node) -> list[Claim]:
+    names, rest = [], [matcher]
+    while len(rest) == 1 and names[-1:] in ([], ["is"], ["not"]) and (last := links(rest[0])[-1]).arguments is not None:
+        names.append(last.name)
+        rest = last.arguments
+    return _matched(node, names or ["custom"], [subject, *rest], "java")
+
+
+def is_failure(chain: list[Link]) -> bool:
+    return chain[-1].arguments is not None and bool(_FAILS.fullmatch(".".join(link.name for link in chain)))
+
+
+def call_claims(node: Node, chain: list[Link], language: str) -> list[Claim]:
+    """The claims of a chain of calls, or none if it is no assertion."""
+    names, last = [link.name for link in chain], chain[-1]
+    is_script = language in ("javascript", "typescript", "tsx")
+    if is_failure(chain):
+        return [Claim(node, Relation.FAILS)]
+    if is_script and "should" in names[1:-1]:
+        at = names.index("should", 1)
+        return _fluent(node, [chain[at - 1].node], chain[at + 1 :], language)
+    at, first = next(((at, link) for at, link in enumerate(chain) if link.arguments is not None), (0, chain[0]))
+    if first.arguments is None:
+        return []
+    entry = "expect" if names[:2] in (["expect", "soft"], ["expect", "poll"]) else first.name
+    rest = chain[at + 1 :]
+    if entry == "verify" and language == "java" and rest:
+        operands = (*first.arguments, *(last.arguments or []))
+        return [Claim(node, Relation.EXACT, f"called {last.name}", operands)]
+    if _ENTRIES.fullmatch(entry) and entry != "verify" and language != "rust":
+        if not rest and len(first.arguments) > 1 and entry.startswith("assert"):
+            return _hamcrest(node, *first.arguments[-2:])
+        if rest or (at == 0 and len(first.arguments) == 1):
+            claims = _fluent(node, first.arguments[:1], rest, language)
+            raises = "rejects" in names or re.search("Thrown|Exception", entry)
+            return [claim._replace(relation=Relation.RAISES) for claim in claims] if raises else claims
+    if is_script and "expect" in names[1:]:  # supertest
+        return [
+            Claim(link.node, Relation.DELEGATED, "expect", tuple(a for a in link.arguments if a.text != "done"))
+            for link in chain
+            if link.name == "expect" and link.arguments
+        ]
+    if last.arguments is None:
+        return []
+    if _ASSERT.fullmatch(last.name):
+        owner = [chain[-2].node] if len(chain) > 1 and re.search("_call|_await", last.name) else []
+        return _classic(node, last.name, [*owner, *last.arguments], language)
+    is_tape = is_script and names[:-1] == ["t"] and _TAPE.fullmatch(last.name)
+    is_suite = language == "go" and names[:-1] in (["s"], ["suite"], ["is"]) and _TESTIFY.fullmatch(last.name)
+    if is_tape or is_suite or ".".join(names) in _PYTEST or not _LIBRARIES.isdisjoint(names[:-1]):
+        return _classic(node, last.name, last.arguments, language)
+    if is_script and len(chain) == 1 and re.fullmatch(r"(not)?(deep)?(strict)?equal|ok|throws", last.name, re.I):
+        return _classic(node, last.name, last.arguments, language)
+    return []
