@@ -25,6 +25,9 @@ class Sandbox:
 
     writable: tuple[Path, ...] = ()
     read_only: tuple[Path, ...] = ()
+    covered: tuple[Path, ...] = ()  # what is in them is read-only, and what is added is gone with the process
+    emptied: tuple[Path, ...] = ()  # the same, but what is in them is not seen
+    replaced: tuple[tuple[Path, Path], ...] = ()  # a folder, and the writable one that is seen in its place
 
 
 @functools.cache
@@ -48,6 +51,7 @@ def confine(argv: Sequence[str], sandbox: Sandbox, cwd: Path, env: Mapping[str, 
     temporary = [Path("/tmp"), Path(env.get("TMPDIR") or "/tmp")]
     may_write = dict.fromkeys(_existing([*temporary, *sandbox.writable]), True)
     may_write |= dict.fromkeys(_existing(sandbox.read_only), False)
+    may_write |= dict.fromkeys(_existing(sandbox.covered), False)
     # A mount point cannot be renamed, but a plain folder above it can, and a copy could then take its place.
     for protected in [path for path, writable in may_write.items() if not writable]:
         inherited = False
@@ -55,10 +59,18 @@ def confine(argv: Sequence[str], sandbox: Sandbox, cwd: Path, env: Mapping[str, 
             inherited = may_write.get(parent, inherited)
             if inherited:
                 may_write[parent] = True
+    mounts = {path: ["--bind" if writable else "--ro-bind", str(path)] for path, writable in may_write.items()}
+    for folder in _existing(sandbox.covered):
+        mounts[folder] = ["--tmpfs"]
+        for entry in folder.iterdir():
+            kept = ["--symlink", os.readlink(entry)] if entry.is_symlink() else ["--ro-bind-try", str(entry)]
+            mounts.setdefault(entry, kept)
+    mounts |= {folder: ["--tmpfs"] for folder in _existing(sandbox.emptied)}
+    mounts |= {path: ["--bind", str(other)] for folder, other in sandbox.replaced for path in _existing([folder])}
     command = [shutil.which("bwrap") or "bwrap", *_ISOLATION]
-    for path in sorted(may_write, key=lambda path: path.parts):
+    for path in sorted(mounts, key=lambda path: path.parts):
         if path.parent != path:
-            command += ["--bind" if may_write[path] else "--ro-bind", str(path), str(path)]
+            command += [*mounts[path], str(path)]
     return [*command, "--chdir", str(cwd.resolve()), "--", *argv]
 
 

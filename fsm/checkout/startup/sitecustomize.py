@@ -9,9 +9,14 @@ import time
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 
-HOME = os.environ.get("FSM_HOME", "")
-CHECKOUT = os.environ.get("FSM_CHECKOUT", "")
 HERE = os.path.dirname(__file__)
+# Pairs of a work tree and its stand-in. Where one fsm runs another, the outer one's come first.
+PLACES = os.environ.get("FSM_MOVES", "").split(os.pathsep)
+MOVES = [(PLACES[at], PLACES[at + 1]) for at in range(0, len(PLACES) - 1, 2)]
+
+
+def is_within(path: str, folder: str) -> bool:
+    return (path + os.sep).startswith(folder + os.sep)
 
 
 def redirected(path: str) -> str:
@@ -21,8 +26,13 @@ def redirected(path: str) -> str:
         or "site-packages" in real.split(os.sep)
         or any(real.startswith(os.path.realpath(prefix) + os.sep + "lib") for prefix in (sys.prefix, sys.base_prefix))
     )
-    in_live_tree = (real + os.sep).startswith(HOME + os.sep) and not (real + os.sep).startswith(CHECKOUT + os.sep)
-    return CHECKOUT + real[len(HOME) :] if in_live_tree and not installed else path
+    if installed:
+        return path
+    for checkout in dict.fromkeys(new for _, new in MOVES):
+        homes = [old for old, new in MOVES if new == checkout and is_within(real, old)]
+        if homes and not is_within(real, checkout):
+            path = real = checkout + real[len(max(homes)) :]
+    return path
 
 
 def redirect_imports() -> None:
@@ -33,20 +43,29 @@ def redirect_imports() -> None:
             mapping.update({package: redirected(path) for package, path in mapping.items()})
             for paths in getattr(module, "NAMESPACES", {}).values():
                 paths[:] = [redirected(path) for path in paths]
+        elif name == "editables.redirector":  # as do hatchling and pdm
+            table = module.RedirectingFinder._redirections
+            table.update({package: redirected(path) for package, path in table.items()})
 
 
 def run_shadowed_sitecustomize() -> None:
-    later = sys.path[sys.path.index(HERE) + 1 :] if HERE in sys.path else []
-    spec = PathFinder.find_spec("sitecustomize", [path for path in later if path != HERE])
+    ours = os.path.join("fsm", "checkout", "startup")  # also that of an fsm that runs this one
+    spec = PathFinder.find_spec("sitecustomize", [path for path in sys.path if not path.endswith(ours)])
     if spec and spec.loader:
         spec.loader.exec_module(module_from_spec(spec))
 
 
-if HOME and CHECKOUT:
+def start() -> None:
     redirect_imports()
-    # Names this process's pytest report. A pytest that a test starts inherits the name, and is overwritten.
-    os.environ.setdefault("FSM_PROCESS", "-".join(map(str, (os.getpid(), time.time()))))
-for hook in filter(None, os.environ.get("FSM_PYTHON_HOOKS", "").split(os.pathsep)):
-    with open(hook) as source:
-        exec(compile(source.read(), hook, "exec"), {"__name__": "fsm_hook", "__file__": hook})
-run_shadowed_sitecustomize()
+    if os.environ.get("FSM_CHECKOUT"):
+        # Names this process's pytest report. A pytest that a test starts inherits the name, and is overwritten.
+        os.environ.setdefault("FSM_PROCESS", "-".join(map(str, (os.getpid(), time.time()))))
+    for hook in filter(None, os.environ.get("FSM_PYTHON_HOOKS", "").split(os.pathsep)):
+        with open(hook) as source:
+            exec(compile(source.read(), hook, "exec"), {"__name__": "fsm_hook", "__file__": hook})
+    run_shadowed_sitecustomize()
+
+
+if not vars(sys).get("_fsm_started"):  # a project's own sitecustomize may call the next one, as we do
+    vars(sys)["_fsm_started"] = True
+    start()

@@ -1,0 +1,113 @@
+"""The environment of a process in a stand-in: nothing leads back into home, and what it installs stays private."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from fsm.checkout import pythons
+from fsm.checkout.files import delete, read, write
+from fsm.checkout.moves import Moves, moves_into, worktrees_of
+from fsm.git.program import clean_environment
+
+# These say who and where the person is, even if their home folder is the repository.
+_PERSONAL = re.compile(r"HOME|TMPDIR|SHELL|(XDG|FSM|GIT|SSH)_.*|.*(CERT|CA_BUNDLE).*|(RUSTUP|JAVA)_HOME|PYENV_ROOT")
+_PNPM_STORE = re.compile(r"""^\W*storeDir"?: ["']?(.+?)/v\d+["',]*$""", re.MULTILINE)
+
+
+def pnpm_store(home: Path) -> str:
+    found = _PNPM_STORE.search(read(home / "node_modules/.modules.yaml"))
+    return found[1] if found else ""
+
+
+class Surroundings:
+    """`tools` is a private folder that takes the place of the person's own for installs."""
+
+    def __init__(self, home: Path, directory: Path, tools: Path) -> None:
+        self._home, self._directory, self.tools = home, directory, tools
+
+    def is_set_up(self) -> bool:
+        return (self.tools / "ready").exists()
+
+    def set_up(self, copied: Iterable[str]) -> list[str]:
+        """Start afresh. Returns what is installed for the Pythons that are not among the `copied` folders."""
+        delete(self.tools / "ready")
+        delete(self.tools)
+        env, home = clean_environment(), self._home
+        search = [os.path.normpath(folder) for folder in os.get_exec_path(env) if os.path.isabs(folder)]
+        installed = pythons.front_for_path(self.tools / "python", home, env, search, list(copied))
+        installed += pythons.front_for_user(self.tools / "user")
+        installed += pythons.fronts_for_poetry(self.tools / "poetry", worktrees_of(home), self._directory, env)
+        (self.tools / "npm/lib").mkdir(parents=True)
+        write(self.tools / "ready", "")
+        return installed
+
+    def moves(self, copies: dict[str, str]) -> Moves:
+        """`copies` are the dependency folders by name, each with where its original really is."""
+        places = {source: str(self._directory / name) for name, source in copies.items()}
+        return Moves(places | moves_into(self._directory, self._home).places)
+
+    def variables(self, copies: dict[str, str], source_roots: Iterable[str] = ()) -> dict[str, str]:
+        theirs, moves = clean_environment(), self.moves(copies)
+        env = {name: value if _PERSONAL.fullmatch(name) else moves.text(value) for name, value in theirs.items()}
+        for name in ("FSM_PROCESS", "FSM_PYTHON_HOOKS", "OLDPWD"):  # of an fsm that runs this one
+            env.pop(name, None)
+        roots = [self._directory / root for root in source_roots]
+        # A folder with `__init__.py` is a package, and its modules would shadow the standard library's.
+        roots = [root for root in roots if root.is_dir() and not (root / "__init__.py").exists()]
+        pairs = [place for root in worktrees_of(self._home) for place in (root, self._directory)]
+        env |= {
+            "PATH": _joined(self._search_path(theirs, moves)),
+            "PYTHONPATH": _joined([pythons.STARTUP, *roots, env.get("PYTHONPATH")]),
+            "PWD": str(self._directory),
+            "FSM_HOME": str(self._home),
+            "FSM_CHECKOUT": str(self._directory),
+            "FSM_MOVES": _joined([env.get("FSM_MOVES"), *pairs]),
+        }
+        return env | self._private_installs(env)
+
+    def _search_path(self, env: dict[str, str], moves: Moves) -> list[str | Path]:
+        found: list[str | Path] = [self.tools / name / "bin" for name in ("python", "user", "npm")]
+        found.append(self.tools / "bin")
+        for folder in os.get_exec_path(env):
+            found.append(moved := moves.path(folder))
+            # A toolchain in a hidden folder of home is not copied, and is not the person's code.
+            if moved.startswith(f"{self._directory}/.") and not os.path.isdir(moved):
+                found.append(folder)
+        return found
+
+    def _private_installs(self, env: dict[str, str]) -> dict[str, str]:
+        tools, inside = self.tools, f"{self._directory}/"
+        places = {
+            "GOBIN": tools / "bin",
+            "CARGO_INSTALL_ROOT": tools,
+            "npm_config_prefix": tools / "npm",
+            "PYTHONUSERBASE": tools / "user",
+            "POETRY_VIRTUALENVS_PATH": tools / "poetry",
+            "PIPX_HOME": tools / "pipx",
+            "PIPX_BIN_DIR": tools / "bin",
+            "UV_TOOL_DIR": tools / "uv",
+            "UV_TOOL_BIN_DIR": tools / "bin",
+        }
+        if "NPM_CONFIG_PREFIX" in env:
+            places["NPM_CONFIG_PREFIX"] = tools / "npm"
+        if not env.get("VIRTUAL_ENV", inside).startswith(inside) and (tools / "python").exists():
+            places["VIRTUAL_ENV"] = tools / "python"
+        shared = {"UV_PROJECT_ENVIRONMENT": tools / "uv-project", "CARGO_TARGET_DIR": self._directory / "target"}
+        for name, private in shared.items():
+            if name in env and not os.path.normpath(self._directory / env[name]).startswith(inside):
+                places[name] = private
+        if "target-dir" in read(Path(env.get("CARGO_HOME") or Path.home() / ".cargo") / "config.toml"):
+            places.setdefault("CARGO_TARGET_DIR", shared["CARGO_TARGET_DIR"])
+        # By default uv and pnpm install hard links to files that the person's own folders share.
+        found = {name: str(place) for name, place in places.items()} | {"UV_LINK_MODE": "copy"}
+        if (self._home / "pnpm-lock.yaml").exists():
+            for prefix in ("npm_config", "pnpm_config"):
+                found[f"{prefix}_package_import_method"] = "clone-or-copy"
+                if store := pnpm_store(self._home):  # with another store, pnpm would want to install anew
+                    found[f"{prefix}_store_dir"] = store
+        return found
+
+
+def _joined(paths: Iterable[str | Path | None]) -> str:
+    return os.pathsep.join(str(path) for path in paths if path)

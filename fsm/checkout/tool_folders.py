@@ -1,0 +1,85 @@
+"""What a confined process may write in the person's tool folders: download caches, but no program or setting."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from fsm.process import Sandbox
+
+
+class _Tool(NamedTuple):
+    variable: str  # that moves the folder
+    caches: dict[str, tuple[str, ...]]  # by the program for which they are made if they are missing
+    more_caches: tuple[str, ...] = ()  # globs
+    covered: tuple[str, ...] = ()
+    emptied: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()  # globs, inside a cache
+    moved_caches: tuple[str, ...] = ()  # variables
+
+
+_TOOLS = {
+    "~/.cargo": _Tool("CARGO_HOME", {"cargo": ("registry", "git")}, (".package-cache*", ".global-cache")),
+    "~/go": _Tool("GOPATH", {"go": ("pkg/mod", "pkg/sumdb")}, moved_caches=("GOMODCACHE",)),
+    "~/.m2": _Tool("MAVEN_USER_HOME", {"java": ("repository", "wrapper/dists")}, programs=("wrapper/dists/*/*",)),
+    "~/.gradle": _Tool(
+        "GRADLE_USER_HOME",
+        {"java": ("caches", "wrapper/dists")},
+        ("jdks/*.lock",),
+        # The person's own daemon runs outside the sandbox, so it must not be found.
+        emptied=("daemon", "native", "workers", "notifications", ".tmp", "kotlin-profile", "build-scan-data"),
+        programs=("wrapper/dists/*/*/*/",),
+    ),
+    "~/.npm": _Tool("npm_config_cache", {"npm": ("_cacache",)}, covered=("_npx",), emptied=("_logs", "_locks")),
+    "~/.cache": _Tool(
+        "XDG_CACHE_HOME",
+        {
+            "go": ("go-build",),
+            "python3": ("pip",),
+            "uv": ("uv",),
+            "pnpm": ("pnpm",),
+            "poetry": ("pypoetry/cache", "pypoetry/artifacts"),
+        },
+        (
+            *("pip-tools", "pipenv", "pdm", "yarn", "deno", "composer", "node-gyp", "typescript", "golangci-lint"),
+            *("staticcheck", "ccache", "sccache", "zig", "black", "pylint", "matplotlib", "fontconfig"),
+        ),
+        covered=("pypoetry", "node/corepack", "node/corepack/v1"),
+        programs=("uv/environments-v*/*", "pnpm/dlx/*"),
+        moved_caches=("GOCACHE", "PIP_CACHE_DIR", "UV_CACHE_DIR"),
+    ),
+}
+
+
+def tool_sandbox(folders: Iterable[str]) -> Sandbox:
+    """`folders` is the policy's `writable`. A tool's folder there, or one above it, stands for that tool's caches."""
+    listed = [Path(folder).expanduser() for folder in folders]
+    usual = {name: Path(name).expanduser() for name in _TOOLS}
+    writable = [folder for folder in listed if folder not in usual.values()]
+    read_only: list[Path] = []
+    covered: list[Path] = []
+    emptied: list[Path] = []
+    for name, tool in _TOOLS.items():
+        if not any(usual[name].is_relative_to(folder) for folder in listed):
+            continue
+        root = Path(os.environ.get(tool.variable, "").partition(os.pathsep)[0] or usual[name])
+        for program, caches in tool.caches.items():
+            writable += [_made(root / cache) if shutil.which(program) else root / cache for cache in caches]
+        writable += [path for pattern in tool.more_caches for path in root.glob(pattern)]
+        writable += [_made(Path(path)) for name in tool.moved_caches if os.path.isabs(path := os.getenv(name, ""))]
+        read_only += [path for pattern in tool.programs for path in root.glob(pattern)]
+        covered += [root, usual[name], *(root / inner for inner in tool.covered)]
+        emptied += [root / inner for inner in tool.emptied]
+    if usual["~/.npm"] in covered:
+        store = Path(os.getenv("PNPM_HOME") or Path(os.getenv("XDG_DATA_HOME") or Path.home() / ".local/share", "pnpm"))
+        writable.append(_made(store / "store") if shutil.which("pnpm") else store / "store")
+    return Sandbox(tuple(writable), tuple(read_only), tuple(covered), tuple(emptied))
+
+
+def _made(folder: Path) -> Path:
+    """Inside the sandbox, it could not be made to last."""
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
