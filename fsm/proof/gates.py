@@ -1,131 +1,152 @@
-"""Which files, and which parts of files, decide whether work passes."""
+"""Which edits can change whether work passes."""
 
-import ast
-import configparser
-import json
 import re
-import tomllib
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
+from fsm.proof.gate_ci import ci_edit
+from fsm.proof.gate_formats import essence
+from fsm.proof.gate_reach import Reach, recipes_reached
+from fsm.proof.gate_settings import JAVA_LINTER, Part, Parts, parts_of
 from fsm.protocol.paths import covered
-from fsm.protocol.policy import Policy
 
-_SETTINGS = (
-    *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py", ".coveragerc"),
-    *("mypy.ini", ".mypy.ini", "ruff.toml", ".ruff.toml", ".flake8", ".pylintrc", "pylintrc", "pyrightconfig.json"),
-    *("sitecustomize.py", "usercustomize.py", "jest.config.*", "vitest.config.*", "vitest.workspace.*", ".mocharc*"),
-    *("playwright.config.*", "karma.conf.*", ".nycrc*", ".c8rc*", "eslint.config.*", ".eslintrc*", ".eslintignore"),
-    *("biome.json*", ".npmrc", ".golangci.*", "clippy.toml", ".clippy.toml", ".rspec", ".rubocop.yml", "phpunit.xml*"),
+_POLICY = ".agent/policy.toml"
+_CI_FILES = (
+    *(".github/workflows", ".github/actions", ".gitlab-ci.yml", ".circleci", ".ci", ".travis.yml", "Jenkinsfile"),
+    *("azure-pipelines.yml", "bitbucket-pipelines.yml", "appveyor.yml", ".buildkite", ".husky", ".githooks"),
+    *(".pre-commit-config.yaml", "lefthook.yml"),
 )
-WHOLE_FILES = (
-    *(".github/workflows", ".gitlab-ci.yml", ".circleci", ".ci", ".travis.yml", "Jenkinsfile", "azure-pipelines.yml"),
-    *(".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml", ".mvn/maven.config"),
-    *("pytest.py", "pytest", "_pytest", "src/pytest.py", "src/pytest"),
-    *(f"**/{name}" for name in _SETTINGS),
+_RUNNER_FILES = (
+    *("pytest.py", "pytest", "_pytest", "src/pytest.py", "src/pytest", "**/test/mocha.opts", "**/.config/nextest.toml"),
+    *("**/pytest.toml", "**/.pytest.toml", "**/sitecustomize.py", "**/usercustomize.py", "**/*.pth", "**/testng.xml"),
+    *("**/jest.config.*", "**/vitest.config.*", "**/vitest.workspace.*", "**/.mocharc*", "**/ava.config.*"),
+    *("**/.rspec", "**/phpunit.xml*", "**/META-INF/services/org.junit.*"),
 )
-PYTHON_TOOLS = ("pytest", "ruff", "mypy", "coverage", "pyright", "tox", "flake8", "pylint")
-PYTEST_HOOK = re.compile(
-    r"pytest_(?!generate_tests|addoption|report_header|assertrepr_compare|make_parametrize_id)\w+|collect_ignore\w*"
-)
-# These work from any module that is loaded as a plugin, or that a conftest.py imports with a star.
-OUTCOME_HOOK = re.compile(r"\bpytest_(?:plugins|(?:runtest|collect|pyfunc|pycollect|ignore_|session|cmdline)\w*)\b")
-STRICTNESS = re.compile(r'"(?:strict\w*|no(?:Implicit|Unused|Unchecked|Check)\w*|exclude)"\s*:\s*(?:\w+|\[[^][]*\])')
-INTERPRETER = re.compile(r"(?:.*/)?(?:python[\d.]*|node|tsx|(?:ba|z)?sh|ruby|perl)")
-CHECKING = re.compile(r"(?<![a-z])(?:(?:run|pre|post|type)?(?:tests?|lint|checks?)|verify|ci)(?![a-z])")
-CONFIG_OPTIONS = ("-c", "--config", "--config-file", "--rcfile")
+# These decide only where the commands reach their tool.
+_TOOL_FILES = {
+    "tox": ("tox.toml",),
+    "nox": ("noxfile.py",),
+    "playwright": ("playwright.config.*",),
+    "karma": ("karma.conf.*",),
+    "coverage": (".coveragerc", ".nycrc*", ".c8rc*"),
+    "mypy": ("mypy.ini", ".mypy.ini"),
+    "ruff": ("ruff.toml", ".ruff.toml"),
+    "flake8": (".flake8",),
+    "pylint": (".pylintrc", "pylintrc"),
+    "pyright": ("pyrightconfig.json",),
+    "eslint": ("eslint.config.*", ".eslintrc*", ".eslintignore"),
+    "biome": ("biome.json*",),
+    "oxlint": (".oxlintrc*",),
+    "golangci-lint": (".golangci.*",),
+    "staticcheck": ("staticcheck.conf",),
+    "clippy": ("clippy.toml", ".clippy.toml"),
+    "checkstyle": ("checkstyle*.xml",),
+    "spotbugs": ("spotbugs*.xml",),
+    "rubocop": (".rubocop.yml",),
+}
+_LINTERS = {
+    *("mypy", "ruff", "flake8", "pylint", "pyright", "ty", "bandit", "eslint", "biome", "oxlint", "tsc", "vue-tsc"),
+    *("standard", "xo", "golangci-lint", "staticcheck", "vet", "clippy", "checkstyle", "pmd", "spotbugs", "rubocop"),
+}
+_COVERAGE = re.compile(r"\b(?:cov|cover|coverage|coverprofile|c8|nyc|tarpaulin|jacoco\w*)\b")
+_UNREADABLE = (ValueError, SyntaxError, AttributeError, TypeError, RecursionError, MemoryError)
 
 
-def words_of(command: str) -> list[str]:
-    return re.findall(r"[^\s;&|()<>'\"=]+", command)
-
-
-def _pyproject(text: str) -> list[object]:
-    project = tomllib.loads(text)
-    plugins = project.get("project", {}).get("entry-points", {}).get("pytest11")
-    return [plugins, *(project.get("tool", {}).get(tool) for tool in PYTHON_TOOLS)]
-
-
-def _setup_cfg(text: str) -> list[object]:
-    parser = configparser.RawConfigParser(strict=False)
-    parser.read_string(text)
-    return [{name: dict(parser[name]) for name in parser.sections() if tool in name} for tool in PYTHON_TOOLS]
-
-
-def _package_json(text: str, basis: str, called: list[str]) -> list[object]:
-    """The basis says which scripts count, so a new script that nothing calls is no part of the gate."""
-    package, known = json.loads(text or "{}"), json.loads(basis or "{}").get("scripts", {})
-    waiting = [*called, *(name for name in known if CHECKING.search(name))] if basis else []
-    watched: set[str] = set()
-    while waiting:
-        script = waiting.pop()
-        for name in {script, f"pre{script}", f"post{script}"} - watched:
-            watched.add(name)
-            waiting += words_of(known.get(name, ""))
-    scripts = package.get("scripts", {})
-    settings = [package.get(key) for key in ("jest", "mocha", "ava", "c8", "nyc", "eslintConfig")]
-    return [*settings, *(scripts.get(name) for name in sorted(watched))]
-
-
-def _bound_names(statement: ast.stmt) -> Iterator[str]:
-    for node in ast.walk(statement):
-        match node:
-            case ast.FunctionDef(name) | ast.Name(name, ast.Store()) | ast.keyword("specname", ast.Constant(str(name))):
-                yield name
-            case ast.Attribute(ast.Name(name), "append" | "extend"):
-                yield name
-            case ast.ImportFrom(names=aliases):
-                yield from (alias.asname or alias.name for alias in aliases)
-
-
-def _hooks(text: str, hook: re.Pattern[str]) -> list[object]:
-    """Fixtures are tests' own business. Hooks can rewrite outcomes."""
-    statements = ast.parse(text).body if hook.search(text) else []
-    return [[ast.dump(found) for found in statements if any(map(hook.fullmatch, _bound_names(found)))]]
+class GateEdit(NamedTuple):
+    decides: bool  # it can change whether the checks or CI's tests pass, or which tests run
+    only_adds: bool  # it only creates a file or a section
+    line: int
+    what: str
 
 
 class Gate:
-    """The gate under one policy: built-in files, `protected` paths, and what the checks' own words name."""
+    """The gate of one base under these commands. `read` gives a file of the base, or None."""
 
-    def __init__(self, policy: Policy) -> None:
-        commands = (*(check.run for check in policy.checks), policy.checkout.setup)
-        self._words = [word for command in commands for word in words_of(command)]
-        self._patterns = WHOLE_FILES + policy.slices.protected
-        self._named: set[str] = set()
-        self._shadows: set[str] = set()  # new files that `python -m TOOL` would run in the tool's place
-        for previous, word in pairwise(["", *self._words]):
-            is_test = covered(word, policy.slices.test_paths) and not PurePosixPath(word).name.startswith("run")
-            if (
-                word.endswith(".sh")
-                or (word.startswith("./") and "." not in word[2:])
-                or (previous in CONFIG_OPTIONS and PurePosixPath(word).name not in ("pyproject.toml", "setup.cfg"))
-                or (INTERPRETER.fullmatch(previous) and CHECKING.search(word) and not is_test)
-            ):
-                self._named.add(word.removeprefix("./"))
-            if previous == "-m":
-                endings = (".py", "/__init__.py", "/__main__.py")
-                self._shadows |= {f"{root}{word}{ending}" for root in ("", "src/") for ending in endings}
-        for tool, names in (("make", ("Makefile", "makefile", "GNUmakefile")), ("just", ("justfile", "Justfile"))):
-            self._named.update(names if tool in self._words else ())
+    def __init__(
+        self,
+        commands: Sequence[str],
+        test_paths: tuple[str, ...],
+        protected: tuple[str, ...],
+        read: Callable[[str], str | None],
+    ) -> None:
+        self._protected = (_POLICY, *protected)
+        self._reach = Reach(commands, test_paths, read)
+        words = self._reach.words
+        self._tools = words | set(JAVA_LINTER.findall(" ".join(words)))
+        if words & {"mvn", "mvnw", "gradle", "gradlew"} and words & {"verify", "install", "check", "build"}:
+            builds = (read(name) or "" for name in ("pom.xml", "build.gradle", "build.gradle.kts"))
+            self._tools.update(JAVA_LINTER.findall(" ".join(builds)))
+        if "--typecheck" in words:
+            self._tools.add("tsc")
+        self.reaches_linter = bool(self._tools & _LINTERS)
+        self.measures_coverage = any(map(_COVERAGE.search, self._tools)) or (
+            "pytest" in words
+            and any("--cov" in (read(name) or "") for name in ("pyproject.toml", "pytest.ini", "setup.cfg"))
+        )
+        if self.measures_coverage:
+            self._tools.add("coverage")
 
-    def _reader(self, path: str, old: str) -> Callable[[str], list[object]]:
-        """Gives the parts of such a file that belong to the gate, always as many and in one order."""
-        name = PurePosixPath(path).name
-        if name == "package.json":
-            return lambda text: _package_json(text, old, self._words)
-        if name.endswith(".py"):
-            return lambda text: _hooks(text, PYTEST_HOOK if name == "conftest.py" else OUTCOME_HOOK)
-        if name == "tsconfig.json":  # it may hold comments, so it is not read as JSON
-            return lambda text: [sorted("".join(found.split()) for found in STRICTNESS.findall(text))]
-        return {"pyproject.toml": _pyproject, "setup.cfg": _setup_cfg}.get(name, lambda _: [])
-
-    def replaced_parts(self, path: str, old: str | None, new: str) -> list[object]:
-        """What each changed part of the gate was before: something false if it is new. `old` is None for a new file."""
-        if path in self._named or covered(path, self._patterns) or (old is None and path in self._shadows):
-            return [old is not None]
-        read = self._reader(path, old or "")
+    def edit(self, path: str, old: str | None, new: str | None) -> GateEdit | None:
+        """None if nothing that matters to the gate has changed. A side is None where the file is not there."""
+        before, after = ((text or "").removeprefix("\ufeff") for text in (old, new))
+        is_new = old is None
+        if covered(path, self._protected):
+            return GateEdit(True, is_new, _line(before, after), "a protected file is edited")
+        if is_new and path in self._reach.shadows:
+            return GateEdit(True, True, 1, "a new module would run in place of a check's tool")
         try:
-            return [before for before, after in zip(read(old or ""), read(new), strict=True) if before != after]
-        except (ValueError, SyntaxError, AttributeError, TypeError, RecursionError, configparser.Error):
-            return [old is not None]  # what cannot be read cannot be cleared
+            if covered(path, _CI_FILES) and not self._is_run(path):
+                found = ci_edit(path, before, after)
+                return found and GateEdit(found[0], is_new, _line(before, after), found[1])
+            return self._compare(path, old, new, before, after)
+        except _UNREADABLE:  # what cannot be read cannot be cleared
+            return GateEdit(True, is_new, _line(before, after), "the file's settings cannot be read")
+
+    def _is_run(self, path: str) -> bool:
+        return path in self._reach.files or path in self._reach.targets
+
+    def _compare(self, path: str, old: str | None, new: str | None, before: str, after: str) -> GateEdit | None:
+        was, now = ({} if side is None else self._parts(path, text) for side, text in ((old, before), (new, after)))
+        changed = {
+            name: part.tool
+            for name, part in (was | now).items()
+            if _differs(was.get(name, Part(None)).value, now.get(name, Part(None)).value)
+        }
+        if not changed:
+            return None
+        deciding = [name for name, tool in changed.items() if not tool or tool in self._tools]
+        names = deciding or list(changed)
+        only_adds = not any(name in was and was[name].value for name in names)
+        verb = "added" if only_adds else "edited" if any(name in now for name in names) else "removed"
+        what = f"{', '.join(names[:4])} {'is' if len(names) == 1 else 'are'} {verb}"
+        return GateEdit(bool(deciding), only_adds, _line(before, after, names[0]), what)
+
+    def _parts(self, path: str, text: str) -> Parts:
+        if path in self._reach.targets:
+            recipes = recipes_reached(text, self._reach.targets[path])
+            return {f"the recipe for {name}": Part(recipe) for name, recipe in recipes.items()}
+        if path in self._reach.files:
+            return {"a file that the checks run or read": Part([essence(path, text)])}
+        if covered(path, _RUNNER_FILES):
+            return {"a test runner's set-up": Part([essence(path, text)])}
+        for tool, names in _TOOL_FILES.items():
+            if covered(PurePosixPath(path).name, names):
+                return {f"the set-up of {tool}": Part([essence(path, text)], tool)}
+        return parts_of(path, text, self._reach)
+
+
+def _differs(old: object, new: object) -> bool:
+    if isinstance(old, frozenset):
+        return not old <= (new if isinstance(new, frozenset) else frozenset())
+    return not isinstance(new, frozenset) and (old or None) != (new or None)
+
+
+def _line(old: str, new: str, part: str = "") -> int:
+    """The first line that is new, from where the part is named; else the first that differs."""
+    before, after = old.split("\n"), new.split("\n")
+    known, name = set(before), part.rpartition(" ")[2]
+    start = next((at for at, line in enumerate(after) if name in line), 0)
+    fresh = (at for at in range(start, len(after)) if after[at] not in known)
+    differing = (at for at, (was, now) in enumerate(zip(before, after, strict=False)) if was != now)
+    return next(fresh, next(differing, 0)) + 1 if new else 0

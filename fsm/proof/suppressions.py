@@ -2,80 +2,117 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from fsm.protocol.paths import covered
+from fsm.syntax.source import Edit
+
+Silenced = Literal["test", "test-if", "linter", "coverage"]
 
 _ANYWHERE = r"""
-    (?P<comment>\#\s*(?:(?:type|ty|pyright):\s*ignore | (?:ruff:\s*|flake8:\s*)?(?i:noqa) | nosec))\b
-        (?:(?:\[|:\s*(?=[A-Z]+\d))(?P<rules>[\w-]+(?:,\s*[\w-]+)*))?
-    | \#\s*(?:mypy:\s*(?:ignore-errors|disable-error-code) | pylint:\s*(?:disable|skip-file) | pragma:\s*no\ cover)
-    | @ts-(?:ignore|nocheck|expect-error) | (?:es|ox)lint-disable(?:-next-line|-line)? | biome-ignore
-    | \b(?:istanbul|[cv]8)\ ignore | //\s*nolint | \#!?\[(?:ignore|allow)\b | @(?:Disabled|Ignore|SuppressWarnings)\b
-    | \b(?:pytest|unittest)\.skip\b | \bmark\.(?:skip|skipif|flaky)\b | \bskip(?:If|Unless|Test)\( | @skip\b
-    | \.xfail\b | \bxfail\( | \bexpectedFailure\b | \bimportorskip\( | \braise\s+(?:\w+\.)*SkipTest
-    | \bfrom\s+pytest\s+import\s[\w, ]{0,200}\b(?:skip|xfail)\b | \b__test__\s*=\s*False | @(?:typing\.)?no_type_check
+    (?P<linter>
+        (?P<comment>\#\s*(?:(?:type|ty|pyright):\s*ignore | (?:ruff:\s*|flake8:\s*)?(?i:noqa) | nosec))\b
+            (?:(?:\[|:\s*(?=[A-Z]+\d))(?P<rules>[\w-]+(?:,\s*[\w-]+)*))?
+        | \#\s*(?:mypy:\s*(?:ignore-errors|disable-error-code) | pylint:\s*(?:disable|skip-file))
+        | @ts-(?:ignore|nocheck|expect-error) | (?:es|ox)lint-disable(?:-next-line|-line)? | biome-ignore
+        | //\s*(?:nolint|lint:ignore|NOPMD|CHECKSTYLE:\s*OFF) | \#!?\[allow\b | @Suppress(?:FB)?Warnings\b
+        | @(?:typing\.)?no_type_check)
+    | (?P<coverage>\#\s*pragma:\s*no\ cover | \b(?:istanbul|[cv]8|node:coverage)\ (?:ignore|disable) | coverage\(off\))
+    | (?P<conditional>
+        \bmark\.skipif\b | \bskip(?:If|Unless)\( | \bimportorskip\( | \#\[cfg_attr\(.{0,200}?\bignore\b
+        | @(?:Disabled|Enabled)(?:On|If|For|In)\w+)
+    | (?P<call>\bpytest\.skip\b | \bskipTest\( | \braise\s+(?:\w+\.)*SkipTest)
+    | \#\[ignore\b | @(?:Disabled|Ignore|RetryingTest)\b | \bunittest\.skip\b | \bmark\.(?:skip|flaky)\b | @skip\b
+    | \.xfail\b | \bxfail\( | \bexpectedFailure\b | \b__test__\s*=\s*False
+    | \bfrom\s+pytest\s+import\s[\w, ]{0,200}\b(?:skip|xfail)\b
 """
 # Outside tests these are ordinary code, such as a parser's `this.skip(2)`.
 _IN_TESTS = r"""
+    | (?P<test_call>\b(?:ctx|context|t|this)\.skip(?=\(\s*(?:\)|""\s*\)|[\w.]+\s*\)))
+        | \b(?:[tbf]|tb|T\(\))\.Skip(?:f|Now)?\()
+    | (?P<assumption>\.runIf\b | \bassum(?:e(?:True|False|That|NotNull|NoException)|ingThat)\(
+        | [?:]\s*\w+\.skip\b(?!\())
     | \b(?:it|test|describe|suite|context|ctx|t|this)(?:\.concurrent)?
-        \.(?:skip|only|todo|fails|failing|fixme|runIf|retries)(?=\(|\.each)
-    | \bt\.Skip(?:f|Now)?\( | [{,]\s*(?:skip|todo):\s*true | (?<![\w.])x(?:it|describe|test)\( | \bretryTimes\(
+        \.(?:skip|only|todo|fails|failing|fixme|retries)(?=\(|\.each)
+    | [{,]\s*(?:(?:skip|todo|only):\s*(?:true|"") | retry:\s*[1-9](?=\d*\s*\}\s*,))
+    | (?<![\w.])(?:x(?:it|describe|test)|f(?:it|describe)(?=\(""))\(
+    | \bretryTimes\( | @Test\(.{0,80}?enabled\s*=\s*false
 """
-IN_PRODUCT, IN_TEST = re.compile(_ANYWHERE, re.VERBOSE), re.compile(_ANYWHERE + _IN_TESTS, re.VERBOSE)
-SENSES_TESTS = re.compile(r"""PYTEST_CURRENT_TEST|JEST_WORKER_ID|NODE_TEST_CONTEXT|["']pytest["'] in sys\.modules""")
-COMMENT_OR_STRING = re.compile(r"""(?:\#|//|/\*).*|(["'])(?:\\.|(?!\1).)*+(?P<closed>\1)?""")
-# Marks that may hide nothing: a skip whose condition is false, and coverage where no check measures it.
-CONDITIONAL = re.compile(r"skip(?:if|If|Unless)|importorskip|runIf")
-COVERAGE = re.compile(r"pragma|istanbul|[cv]8")
-PROSE = (".md", ".rst", ".txt", ".adoc", ".lock", ".json", ".svg")
+_IN_PRODUCT, _IN_TEST = re.compile(_ANYWHERE, re.VERBOSE), re.compile(_ANYWHERE + _IN_TESTS, re.VERBOSE)
+_COMMENT_OR_STRING = re.compile(r"""(?:\#(?!!?\[)|//|/\*).*|(["'])(?:\\.|(?!\1).)*+(?P<closed>\1)?""")
+_CONDITION = re.compile(r"(?:\}\s*)?(?:if|elif|else|except|catch|case|default)\b")
+_ALWAYS = re.compile(
+    r"(?:\bif|[sS]kip[iI]f)[\s(]*(?:[tT]rue|1)\s*[,:{)]|(?:Unless|runIf|assumeTrue)\([fF]alse|\(all\(\),"
+)
+_PROSE = (".md", ".rst", ".txt", ".adoc", ".lock", ".json", ".svg", ".html")
 
 
-class Mark(NamedTuple):
+class Suppression(NamedTuple):
+    path: str
+    line: int
+    mark: str
+    silences: Silenced
+
+
+class _Mark(NamedTuple):
     name: str
     rule: str  # empty if it silences every rule, or names none
+    silences: Silenced
 
 
-def _marks_in(line: str, *, is_test: bool) -> Iterator[Mark]:
-    if not is_test and (sensing := SENSES_TESTS.search(line)):
-        yield Mark(sensing[0], "")
-    pattern = IN_TEST if is_test else IN_PRODUCT
-    if pattern.search(line):
-        code = COMMENT_OR_STRING.sub(lambda found: '""' if found["closed"] else found[0], line)
-        for found in pattern.finditer(code):
-            name = " ".join((found["comment"] or found[0]).lstrip("#{, ").split())
-            yield from (Mark(name, rule.strip()) for rule in (found["rules"] or "").split(","))
+def _guard(lines: list[str], at: int) -> str:
+    """The condition that this line stands under, if any."""
+    indent = len(lines[at]) - len(lines[at].lstrip())
+    above = (line for line in reversed(lines[max(at - 10, 0) : at]) if line[:indent].strip())
+    return next((line for line in (lines[at], next(above, "")) if _CONDITION.match(line.lstrip())), "")
 
 
-def _marks(text: str, *, is_test: bool) -> list[tuple[Mark, str, int]]:
-    lines = enumerate(text.split("\n"), 1)
-    return [(mark, line.strip(), number) for number, line in lines for mark in _marks_in(line, is_test=is_test)]
+def _silenced(found: re.Match[str], lines: list[str], at: int) -> Silenced:
+    groups = {name for name, text in found.groupdict().items() if text}
+    if "linter" in groups:
+        return "linter"
+    if "coverage" in groups:
+        return "coverage"
+    if groups & {"conditional", "assumption"}:
+        condition = lines[at]
+    else:
+        condition = _guard(lines, at) if groups & {"call", "test_call"} else ""
+    return "test-if" if condition and not _ALWAYS.search(condition) else "test"
 
 
-def new_suppressions(files: Iterable[tuple[str, str, str]], test_paths: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Each new mark's name and place.
-
-    `files` are (path, old text, new text). A mark that moved, was narrowed or whose line was edited is not new.
-    """
-    removed: Counter[Mark] = Counter()
-    added = []
-    for path, old, new in files:
-        if PurePosixPath(path).suffix.lower() in PROSE:
+def _marks(text: str | None, *, is_test: bool) -> Iterator[tuple[_Mark, str, int]]:
+    pattern, lines = _IN_TEST if is_test else _IN_PRODUCT, (text or "").split("\n")
+    for at, line in enumerate(lines):
+        if not (pattern.search(line) or (is_test and re.search(r"(?:skip|todo|only):|\bf(?:it|describe)\(", line))):
             continue
-        is_test = covered(path, test_paths)
-        before = Counter((mark, line) for mark, line, _ in _marks(old, is_test=is_test))
-        for mark, line, number in _marks(new, is_test=is_test):
+        code, stripped = _COMMENT_OR_STRING.sub(lambda found: '""' if found["closed"] else found[0], line), line.strip()
+        for _, found in zip(range(20), pattern.finditer(code), strict=False):
+            silences = _silenced(found, lines, at)
+            if not (is_test and silences in ("linter", "coverage")):
+                name = " ".join((found["comment"] or found[0]).lstrip("#{,?: ").split())
+                for rule in (found["rules"] or "").split(","):
+                    yield _Mark(name, rule.strip(), silences), stripped, at + 1
+
+
+def new_suppressions(edits: Sequence[Edit]) -> list[Suppression]:
+    """A mark that moved, was narrowed or whose line was edited is not new."""
+    removed: Counter[_Mark] = Counter()
+    added = []
+    for edit in edits:
+        if PurePosixPath(edit.path).suffix.lower() in _PROSE:
+            continue
+        before = Counter((mark, line) for mark, line, _ in _marks(edit.old, is_test=edit.is_test))
+        for mark, line, number in _marks(edit.new, is_test=edit.is_test):
             if before[mark, line]:
                 before[mark, line] -= 1
             else:
-                added.append((mark, f"{path}:{number} ({' '.join(mark).strip()})"))
+                added.append((mark, edit.path, number))
         removed.update(mark for mark, _ in before.elements())
-    places = []
-    for mark, place in added:
-        if earlier := next((known for known in (mark, Mark(mark.name, "")) if removed[known]), None):
+    found = []
+    for mark, path, number in added:
+        if earlier := next((known for known in (mark, mark._replace(rule="")) if removed[known]), None):
             removed[earlier] -= 1
         else:
-            places.append((mark.name, place))
-    return places
+            found.append(Suppression(path, number, f"{mark.name} {mark.rule}".strip(), mark.silences))
+    return found
