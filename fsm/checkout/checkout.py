@@ -10,7 +10,7 @@ from fsm.checkout.dependencies import Dependencies
 from fsm.checkout.environment import Surroundings
 from fsm.checkout.files import delete, read, write
 from fsm.checkout.moves import worktrees_of
-from fsm.checkout.repository import PrivateRepository
+from fsm.checkout.repository import BorrowingHistory, PrivateRepository
 from fsm.checkout.stock import Stock
 from fsm.checkout.tool_folders import tool_sandbox
 from fsm.checkout.untracked import Untracked, is_virtual_environment
@@ -33,7 +33,7 @@ class Checkout:
         self.came_along: tuple[str, ...] = ()
         self._repository = PrivateRepository(self._home, self.git_dir)
         self._repository.copy_refs()
-        self.history = History(self.git_dir)
+        self.history: History = BorrowingHistory(self.git_dir)
         self._dependencies = Dependencies(self._home, self.path, self._folder / "shelf")
         self._stock = Stock(self._folder / "stock")
         self._surroundings = Surroundings(self._home, self.path, self._folder / "tools")
@@ -105,7 +105,7 @@ class Checkout:
     def sandbox(self) -> Sandbox | None:
         if not (self._confine and can_confine()):
             return None
-        where, tools = locate(self._home), tool_sandbox(self._settings.writable)
+        where, tools = locate(self._home), tool_sandbox(self._settings.writable, self._home)
         originals = {self.path / name: Path(source) for name, source in self._dependencies.sources.items()}
         theirs = (*worktrees_of(self._home), where.git_dir, where.common_dir, *originals.values())
         return evolve(

@@ -5,6 +5,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from attrs import evolve
+
+from fsm.checkout.environment import tools_of
+from fsm.checkout.tool_folders import tool_sandbox
 from fsm.git.program import git
 from fsm.process import Sandbox, can_confine
 from fsm.protocol.policy import Policy
@@ -18,14 +22,16 @@ def sandbox_for(where: Location, policy: Policy, directory: Path | None) -> Sand
     """`directory` is the one tree that may be written, if any. The git directory and `.agent/` never may."""
     if not (policy.confine and can_confine()):
         return None
-    writable = [Path(folder).expanduser() for folder in policy.checkout.writable]
-    read_only = [where.agent, where.git_dir, where.common_dir, where.outside, where.root / ".git"]
+    tools = tool_sandbox(policy.checkout.writable, where.root)
+    writable = list(tools.writable)
+    read_only = [*tools.read_only, where.agent, where.git_dir, where.common_dir, where.outside, where.root / ".git"]
+    linked = [where.root / name for name in policy.checkout.link]  # they may be links that lead out of the root
     if directory:
-        writable += [directory, *(where.root / name for name in policy.checkout.link)]
+        writable += [directory, *(linked if directory == where.root else [tools_of(directory)])]
         read_only += [directory / ".agent", directory / ".git"]
     if directory != where.root:
-        read_only.append(where.root)
-    return Sandbox(tuple(writable), tuple(read_only))
+        read_only += [where.root, *linked]
+    return evolve(tools, writable=tuple(writable), read_only=tuple(read_only))
 
 
 def signatures_under(base: Path, paths: Iterable[Path]) -> dict[str, str]:

@@ -6,15 +6,21 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fsm.checkout.files import delete, is_direct, is_folder, names_in, read, write
+from fsm.checkout.files import delete, is_direct, is_folder, read, write
 from fsm.checkout.mirror import mirror
 from fsm.checkout.moves import moves_into
 
 
+def belongings_of(worktree: Path) -> Path:
+    """The private folder beside a linked worktree."""
+    return worktree.with_name(f"{worktree.name}.private")
+
+
 class Dependencies:
-    def __init__(self, home: Path, directory: Path, shelf: Path) -> None:
-        self._home, self._directory, self._shelf = home, directory, shelf
-        self.sources: dict[str, str] = json.loads(read(shelf / "sources.json") or "{}")
+    def __init__(self, home: Path, directory: Path, shelf: Path | None = None) -> None:
+        self._home, self._directory = home, directory
+        self._shelf = shelf or belongings_of(directory) / "shelf"
+        self.sources: dict[str, str] = json.loads(read(self._shelf / "sources.json") or "{}")
 
     def _place(self, name: str) -> Path:
         return self._shelf / hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
@@ -51,7 +57,7 @@ class Dependencies:
                 continue
             if not path.parent.is_dir() and (path.name == "node_modules" or name not in self.sources):
                 continue
-            if name in self.sources and not (names_in(place) and place.with_suffix(".record").exists()):
+            if name in self.sources and not (place.exists() and place.with_suffix(".record").exists()):
                 self._mirror(name)
             if place.exists():
                 try:

@@ -6,18 +6,26 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fsm.checkout import pythons
+from fsm.checkout.dependencies import Dependencies, belongings_of
 from fsm.checkout.files import delete, read, write
 from fsm.checkout.moves import Moves, moves_into, worktrees_of
+from fsm.checkout.tool_folders import pnpm_store
 from fsm.git.program import clean_environment
 
 # These say who and where the person is, even if their home folder is the repository.
 _PERSONAL = re.compile(r"HOME|TMPDIR|SHELL|(XDG|FSM|GIT|SSH)_.*|.*(CERT|CA_BUNDLE).*|(RUSTUP|JAVA)_HOME|PYENV_ROOT")
-_PNPM_STORE = re.compile(r"""^\W*storeDir"?: ["']?(.+?)/v\d+["',]*$""", re.MULTILINE)
 
 
-def pnpm_store(home: Path) -> str:
-    found = _PNPM_STORE.search(read(home / "node_modules/.modules.yaml"))
-    return found[1] if found else ""
+def tools_of(worktree: Path) -> Path:
+    return belongings_of(worktree) / "tools"
+
+
+def worker_environment(home: Path, worktree: Path) -> dict[str, str]:
+    """For a worker in a linked worktree. What it has installed in earlier turns stays."""
+    surroundings, copies = Surroundings(home, worktree, tools_of(worktree)), Dependencies(home, worktree).sources
+    if not surroundings.is_set_up():
+        surroundings.set_up(copies.values())
+    return surroundings.variables(copies)
 
 
 class Surroundings:
@@ -104,8 +112,7 @@ class Surroundings:
         if (self._home / "pnpm-lock.yaml").exists():
             for prefix in ("npm_config", "pnpm_config"):
                 found[f"{prefix}_package_import_method"] = "clone-or-copy"
-                if store := pnpm_store(self._home):  # with another store, pnpm would want to install anew
-                    found[f"{prefix}_store_dir"] = store
+                found[f"{prefix}_store_dir"] = pnpm_store(self._home)  # with another, pnpm would install anew
         return found
 
 

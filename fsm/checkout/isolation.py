@@ -4,7 +4,10 @@ import shlex
 import tempfile
 from pathlib import Path
 
-from fsm.checkout.linked import is_linked_worktree, link_folders
+from fsm.checkout.dependencies import belongings_of
+from fsm.checkout.files import delete
+from fsm.checkout.furnishing import furnish, furnishings
+from fsm.checkout.linked import is_linked_worktree
 from fsm.errors import FsmError, Reason, Refused
 from fsm.git.history import History
 from fsm.git.program import finish, git, start
@@ -47,7 +50,7 @@ def open_workspace(where: Location, settings: CheckoutSettings, *, new_run: bool
             _add_worktree(where, head if afresh else "")
         elif afresh and head != tip:  # the last run's worktree had to stay
             git(path, "merge", "-q", "--ff-only", "--no-overwrite-ignore", "--no-autostash", head)
-    link_folders(where.root, path, settings)
+    furnish(where.root, path, settings, afresh=new_run or not is_open)
     return path
 
 
@@ -63,8 +66,11 @@ def _add_worktree(where: Location, commit: str) -> None:
 
 def _would_be_lost(where: Location, unowned: tuple[str, ...]) -> list[str]:
     path = workspace_of(where)
+    ours = set(furnishings(where.root, path))
     seen = Worktree(path, unowned).observe()
     others = finish(start(path, "ls-files", "-z", "--others", "--modified")).split("\0")[:-1]  # ignored ones too
+    folders = tuple(f"{name}/" for name in ours)
+    others = [name for name in others if name not in ours and not name.startswith(folders)]
     found = [*seen.dirty, *seen.hidden, *(name for name in others if not covered(name, unowned))]
     found += ["the repositories of its submodules"] if (locate(path).git_dir / "modules").exists() else []
     return list(dict.fromkeys(found + ([] if seen.branch else ["a detached HEAD"])))
@@ -74,6 +80,7 @@ def close_workspace(where: Location, unowned: tuple[str, ...]) -> str:
     """Remove the worktree unless that would lose something. The branch stays."""
     path = workspace_of(where)
     if not is_linked_worktree(where.root, path):
+        delete(belongings_of(path))
         return ""
     try:
         if found := _would_be_lost(where, unowned):
@@ -82,6 +89,7 @@ def close_workspace(where: Location, unowned: tuple[str, ...]) -> str:
                 f"To drop it: git worktree remove --force {shlex.quote(str(path))}"
             )
         git(where.root, "worktree", "remove", "--force", str(path))
+        delete(belongings_of(path))
     except FsmError as error:
         return f"The run's worktree stays at {path}: {error}"
     return ""

@@ -1,4 +1,4 @@
-"""A reusable checkout, outside the repository, that holds one tree and nothing else."""
+"""A reusable linked worktree, outside the repository, that holds one tree and copies of the dependencies."""
 
 import os
 import re
@@ -7,6 +7,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from fsm.checkout.dependencies import Dependencies, belongings_of
+from fsm.checkout.files import delete
+from fsm.checkout.untracked import Untracked
 from fsm.errors import InputError
 from fsm.git.commits import loose_commit
 from fsm.git.history import History
@@ -17,50 +20,6 @@ from fsm.store.location import locate
 
 _QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
 _HIDDEN = re.compile(r"^[a-zS] ", re.MULTILINE)  # assume-unchanged and skip-worktree, in `ls-files -v`
-_STARTUP = Path(__file__).parent / "startup"
-
-
-def link_folders(home: Path, directory: Path, settings: CheckoutSettings) -> None:
-    for name in settings.link:
-        source, link = home / name, directory / name
-        if source.exists() and link.parent.is_dir() and not os.path.lexists(link):
-            _link(source, link, _leading_home(home, source, directory))
-
-
-def _leading_home(home: Path, folder: Path, directory: Path) -> dict[Path, Path]:
-    """Links to the project's own files, as npm makes for workspaces, each with the same place in `directory`."""
-    links = (path for pattern in ("*", "@*/*", ".bin/*") for path in folder.glob(pattern) if path.is_symlink())
-    targets = {path: Path(os.path.realpath(path)) for path in links}
-    inside = folder.resolve()
-    return {
-        path: directory / target.relative_to(home)
-        for path, target in targets.items()
-        if target.is_relative_to(home) and not target.is_relative_to(inside)
-    }
-
-
-def _link(source: Path, link: Path, redirected: dict[Path, Path]) -> None:
-    """One link, or a real folder of links if something below `source` must lead elsewhere."""
-    if not any(source in path.parents for path in redirected):
-        link.symlink_to(redirected.get(source, source))
-        return
-    link.mkdir()
-    for entry in source.iterdir():
-        _link(entry, link / entry.name, redirected)
-
-
-def import_environment(
-    home: Path, directory: Path, settings: CheckoutSettings, *, with_source_roots: bool = True
-) -> dict[str, str]:
-    """Makes Python import the project from `directory`, even where it is installed as editable from `home`."""
-    roots = [directory / root for root in settings.source_roots if with_source_roots]
-    # A folder with `__init__.py` is a package, and its modules would shadow the standard library's.
-    paths = [_STARTUP, *(root for root in roots if root.is_dir() and not (root / "__init__.py").exists())]
-    return {
-        "PYTHONPATH": os.pathsep.join(filter(None, [*map(str, paths), os.environ.get("PYTHONPATH")])),
-        "FSM_HOME": str(home),
-        "FSM_CHECKOUT": str(directory),
-    }
 
 
 def is_linked_worktree(home: Path, path: Path) -> bool:
@@ -84,16 +43,18 @@ class LinkedWorktree:
     def load(self, tree: str, head: str, settings: CheckoutSettings) -> None:
         tree = tree or self._history.overlay("", {})
         head = head or loose_commit(self.home, self._history.overlay("", {}), "", "No commit yet")
+        dependencies = Dependencies(self.home, self.path)
+        dependencies.refresh(Untracked(self.home, settings).dependencies)
         try:
             self._reset(tree, head)
         except GitFailed:  # it is new, or whatever ran in it broke it
-            self.remove()
+            self._remove_worktree()
             self.path.parent.mkdir(parents=True, exist_ok=True)
             git(self.home, *_QUIET, "worktree", "add", "-ff", "--detach", "--no-checkout", str(self.path), head)
             self._reset(tree, head)
         for path, commit in self._history.submodules(tree):
             self._fill_submodule(path, commit)
-        link_folders(self.home, self.path, settings)
+        dependencies.lay_in()
 
     def _reset(self, tree: str, head: str) -> None:
         if not is_linked_worktree(self.home, self.path):
@@ -114,6 +75,10 @@ class LinkedWorktree:
                 git(source, *_QUIET, *arguments, GIT_INDEX_FILE=f"{folder}/index", GIT_WORK_TREE=str(target))
 
     def remove(self) -> None:
+        self._remove_worktree()
+        delete(belongings_of(self.path))
+
+    def _remove_worktree(self) -> None:
         if not self.path.exists():
             return
         try:

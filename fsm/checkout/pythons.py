@@ -78,7 +78,7 @@ def _make_front(front: Path, python: Path, home: Path, env: Mapping[str, str], s
 def _wrap_programs(front: Path, programs: Path, found_in: Path, search: list[str]) -> None:
     """Each program that belongs to this Python, unless another of its name comes first on the path."""
     earlier = search[: search.index(str(found_in))] if str(found_in) in search else []
-    taken = {name for folder in (*earlier, front / "bin") for name in names_in(folder)}
+    taken = {name for folder in (*earlier, str(front / "bin")) for name in names_in(folder)}
     names = names_in(programs)
     for name in names:
         program = programs / name

@@ -6,10 +6,11 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
 
 from fsm.checkout.files import delete, is_direct, is_folder, read, write
 from fsm.errors import FsmError
-from fsm.git.history import GITLINK
+from fsm.git.history import GITLINK, History
 from fsm.git.program import GitFailed, finish, nul_separated, start
 from fsm.git.worktree import MAX_UNTRACKED
 from fsm.protocol.paths import covered
@@ -27,8 +28,19 @@ def _quoted(path: Path) -> str:
     return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
+class BorrowingHistory(History):
+    """dulwich takes the object stores that a repository borrows from for SHA-1, whatever the repository is."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(root)
+        stores: list[Any] = [self._repo.object_store]
+        for store in stores:
+            store.object_format = self._repo.object_format
+            stores += store.alternates
+
+
 class PrivateRepository:
-    """git runs with home's settings, so that its filters and line-ending rules apply, but with our index and objects."""
+    """git runs with home's settings, so that its filters and line-ending rules apply, but our own index and objects."""
 
     def __init__(self, home: Path, git_dir: Path) -> None:
         self.home, self.git_dir = home, git_dir

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,4 +38,4 @@ def _has_sockets(pid: int) -> bool:
 
 def _is_fsm(words: list[str]) -> bool:
     """Such as the board: `fsm ...`, `python .../fsm ...` or `python -m fsm ...`."""
-    return "fsm" in map(os.path.basename, words[:2]) or ("-m", "fsm") in zip(words[:4], words[1:], strict=False)
+    return "fsm" in map(os.path.basename, words[:2]) or ("-m", "fsm") in pairwise(words[:5])

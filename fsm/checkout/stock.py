@@ -1,5 +1,6 @@
 """Loose ignored files that tests may need, such as a generated module, copied while no worker is at work."""
 
+import filecmp
 import hashlib
 import json
 import os
@@ -89,6 +90,10 @@ class Stock:
             delete(self._folder / "draft")
             Path(shutil.copy(file, self._folder / "draft")).replace(self._folder / digest)
         return digest
+
+    def unchanged_in(self, directory: Path) -> list[str]:
+        laid = [item for item in self.items() if (directory / item.name).is_file()] if self.exists() else []
+        return [item.name for item in laid if filecmp.cmp(directory / item.name, self._folder / item.digest)]
 
     def lay_in(self, directory: Path, history: History, tree: str) -> tuple[str, ...]:
         laid = []

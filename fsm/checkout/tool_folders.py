@@ -1,12 +1,15 @@
 """What a confined process may write in the person's tool folders: download caches, but no program or setting."""
 
 import os
+import re
 import shutil
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from fsm.checkout.files import read
 from fsm.process import Sandbox
 
 
@@ -53,7 +56,21 @@ _TOOLS = {
 }
 
 
-def tool_sandbox(folders: Iterable[str]) -> Sandbox:
+_PNPM_STORE = re.compile(r"""^\W*storeDir"?: ["']?(.+?)/v\d+["',]*$""", re.MULTILINE)
+
+
+def pnpm_store(home: Path) -> str:
+    """The one that home's packages came from, or else the usual one."""
+    found = _PNPM_STORE.search(read(home / "node_modules/.modules.yaml"))
+    return found[1] if found else str(_usual_pnpm_store())
+
+
+def _usual_pnpm_store() -> Path:
+    data = os.getenv("XDG_DATA_HOME") or Path.home() / ("Library" if sys.platform == "darwin" else ".local/share")
+    return Path(os.getenv("PNPM_HOME") or Path(data, "pnpm"), "store")
+
+
+def tool_sandbox(folders: Iterable[str], home: Path) -> Sandbox:
     """`folders` is the policy's `writable`. A tool's folder there, or one above it, stands for that tool's caches."""
     listed = [Path(folder).expanduser() for folder in folders]
     usual = {name: Path(name).expanduser() for name in _TOOLS}
@@ -72,9 +89,11 @@ def tool_sandbox(folders: Iterable[str]) -> Sandbox:
         read_only += [path for pattern in tool.programs for path in root.glob(pattern)]
         covered += [root, usual[name], *(root / inner for inner in tool.covered)]
         emptied += [root / inner for inner in tool.emptied]
-    if usual["~/.npm"] in covered:
-        store = Path(os.getenv("PNPM_HOME") or Path(os.getenv("XDG_DATA_HOME") or Path.home() / ".local/share", "pnpm"))
-        writable.append(_made(store / "store") if shutil.which("pnpm") else store / "store")
+    if usual["~/.npm"] in covered and (home / "pnpm-lock.yaml").exists():
+        # A worker can edit the file that names the store, so only a store's own layout is opened.
+        store = Path(pnpm_store(home))
+        is_usual = store == _usual_pnpm_store()
+        writable += [_made(store)] if is_usual else [path.parent for path in store.glob("v*/files")]
     return Sandbox(tuple(writable), tuple(read_only), tuple(covered), tuple(emptied))
 
 

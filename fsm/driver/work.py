@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from fsm.checkout.confinement import sandbox_for
-from fsm.checkout.linked import import_environment
+from fsm.checkout.environment import worker_environment
 from fsm.driver.staff import Member
 from fsm.git.program import clean_environment
 from fsm.git.safekeeping import WORKER_IDENTITY
@@ -54,9 +54,8 @@ class Shift:
 
     def _in_a_process(self, adapter: Adapter, model: str, turn: Turn) -> Answer:
         where, policy = self._session.where, self._policy
-        env = clean_environment() | WORKER_IDENTITY | {TURN_VARIABLE: self._session.repository}
-        if turn.directory != where.root:
-            env |= import_environment(where.root, turn.directory, policy.checkout, with_source_roots=False)
+        env = clean_environment() if turn.directory == where.root else worker_environment(where.root, turn.directory)
+        env |= WORKER_IDENTITY | {TURN_VARIABLE: self._session.repository}
         with tempfile.TemporaryDirectory(prefix="fsm-turn-", ignore_cleanup_errors=True) as scratch:
             job = Job(
                 role=turn.role,
