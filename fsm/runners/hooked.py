@@ -17,7 +17,7 @@ INSIDE = "FSM_INSIDE_RUNNER"  # set by a runner's hook, so that any runner that 
 
 class HookedRunner(Runner):
     def arm(self, setting: Setting, environment: Mapping[str, str]) -> dict[str, str]:
-        terms = {"checkout": str(setting.checkout.resolve()), "selection": setting.selection}
+        terms = {"checkout": str(setting.checkout.resolve()), "selection": setting.selection, "bin": str(setting.bin)}
         (setting.scratch / "setting.json").write_text(json.dumps(terms))
         return {f"FSM_RECORD_{self.name.upper()}": str(setting.scratch)}
 

@@ -8,14 +8,25 @@ from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
-from fsm.runners import pytest, unittest
+from fsm.runners import cargo, go, gradle, jest, maven, mocha, node_test, pytest, unittest, vitest
 from fsm.runners.base import Case, Ending, Runner, Setting, UnreadableReport
 from fsm.runners.hooked import INSIDE, HookedRunner
 from fsm.runners.python import text_of
 from fsm.runners.reports import Written, files_matching, joined, placed, read_file
 from fsm.runners.tap import read_tap
 
-RUNNERS: tuple[Runner, ...] = (pytest.RUNNER, unittest.RUNNER)
+RUNNERS: tuple[Runner, ...] = (
+    pytest.RUNNER,
+    unittest.RUNNER,
+    node_test.RUNNER,
+    jest.RUNNER,
+    vitest.RUNNER,
+    mocha.RUNNER,
+    go.RUNNER,
+    cargo.RUNNER,
+    maven.RUNNER,
+    gradle.RUNNER,
+)
 _WORST_FIRST = (Ending.UNLOADED, Ending.FAILED, Ending.PASSED, Ending.SKIPPED)
 
 

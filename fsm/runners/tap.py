@@ -45,7 +45,7 @@ def read_tap(lines: Iterable[str]) -> Tap:
             versions += 1
         elif line.startswith("Bail out!"):
             bailed = True
-        elif line.startswith("# ") and not line.startswith("# Subtest") and indent == depth:
+        elif line.startswith("# ") and not line.startswith("# Subtest") and indent == depth and points != planned:
             _add_detail(waiting[depth], line[2:])
     cases = [_settled(case) for indent in sorted(waiting) for case in waiting[indent]]
     complete = not bailed and plans >= max(versions, 1) and planned == points
@@ -74,7 +74,8 @@ def _add_detail(cases: list[Case], line: str) -> None:
 
 def _settled(case: Case) -> Case | None:
     """Node gives a point to each suite, and to a file that has no tests or does not load."""
-    if not case.name or case.name.endswith("::"):
+    only_sums_up = "type: 'suite'" in case.message and "failureType: 'subtestsFailed'" in case.message
+    if not case.name or only_sums_up:
         return None
     case = case._replace(error=error_named_in(re.sub(r"(?m)^name: '?", "", case.message)))
     if not _FILE.fullmatch(case.title) or case.name != case.title:

@@ -108,6 +108,7 @@ class Recorder:
     def __init__(self, record: Record, config: Any) -> None:
         self._record, self._config = record, config
         self._running: dict[tuple[str, object], dict[str, str]] = {}
+        self._uncollected: set[str] = set()
         self._session: Any = None
         self._cut_short = False
 
@@ -141,7 +142,10 @@ class Recorder:
 
     def pytest_collectreport(self, report: Any) -> None:
         facts = {"path": "", "message": _reason(report), **getattr(report, "fsm", {})}
-        if not report.passed and self._record.terms.leads_to_selection(facts["path"]):
+        if report.passed or report.nodeid in self._uncollected:  # with doctests, a module is collected twice
+            return
+        self._uncollected.add(report.nodeid)
+        if self._record.terms.leads_to_selection(facts["path"]):
             self._record.case(self._name(report.nodeid), "unloaded" if report.failed else "skipped", **facts)
 
     def pytest_runtest_logreport(self, report: Any) -> None:

@@ -20,6 +20,7 @@ class Terms:
         with open(os.path.join(folder, "setting.json")) as file:
             setting = json.load(file)
         self.checkout: str = setting["checkout"]
+        self.bin: str = setting["bin"]
         self.narrows = setting["selection"] is not None
         self._selected = [os.path.normpath(os.path.join(self.checkout, path)) for path in setting["selection"] or ()]
 
@@ -45,7 +46,9 @@ class Record:
         path = os.path.join(folder, f"{time.time_ns()}-{os.getpid()}.jsonl")
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         self._add({"start": True, "narrows": True})
-        os.environ[INSIDE] = "1"
+        # A runner that a test starts is not part of the suite.
+        self._path = os.environ.get("PATH", os.defpath)
+        os.environ.update({INSIDE: "1", "PATH": self._path.replace(self.terms.bin + os.pathsep, "")})
 
     def case(self, name: str, ending: str, path: str, title: str = "", error: str = "", message: str = "") -> None:
         message = message[:MESSAGE_KEPT]
@@ -56,6 +59,7 @@ class Record:
             self._add({"end": True})
         os.close(self._file)
         os.environ.pop(INSIDE, None)
+        os.environ["PATH"] = self._path
 
     def _add(self, entry: dict[str, object]) -> None:
         _write(self._file, (_dumps(entry) + "\n").encode())

@@ -143,7 +143,9 @@ class Results:
         if (method == "addSubTest" and detail is None) or self._current.get("ending") == "failed":
             return
         outcome = {"ending": ending, "message": "unexpected success" if method == "addUnexpectedSuccess" else ""}
-        if isinstance(detail, tuple):
+        if method == "addExpectedFailure":
+            outcome["message"] = "expected to fail"
+        elif isinstance(detail, tuple):
             cause = getattr(test, "fsm_cause", None) or detail[1]
             outcome.update(error=type(cause).__name__, message=describe(cause))
         elif detail:
