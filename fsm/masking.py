@@ -1,18 +1,17 @@
 """Keeping the values of secret environment variables out of text.
 
 A variable is secret by the words of its name, or because it holds a URL with a password. A value is left alone if it
-has under 8 characters, is made of everyday words only (`postgres`, `test-password`), or is the path of a file.
+has under 8 characters, is made of everyday words only (`postgres`, `test-password`), is the path of a file, or is also
+the name of a user or a database or the id of a commit.
 """
 
 import codecs
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
-
-T = TypeVar("T")
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 MIN_LENGTH = 8
 MIN_FRAGMENT = 6
@@ -37,7 +36,8 @@ _EVERYDAY = re.compile(
     r"|redacted|redis|required|root|secret|set|staging|test|testing|token|true|undefined|unset|unused|user|username"
     r"|x+|your|0*|12345678(?:90?)?"
 )
-_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@|[?&;](?i:password|pwd)=([^\s&;]+)")
+_PUBLIC_NAME = re.compile(r"(.*_|PG)?(USER|USERNAME|DB|DB_NAME|DATABASE|SHA1?|COMMIT)")
+_URL_PASSWORD = re.compile(r"://([^\s/:]*):([^\s/]+)@|[?&;](?i:password|pwd)=([^\s&;]+)")
 _PEM_BORDER = re.compile(r"-----(BEGIN|END) [A-Z0-9 ]+-----")
 
 
@@ -71,8 +71,8 @@ def _secret_parts(name: str, value: str) -> Iterator[str]:
     for found in _URL_PASSWORD.finditer(value):
         from urllib.parse import unquote
 
-        password = found[1] or found[2]
-        if not _is_everyday(password):
+        password = found[2] or found[3]
+        if password != found[1] and not _is_everyday(password):
             yield from (password, unquote(password))
             yield from (word for word in value.split() if found[0] in word)
 
@@ -84,7 +84,7 @@ def _escaped(value: str) -> set[str]:
     in_xml = value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     in_attribute = in_xml.replace('"', "&quot;")
     in_code = {in_json, json.dumps(value, ensure_ascii=False)[1:-1], repr(value)[1:-1], repr(data)[2:-1]}
-    in_code |= {repr(value + '"')[1:-2], in_json.replace("/", "\\/")}
+    in_code |= {ascii(value)[1:-1], repr(value + '"')[1:-2], in_json.replace("/", "\\/")}
     return {
         *(value, in_xml, quote(data), quote(data, safe=""), quote_plus(data)),
         *(in_attribute.replace("'", apostrophe) for apostrophe in ("'", "&apos;", "&#39;", "&#x27;")),
@@ -96,9 +96,11 @@ def _escaped(value: str) -> set[str]:
 @lru_cache(maxsize=1)
 def _spellings_of(environment: tuple[tuple[Any, Any], ...]) -> tuple[_Spelling, ...]:
     found: dict[str, _Spelling] = {}
-    for name, value in sorted((os.fsdecode(name), os.fsdecode(value)) for name, value in environment):
+    variables = sorted((os.fsdecode(name), os.fsdecode(value)) for name, value in environment)
+    public = {value for name, value in variables if _PUBLIC_NAME.fullmatch(name) and re.fullmatch(r"[\w.-]+", value)}
+    for name, value in variables:
         for part in _secret_parts(name, value.strip()):
-            if not _is_ordinary(part):
+            if part not in public and not _is_ordinary(part):
                 for text in _escaped(part):
                     found.setdefault(text, _Spelling(text, re.sub(r"\W", "_", name), "://" not in part))
     return tuple(found.values())
@@ -126,15 +128,20 @@ def _is_telling(fragment: str) -> bool:
     return not (is_word or _is_everyday(fragment))
 
 
+def _agreeing(one: str, other: str) -> int:
+    """How many characters they have in common at the start."""
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+
+
 def _fragments(text: str, secret: str) -> Iterator[tuple[int, int]]:
     """Where its start stands before an ellipsis, or its end after one."""
     for start in _places(text, secret[:MIN_FRAGMENT]):
-        end = start + len(os.path.commonprefix([secret, text[start : start + len(secret)]]))
+        end = start + _agreeing(secret, text[start : start + len(secret)])
         if any(mark in text[end - 1 : end + 3] for mark in _ELLIPSES) and _is_telling(text[start:end]):
             yield start, end
     for at in _places(text, secret[-MIN_FRAGMENT:]):
         end = at + MIN_FRAGMENT
-        start = end - len(os.path.commonprefix([secret[::-1], text[max(end - len(secret), 0) : end][::-1]]))
+        start = end - _agreeing(secret[::-1], text[max(end - len(secret), 0) : end][::-1])
         if any(mark in text[max(start - 3, 0) : start + 1] for mark in _ELLIPSES) and _is_telling(text[start:end]):
             yield start, end
 
@@ -174,12 +181,18 @@ def mask(text: str) -> str:
     return _masked(text, _spellings())
 
 
+def masker() -> Callable[[str], str] | None:
+    """A quicker `mask` for many texts, for the environment as it is now. None if that holds no secret."""
+    spellings = _spellings()
+    return partial(_masked, spellings=spellings) if spellings else None
+
+
 def secrets_in(text: str) -> set[str]:
     """The variables whose value, or a line or the password of it, is in the text."""
     return {name for _, _, name in _spans(text, _spellings(), fragments=False)}
 
 
-def mask_json(value: T) -> T:
+def mask_json(value: Any) -> Any:
     """A JSON value with its strings masked. Keys are field names and ids, and stay."""
     spellings = _spellings()
 
@@ -188,10 +201,9 @@ def mask_json(value: T) -> T:
             return _masked(item, spellings) if len(item) >= MIN_LENGTH else item
         if isinstance(item, dict):
             return {key: walk(inner) for key, inner in item.items()}
-        return type(item)(map(walk, item)) if type(item) in (list, tuple) else item
+        return [walk(inner) for inner in item] if isinstance(item, list | tuple) else item
 
-    masked: T = walk(value) if spellings else value
-    return masked
+    return walk(value) if spellings else value
 
 
 class MaskedStream:

@@ -11,6 +11,7 @@ from fsm.board import content
 from fsm.board.page import GENERATOR, render
 from fsm.errors import InputError
 from fsm.git.history import History
+from fsm.masking import mask_json
 from fsm.protocol.records import State
 from fsm.workflow.facade import Workflow
 
@@ -66,4 +67,4 @@ def export(flow: Workflow, path: Path) -> None:
         "details": {id: content.details(state, item) for id, item in state.slices.items()},
         "diffs": _diffs(flow, state),
     }
-    path.write_text(render(flow, _each_text(snapshot, _path_hider(flow))).html, encoding="utf-8")
+    path.write_text(render(flow, _each_text(mask_json(snapshot), _path_hider(flow))).html, encoding="utf-8")

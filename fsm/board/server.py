@@ -14,6 +14,7 @@ from fsm.board.access import Access
 from fsm.board.page import render
 from fsm.errors import FsmError, InputError, Refused
 from fsm.git.history import History
+from fsm.masking import mask_json
 from fsm.protocol.fields import MAX_PROSE
 from fsm.workflow.facade import Workflow
 
@@ -150,7 +151,7 @@ class _Handler(BaseHTTPRequestHandler):
             return content.diff(history, attempts[0])
 
     def _send_json(self, status: int, value: object, cookie: str = "") -> None:
-        self._send(status, json.dumps(value, separators=(",", ":")), "application/json", cookie)
+        self._send(status, json.dumps(mask_json(value), separators=(",", ":")), "application/json", cookie)
 
     def _send(self, status: int, text: str, kind: str, cookie: str = "") -> None:
         body = text.encode()

@@ -10,6 +10,7 @@ from importlib import import_module
 from fsm.cli.output import Output, printable, tell
 from fsm.cli.parser import build_parser
 from fsm.errors import FsmError, InputError, Refused
+from fsm.masking import mask_json
 
 INTERRUPTED = 130
 
@@ -44,7 +45,7 @@ def main(argv: Sequence[str]) -> int:
         )
     try:
         if as_json and output.data is not None:
-            print(json.dumps(output.data), flush=True)
+            print(json.dumps(mask_json(output.data)), flush=True)
         elif failed:
             tell(output.text)
         elif output.text:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fsm.errors import Reason
+from fsm.masking import mask
 from fsm.store.status import Status
 
 WAITING_FOR_A_PERSON = 3
@@ -19,8 +20,8 @@ class Output(NamedTuple):
 
 
 def printable(text: str) -> str:
-    """Escapes in a title or a report must not drive the terminal."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    """Escapes in a title or a report must not drive the terminal, and no secret may reach it."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), mask(text))
 
 
 def tell(text: str) -> None:

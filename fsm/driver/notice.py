@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from fsm import process
 from fsm.errors import FsmError, Reason, Refused
+from fsm.masking import mask, mask_json
 from fsm.store.location import TURN_VARIABLE
 from fsm.workflow.session import Session
 
@@ -35,9 +36,9 @@ class Notifier:
             ["/bin/sh", "-c", self._command],
             cwd=session.where.root,
             env={**os.environ, TURN_VARIABLE: session.repository},
-            stdin=json.dumps(status.as_json()),
+            stdin=json.dumps(mask_json(status.as_json())),
             timeout=NOTIFY_SECONDS,
         )
         if finished.exit_code:
-            cause = finished.stopped or f"exit code {finished.exit_code} {finished.stderr.strip()[-300:]}"
+            cause = finished.stopped or f"exit code {finished.exit_code} {mask(finished.stderr).strip()[-300:]}"
             session.progress(f"the notify command failed: {cause}")

@@ -9,6 +9,7 @@ from pathlib import Path
 from fsm.git.history import GITLINK, History
 from fsm.git.program import GitFailed, finish, git, nul_separated, start
 from fsm.git.worktree import unfinished_operations
+from fsm.masking import mask
 
 _NOT_PRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
@@ -20,9 +21,9 @@ def one_line(text: str) -> str:
 
 def message(subject: str, body: str, trailers: Mapping[str, str]) -> str:
     """The body is quoted, so that none of its lines can be a trailer or a patch divider."""
-    quoted = "\n".join(f"> {one_line(line)}".rstrip() for line in body.strip().split("\n")) if body else ""
+    quoted = "\n".join(f"> {one_line(line)}".rstrip() for line in mask(body).strip().split("\n")) if body else ""
     footer = "\n".join(f"{key}: {value}" for key, value in trailers.items())
-    return "\n\n".join(filter(None, (one_line(subject), quoted, footer))) + "\n"
+    return "\n\n".join(filter(None, (one_line(mask(subject)), quoted, footer))) + "\n"
 
 
 def loose_commit(root: Path, tree: str, parent: str, subject: str, *, second_parent: str = "") -> str:

@@ -21,7 +21,10 @@ _REPOSITORY_VARIABLES = (
 _SETTINGS = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsync=committed")
 # Past this size git streams a file. Not for every command: to a diff, and so to a commit hook, it would be binary.
 _STREAMING = ("-c", "core.bigFileThreshold=16m")
-_MOVE_FILES = {"add", "cat-file", "checkout-index", "hash-object", "read-tree", "restore", "status", "update-index"}
+_MOVE_FILES = {
+    *("add", "cat-file", "checkout", "checkout-index", "hash-object", "read-tree", "reset", "restore", "status"),
+    *("update-index", "worktree"),
+}
 
 
 class GitFailed(FsmError):

@@ -9,6 +9,7 @@ from fsm.errors import InputError
 from fsm.protocol.reports import REPORT_VERSION, Report
 from fsm.reading import parse_json, within_limit
 from fsm.store.codec import load
+from fsm.store.redaction import redacted
 
 R = TypeVar("R", bound=Report)
 
@@ -52,4 +53,4 @@ def parse_report(cls: type[R], answer: object, source: str = "report") -> R:
         raise InputError(f"{source}: must be a JSON object, as text or as a dict, not {type(answer).__name__}")
     if (version := answer.get("version", REPORT_VERSION)) != REPORT_VERSION:
         raise InputError(f"{source}: version: {version!r:.40} is unknown; this fsm reads version {REPORT_VERSION}")
-    return load(cls, dict(answer), source)
+    return redacted(load(cls, dict(answer), source))

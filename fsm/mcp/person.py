@@ -10,6 +10,7 @@ from attrs import frozen
 
 from fsm.errors import InputError, Refused
 from fsm.inputs.policy import set_up_digest
+from fsm.masking import mask
 from fsm.protocol import events
 from fsm.protocol.fields import choice, slice_ids, text
 from fsm.protocol.guards import authority, plan
@@ -79,8 +80,9 @@ class Question:
         except Refused as refusal:
             if others := [reason for reason in refusal.reasons if reason.code not in NOT_A_PERSON]:
                 raise Refused(others) from None
+        message = mask(self._message(chat))
         # An escape in an agent's text must not drive the terminal that shows the form.
-        self.message = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in self._message(chat))
+        self.message = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
 
     @property
     def form(self) -> dict[str, Any]:

@@ -20,12 +20,13 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from fsm.errors import FsmError, InputError, Reason, Refused
 from fsm.hosts.chat import WORK_LOCK
+from fsm.masking import mask, mask_json
 from fsm.mcp.advice import advise, what_to_do
 from fsm.mcp.chat import Chat, Result
 from fsm.mcp.jobs import Job
 from fsm.mcp.person import Question, Request
 from fsm.mcp.tools import INSTRUCTIONS, TOOLS
-from fsm.proof.commands import Interrupted
+from fsm.proof.repository import Interrupted
 from fsm.store.location import locate
 from fsm.store.locks import Busy, hold
 from fsm.store.status import read_status
@@ -93,7 +94,7 @@ class Service:
             return result
         reasons = [advise(reason, retry if refused else "status")._asdict() for reason in result.get("reasons", ())]
         whole = {"do": "Tell the person."} | await run_sync(self._standing) | result | {"reasons": reasons}
-        text = json.dumps(whole)
+        text = json.dumps(mask_json(whole))
         content = types.TextContent(type="text", text=text)
         return types.CallToolResult(content=[content], structured_content=json.loads(text), is_error=refused)
 
@@ -127,7 +128,7 @@ class Service:
         sent = count(1)
 
         async def tell(text: str) -> None:
-            await context.session.report_progress(next(sent), message=text)
+            await context.session.report_progress(next(sent), message=mask(text))
 
         job = self._job
         if job and job.stop.is_set() and not await job.wait(self._patience, tell):

@@ -15,6 +15,7 @@ from typing import IO, Literal
 import psutil
 from attrs import frozen
 
+from fsm.masking import MaskedStream
 from fsm.process.output import Log, Tail, open_log
 from fsm.process.sandbox import Sandbox, confine
 from fsm.process.stall import StallWatch
@@ -63,6 +64,7 @@ def run(
     """Run `argv`, and leave none of its processes behind, however it or this process ends.
 
     Only the last `keep` bytes of each stream are held. `on_stderr` sees that stream as it comes.
+    Secrets are masked in the log, and not in the result, which may hold commands to run.
     Raises FileNotFoundError if the program is missing.
     """
     if sandbox is not None:
@@ -123,6 +125,7 @@ class _Pipes:
         self.exited = False
         self.on_stderr: Callable[[bytes], None] | None = None
         self._log = log
+        self._masked = {tail: MaskedStream() for tail in (self.stdout, self.stderr)} if log else {}
         self._unsent = memoryview(stdin)
         self._selector = stack.enter_context(selectors.PollSelector())
         assert child.stdin
@@ -156,6 +159,12 @@ class _Pipes:
         deadline = time.monotonic() + 1
         while self.pump(0) and time.monotonic() < deadline:
             pass
+        for tail in self._masked:
+            self._write_log(tail, b"")
+
+    def _write_log(self, tail: Tail, chunk: bytes) -> None:
+        if self._log:
+            self._log.add(self._masked[tail].add(chunk))
 
     def _send(self) -> None:
         try:
@@ -172,8 +181,7 @@ class _Pipes:
         if not chunk:
             self._selector.unregister(fd)
         tail.add(chunk)
-        if self._log:
-            self._log.add(chunk)
+        self._write_log(tail, chunk)
         if self.on_stderr and tail is self.stderr:
             self.on_stderr(chunk)
 

@@ -14,6 +14,7 @@ from attrs import evolve, field, frozen
 
 from fsm import process
 from fsm.errors import FsmError
+from fsm.masking import mask
 from fsm.process import Finished, Sandbox
 
 # Some CLIs report cost step by step, so more of their output is held than of a check's.
@@ -66,6 +67,7 @@ class WorkerFailed(FsmError):
     def __init__(
         self, fault: Fault, detail: str, *, retry_after: float | None = None, cost: float | None = None
     ) -> None:
+        detail = mask(detail)
         super().__init__(fault, detail)
         self.fault = fault
         self.detail = detail
@@ -204,7 +206,7 @@ class Adapter(ABC):
         argv = [self.program, *arguments]
         done = process.run(argv, cwd=Path("/"), env=os.environ, timeout=_PROBE_SECONDS)
         if done.exit_code:
-            raise OSError(f"`{' '.join(argv)}` failed: {done.stopped or done.stderr.strip()[-300:]}")
+            raise OSError(f"`{' '.join(argv)}` failed: {done.stopped or mask(done.stderr).strip()[-300:]}")
         return f"{done.stdout}\n{done.stderr}"
 
     def _how_to_install(self) -> str:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
+from fsm.masking import mask
 from fsm.process import Finished
 from fsm.workers.base import Fault, WorkerFailed
 
@@ -51,13 +52,13 @@ def total(costs: Iterable[Any]) -> float | None:
 
 def tail(finished: Finished) -> str:
     """The best account of a failure that left no structured error."""
-    said = (finished.stderr.strip() or finished.stdout.strip())[-_DETAIL:]
+    said = mask(finished.stderr.strip() or finished.stdout.strip())[-_DETAIL:]
     return f"exit code {finished.exit_code}: {said}" if said else f"exit code {finished.exit_code}"
 
 
 def api_failure(message: object, *, status: object = None, retry_after: float | None = None) -> WorkerFailed:
     """Tell a usage limit from other errors. Pass only the CLI's error, never the model's own words."""
-    detail = str(message).strip()[: 2 * _DETAIL]
+    detail = mask(str(message)).strip()[: 2 * _DETAIL]
     if status == 429 or _LIMIT.search(detail):
         wait = seconds_until_reset(detail) if retry_after is None else max(retry_after, 0)
         return WorkerFailed(Fault.USAGE_LIMIT, detail, retry_after=wait)

@@ -2,12 +2,12 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
 from fsm.git.patch import file_patches
+from fsm.masking import mask
 from fsm.protocol.paths import covered
 from fsm.protocol.records import Attempt, Run, State
 from fsm.workflow.site import Site
@@ -47,6 +47,8 @@ def copy_files_the_brief_names(site: Site, run: Run) -> None:
         source, target = site.where.root / name, site.reading_room.path / name
         with suppress(OSError):  # most such words name no file yet
             stays_inside = target.resolve().is_relative_to(site.reading_room.path)
-            if stays_inside and not os.path.lexists(target) and source.stat().st_size <= MAX_NAMED_FILE_BYTES:
+            is_small = source.is_file() and source.stat().st_size <= MAX_NAMED_FILE_BYTES
+            if stays_inside and is_small and not os.path.lexists(target):
                 target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, target)
+                text = source.read_bytes().decode(errors="surrogateescape")
+                target.write_bytes(mask(text).encode(errors="surrogateescape"))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from fsm.errors import InputError
 from fsm.git.history import Entry, History
+from fsm.masking import mask_json
 from fsm.protocol.records import Attempt, Run, Slice, State
 from fsm.protocol.states import EVALUATORS, Role
 from fsm.reading import parse_json, within_limit
@@ -93,7 +94,7 @@ def slice_files(state: State, attempt: Attempt, history: History) -> dict[str, b
 def mission_receipt(run: Run) -> dict[str, bytes]:
     assert run.wave, "a mission only closes on a wave"
     fields = {
-        "brief": dump(run.brief),
+        "brief": mask_json(dump(run.brief)),
         "judged": run.wave.head,
         "slices": run.accepted,
         "votes": dump(run.wave.votes),
@@ -135,8 +136,14 @@ def read_versioned(data: bytes, source: str) -> dict[str, Any]:
     return value
 
 
+def stored_bytes(history: History, path: str, entry: Entry | None) -> bytes:
+    if history.size(entry) > MAX_RECEIPT:
+        raise InputError(f"{path}: is longer than the limit of {MAX_RECEIPT:,} bytes")
+    return history.content(entry)
+
+
 def read_receipt(history: History, path: str, entry: Entry | None) -> Receipt:
-    stored = read_versioned(history.content(entry), path)
+    stored = read_versioned(stored_bytes(history, path, entry), path)
     attempt = load(Attempt, {name: value for name, value in stored.items() if name not in _BESIDE_THE_ATTEMPT}, path)
     if attempt.outcome not in OUTCOMES:
         raise InputError(f"{path}: outcome: {attempt.outcome[:80]!r} is not one of {', '.join(OUTCOMES)}")
@@ -144,7 +151,7 @@ def read_receipt(history: History, path: str, entry: Entry | None) -> Receipt:
 
 
 def ledger_lines(history: History, tree: str) -> list[bytes]:
-    return [line for line in history.content(history.entry(tree, LEDGER)).splitlines() if line.strip()]
+    return [line for line in stored_bytes(history, LEDGER, history.entry(tree, LEDGER)).splitlines() if line.strip()]
 
 
 def ledger_problem(history: History, basis: str, tree: str, attempt: Attempt) -> str | None:

@@ -11,10 +11,11 @@ from fsm.process.ancestry import inherited
 from fsm.protocol import events
 from fsm.protocol.guards.authority import not_from_inside_a_turn
 from fsm.protocol.machines import Machines
-from fsm.protocol.records import State
+from fsm.protocol.records import State, replaced
 from fsm.protocol.states import Role
 from fsm.protocol.step import Guard, Moved, Step
 from fsm.store.location import TURN_VARIABLE, Location
+from fsm.store.redaction import redacted
 from fsm.store.state import Store
 
 # Stands in for TURN_VARIABLE while the worker is a function in this process.
@@ -69,6 +70,14 @@ def _note(event: events.Event, step: Step) -> str:
     return ""
 
 
+def _with_task_redacted(state: State, event: events.Event) -> State:
+    """A task may have been written where a variable was not set, and selection is its way into a commit."""
+    item = state.slices.get(event.slice) if isinstance(event, events.Select) else None
+    if item is None or (task := redacted(item.task)) is item.task:
+        return state
+    return State(state.run, {**state.slices, item.id: replaced(item, {"task": task})})
+
+
 class Session:
     def __init__(self, where: Location, machines: Machines, listeners: Iterable[Listener], actor: Role) -> None:
         self.where = where
@@ -90,8 +99,9 @@ class Session:
         now = now or time.time()
         if event.actor is Role.NESTED:  # a confined role cannot take the lock, and should hear the real reason
             self.require([not_from_inside_a_turn])
+        event = redacted(event)
         with self.store.locked() as state:
-            step = self.machines.decide(state, event, now)
+            step = self.machines.decide(_with_task_redacted(state, event), event, now)
             described = {
                 "at": round(now, 3),
                 "event": event.name,
@@ -112,7 +122,7 @@ class Session:
 
     def rehearse(self, event: events.Event) -> Step:
         """Decide without recording, before an act that should not happen for a step that is refused."""
-        return self.machines.decide(self.store.read(), event, time.time())
+        return self.machines.decide(self.store.read(), redacted(event), time.time())
 
     def require(self, guards: Iterable[Guard], event: object = None, state: State | None = None) -> None:
         step = Step(self.machines, state or self.store.read(), self.actor, time.time())
