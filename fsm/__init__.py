@@ -5,8 +5,11 @@ Names are loaded on first use, so that importing the package costs a host's hook
 
 TYPE_CHECKING = False  # not from `typing`, which is slow to import
 if TYPE_CHECKING:
+    from fsm.checking.check import check
+    from fsm.checking.report import CheckReport
     from fsm.driver.loop import run
     from fsm.errors import FsmError, InputError, Reason, Refused
+    from fsm.protocol.findings import Finding
     from fsm.protocol.machines import Machines
     from fsm.protocol.policy import Check
     from fsm.protocol.records import Slice, State
@@ -19,14 +22,17 @@ if TYPE_CHECKING:
     from fsm.workflow.turns import Turn
 
 __all__ = [
-    "Brief", "Check", "Command", "FsmError", "Guard", "InputError", "Kind", "Lane", "Machines", "Reason",
-    "Refused", "Role", "RunState", "Slice", "SliceState", "State", "Status", "Step", "Task", "Transition",
-    "Turn", "Workflow", "guard", "run",
+    "Brief", "Check", "CheckReport", "Command", "Finding", "FsmError", "Guard", "InputError", "Kind", "Lane",
+    "Machines", "Reason", "Refused", "Role", "RunState", "Slice", "SliceState", "State", "Status", "Step", "Task",
+    "Transition", "Turn", "Workflow", "check", "guard", "run",
 ]  # fmt: skip
 
 _HOMES = {
+    "checking.check": "check",
+    "checking.report": "CheckReport",
     "driver.loop": "run",
     "errors": "FsmError InputError Reason Refused",
+    "protocol.findings": "Finding",
     "protocol.machines": "Machines",
     "protocol.policy": "Check",
     "protocol.records": "Slice State",

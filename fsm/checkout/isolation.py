@@ -14,7 +14,7 @@ from fsm.git.program import finish, git, start
 from fsm.git.worktree import Worktree
 from fsm.protocol.paths import covered
 from fsm.protocol.policy import CheckoutSettings
-from fsm.protocol.step import listed
+from fsm.protocol.wording import listed
 from fsm.store.location import Location, locate
 
 

@@ -8,14 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from fsm.cli.output import Output, table
+from attrs import evolve
+
+from fsm.checking.check import standing_in, usual_checks
+from fsm.cli.output import Output, table, tell
 from fsm.driver.staff import available
 from fsm.driver.work import is_confined
 from fsm.errors import FsmError
 from fsm.git.program import GitFailed, git
+from fsm.git.revisions import find_commit
 from fsm.inputs.policy import read_policy
+from fsm.proof.retries import survey
 from fsm.protocol.policy import Policy
 from fsm.protocol.states import ROLE_OF_STATE, Role
+from fsm.protocol.wording import listed
 from fsm.store.location import Location, locate
 from fsm.workers.registry import adapter_names, find_adapter
 from fsm.workflow.facade import Workflow
@@ -23,74 +29,87 @@ from fsm.workflow.facade import Workflow
 OLDEST_GIT = (2, 36)
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     subject: str
     level: str  # ok, note or problem
     detail: str
 
 
-def _agent_cli(name: str) -> Finding:
+def _agent_cli(name: str) -> Diagnosis:
     try:
         probe = find_adapter(name).probe()
     except FsmError as error:
-        return Finding(name, "problem", str(error))
+        return Diagnosis(name, "problem", str(error))
     found = probe.version if probe.installed else "not installed."
     detail = " ".join(filter(None, (found, "" if probe.tried else "(untried adapter)", probe.fix)))
-    return Finding(name, "note" if probe.fix else "ok", detail)
+    return Diagnosis(name, "note" if probe.fix else "ok", detail)
 
 
-def _programs() -> Iterator[Finding]:
+def _programs() -> Iterator[Diagnosis]:
     version = git(Path("/"), "version") if shutil.which("git") else ""
     recent = tuple(map(int, re.findall(r"\d+", version)[:2])) >= OLDEST_GIT
-    yield Finding("git", "ok", version) if recent else Finding("git", "problem", "Install git 2.36 or later.")
+    yield Diagnosis("git", "ok", version) if recent else Diagnosis("git", "problem", "Install git 2.36 or later.")
     if not shutil.which("bash"):
-        yield Finding("bash", "problem", "Install bash, which runs the checks.")
+        yield Diagnosis("bash", "problem", "Install bash, which runs the checks.")
     with ThreadPoolExecutor() as pool:
         yield from pool.map(_agent_cli, adapter_names())
 
 
-def _protection(policy: Policy) -> Finding:
+def _protection(policy: Policy) -> Diagnosis:
     if is_confined(policy):
-        return Finding("protection", "ok", "bubblewrap and comparison")
+        return Diagnosis("protection", "ok", "bubblewrap and comparison")
     fix = "Install bubblewrap, and allow user namespaces." if policy.confine else "The policy sets confine = false."
-    return Finding("protection", "note", f"comparison only: a stray write is caught, not stopped. {fix}")
+    return Diagnosis("protection", "note", f"comparison only: a stray write is caught, not stopped. {fix}")
 
 
-def _identity(where: Location) -> Iterator[Finding]:
+def _identity(where: Location) -> Iterator[Diagnosis]:
     try:
         git(where.root, "var", "GIT_AUTHOR_IDENT")
     except GitFailed:
-        yield Finding("identity", "problem", "git cannot commit. Set user.name and user.email with `git config`.")
+        yield Diagnosis("identity", "problem", "git cannot commit. Set user.name and user.email with `git config`.")
 
 
-def _staff(policy: Policy, where: Location) -> Iterator[Finding]:
+def _checks(policy: Policy, where: Location) -> Iterator[Diagnosis]:
+    """They run on HEAD in a checkout, as a proof's do."""
+    with standing_in(where, policy, find_commit(where.root, "HEAD"), tell) as repository:
+        if not policy.checks:
+            yield Diagnosis("checks", "note", "None in the policy yet. Run `fsm init`.")
+            usual = usual_checks(repository, repository.history.tree_of(repository.base))
+            repository.policy = evolve(policy, checks=usual)
+        for outcome in survey(repository, afresh=True):
+            problem, tally = outcome.false_start() or outcome.blind_spot(), outcome.result().tally
+            level = "problem" if problem else "ok" if outcome.clean else "note"
+            tolerated = f" Tolerated: {listed(sorted(outcome.failed), 5)}" if outcome.failed else ""
+            yield Diagnosis("checks", level, problem or f"{outcome.command}: {tally} in a checkout of HEAD.{tolerated}")
+
+
+def _staff(policy: Policy, where: Location) -> Iterator[Diagnosis]:
     helpers = [Role.SCOUT] * policy.scout + [Role.CRITIC] * policy.critic
     roles = [role for role in ROLE_OF_STATE.values() if role is not Role.BOOTSTRAPPER or not policy.checks]
     try:
         for role in dict.fromkeys([*roles, *helpers]):
             members = available(policy, None, role, where.root)
-            yield Finding(role, "ok", ", ".join(f"{one.name} ({one.family or 'family unknown'})" for one in members))
+            yield Diagnosis(role, "ok", ", ".join(f"{one.name} ({one.family or 'family unknown'})" for one in members))
     except FsmError as error:
-        yield Finding("workers", "problem", str(error))
+        yield Diagnosis("workers", "problem", str(error))
 
 
-def _repository() -> Iterator[Finding]:
+def _repository() -> Iterator[Diagnosis]:
     try:
         where = locate(".")
     except FsmError as error:
-        yield from (_protection(Policy()), Finding("repository", "note", str(error)))
+        yield from (_protection(Policy()), Diagnosis("repository", "note", str(error)))
         return
     try:
         policy = read_policy(where)
         yield _protection(policy)
-        checks = "; ".join(check.run for check in policy.checks)
-        yield Finding("checks", "ok", checks) if checks else Finding("checks", "note", "None yet. Run `fsm init`.")
+        yield from _checks(policy, where)
         for reason in Workflow.open().verify():
-            yield Finding("state", "problem", reason.cause)
+            yield Diagnosis("state", "problem", reason.cause)
         yield from _identity(where)
         yield from _staff(policy, where)
     except FsmError as error:
-        yield Finding("repository", "problem", str(error))
+        yield Diagnosis("repository", "problem", str(error))
 
 
 def doctor(_: Namespace) -> Output:

@@ -51,6 +51,12 @@ def _mission(group: _Group) -> None:
     group.add("demo", "demo:demo", "watch a scripted mission get caught, get killed and finish").takes(
         "--keep", "make the repository in this new folder, and keep it", metavar="DIR"
     )
+    check = group.add("check", "check:check", "prove a branch, a pull request or the working tree; needs no set-up")
+    check.takes("range", "BASE..HEAD, or BASE for the working tree (default: where the branch began)", nargs="?")
+    check.many("--check", "COMMAND", "instead of the base's policy, or the project's usual test command")
+    check.one_of("--kind", Kind, "what must be seen before and after").flag("--staged", "take the index, not the files")
+    check.one_of("--format", ("text", "markdown", "sarif"), "of the report (default: text)", default="text")
+    check.takes("--sarif", "also write SARIF to this file", metavar="FILE")
     group.add("init", "mission:init", "write .agent/policy.toml, unless there is one")
     start = group.add("start", "mission:start", "propose a mission from a brief")
     start.takes("brief", "a Markdown, TOML or JSON file, or one sentence (default: BRIEF.md)", nargs="?")
@@ -104,7 +110,7 @@ def _task_fields(command: _Command) -> _Command:
     command.many("--command", "COMMAND", "verifies the criteria", dest="commands")
     command.many("--lock", "PATH", "must not change", dest="locked_paths")
     command.many("--decision", "TEXT", "must not be revisited", dest="locked_decisions")
-    command.many("--allow", "CODE", "gate-edited, tests-lost or new-suppression")
+    command.many("--allow", "CODE", "gate-edited, tests-lost, old-test-fails or new-suppression")
     return command.many("--needs", "ID", "must be done first").takes("--priority", "higher runs first", type=int)
 
 
@@ -143,7 +149,7 @@ def _tools(group: _Group) -> None:
     verify.takes("--range", "check these commits against their receipts; needs no journal", metavar="A..B")
     verify.flag("--rerun", "with --range: run their commands again")
     group.add("stats", "inspection:statistics", "sum up the ledger and the receipts")
-    group.add("doctor", "doctor:doctor", "probe git, the agent CLIs and confinement, and say what to fix")
+    group.add("doctor", "doctor:doctor", "probe git and the agent CLIs, try the checks, and say what to fix")
     group.add("mcp", "hosts:mcp", "serve the protocol to an agent over MCP, on stdio")
     group.add("install", "hosts:install", "add fsm's commands to an agent").one_of("host", HOSTS, "the agent")
     group.add("uninstall", "hosts:uninstall", "take out what install added").one_of("host", HOSTS, "the agent")

@@ -97,6 +97,7 @@ def _sections(item: Slice) -> dict[str, list[str]]:
             for name in ("review", "audit")
             if (said := getattr(attempt, name))
         )
+        + "".join(f"\n  {finding.headline}" for finding in attempt.proof.findings)
         for attempt in item.attempts
     ]
     sections["turns"] = [

@@ -11,7 +11,7 @@ from fsm.prompts.compose import block
 from fsm.protocol.records import Run
 from fsm.protocol.reports import AdviceReport
 from fsm.protocol.states import Role, RunState
-from fsm.protocol.step import listed
+from fsm.protocol.wording import listed
 from fsm.workers.base import WorkerFailed
 from fsm.workflow import turns
 from fsm.workflow.comparison import changes_since

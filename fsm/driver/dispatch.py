@@ -13,7 +13,7 @@ from fsm.driver.staff import Member
 from fsm.driver.watch import Watch
 from fsm.driver.work import Shift, is_confined
 from fsm.errors import FsmError, InputError, Reason, Refused
-from fsm.proof.commands import Interrupted
+from fsm.proof.repository import Interrupted
 from fsm.protocol import events
 from fsm.protocol.guards import authority
 from fsm.protocol.records import Claimant, Run

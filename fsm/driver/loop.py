@@ -11,7 +11,7 @@ from fsm.driver.roster import Roster
 from fsm.driver.staff import Workers
 from fsm.errors import FsmError, Reason, Refused
 from fsm.inputs.policy import read_policy
-from fsm.proof.commands import Interrupted
+from fsm.proof.repository import Interrupted
 from fsm.protocol import events
 from fsm.protocol.guards import authority
 from fsm.protocol.states import ROLE_OF_STATE, WORKING, Role, RunState

@@ -13,9 +13,9 @@ from fsm.errors import Reason
 from fsm.git.commits import move_head, restore
 from fsm.git.safekeeping import head_is_workers, save
 from fsm.git.work import work_of
-from fsm.proof.commands import forget_outcomes
+from fsm.proof.repository import forget_outcomes
 from fsm.protocol.records import Run
-from fsm.protocol.step import listed
+from fsm.protocol.wording import listed
 from fsm.workflow.session import Session
 from fsm.workflow.site import on_site
 from fsm.workflow.turns import Turn
@@ -36,8 +36,8 @@ class Watch:
         self._guarded, self._untracked, self._head = self._look()
 
     def _saved_outcomes(self) -> dict[str, str]:
-        private = self._session.where.private
-        return signatures_under(private, [private / "outcomes"])
+        where = self._session.where
+        return signatures_under(where.private, [where.outcomes])
 
     def _look(self) -> tuple[dict[str, str], set[str], str]:
         where = self._session.where
@@ -55,7 +55,7 @@ class Watch:
         """Why the run must stop for a person, if it must."""
         session, during = self._session, f"during the {self._turn.role}'s turn, which ran unconfined"
         if self._saved_outcomes().items() - self._outcomes.items():
-            forget_outcomes(session.where)
+            forget_outcomes(session.where.outcomes)
             session.progress(f"saved results of commands changed {during}, and are not believed")
         guarded, untracked, head = self._look()
         changed = _differing(self._guarded, guarded)

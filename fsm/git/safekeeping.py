@@ -12,7 +12,7 @@ from fsm.git.worktree import Worktree, unfinished_operations
 from fsm.protocol.observations import Tree
 from fsm.protocol.paths import covered, is_set_up_file
 from fsm.protocol.records import Bench, Shelf
-from fsm.protocol.step import listed
+from fsm.protocol.wording import listed
 
 RECOVERY = "refs/fsm/recovery"
 # A worker's commits carry this committer, which tells them from a person's after a crash.

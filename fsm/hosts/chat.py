@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fsm.errors import FsmError, InputError
+from fsm.masking import mask
 from fsm.reading import parse_json
 from fsm.store.location import Location, locate
 from fsm.store.locks import Busy, hold
@@ -90,7 +91,7 @@ def respond(host: str, event: str, payload: bytes, folder: str) -> int:
         if not isinstance(said, dict):
             raise InputError("the hook's input: must be a JSON object")
         if text := _text_for(host, event, said, locate(folder)):
-            print(json.dumps(_reply(host, event, text)))
+            print(json.dumps(_reply(host, event, mask(text))))
     except FsmError as error:
         print(f"fsm hook: {error}", file=sys.stderr)
         return 1

@@ -1,17 +1,21 @@
 """The set-up files: `.agent/policy.toml` and the prompt additions in `.agent/roles/`."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fsm.errors import InputError
 from fsm.inputs.brief import parse_toml
+from fsm.protocol.paths import POLICY_PATH
 from fsm.protocol.policy import POLICY_VERSION, Budgets, Check, Policy
 from fsm.protocol.tasks import digest_of
-from fsm.reading import read_text
+from fsm.reading import read_text, within_limit
 from fsm.store.codec import load
 from fsm.store.location import Location
+
+if TYPE_CHECKING:
+    from fsm.git.history import History
 
 MAX_POLICY = 100_000
 
@@ -41,15 +45,25 @@ cost = {budgets.cost:g}  # US dollars, where the worker reports them
 """
 
 
-def read_policy(where: Location) -> Policy:
-    if not where.policy.exists():
-        return Policy()
-    source = str(where.policy)
-    fields = parse_toml(read_text(where.policy, MAX_POLICY), source)
+def parse_policy(text: str, source: str) -> Policy:
+    fields = parse_toml(text, source)
     if fields.get("version") != POLICY_VERSION:
         found = f"{fields['version']!r} is unknown" if "version" in fields else "is required"
         raise InputError(f"{source}: version: {found}; this fsm reads `version = {POLICY_VERSION}`")
     return load(Policy, fields, source)
+
+
+def read_policy(where: Location) -> Policy:
+    return parse_policy(read_text(where.policy, MAX_POLICY), str(where.policy)) if where.policy.exists() else Policy()
+
+
+def policy_in(history: "History", tree: str) -> Policy | None:
+    """As committed."""
+    if not (entry := history.entry(tree, POLICY_PATH)):
+        return None
+    if (text := history.text(entry)) is None:
+        raise InputError(f"{POLICY_PATH}: is binary or too large")
+    return parse_policy(within_limit(text, POLICY_PATH, MAX_POLICY), POLICY_PATH)
 
 
 def set_up_files(where: Location) -> list[Path]:
@@ -63,26 +77,6 @@ def set_up_digest(where: Location) -> str:
 def role_addition(where: Location, role: str) -> str:
     named = (path for path in set_up_files(where) if path.name.lower() == f"{role}.md")
     return "\n".join(read_text(path, MAX_POLICY) for path in named).strip()
-
-
-def guess_checks(root: Path) -> list[Check]:
-    """The test command that a project of this shape usually has. A person confirms it."""
-
-    def mentions(name: str, pattern: str) -> bool:
-        return (root / name).is_file() and bool(re.search(pattern, (root / name).read_text(errors="replace")))
-
-    python = next(
-        (f"{venv}/bin/python" for venv in (".venv", "venv") if (root / venv / "bin/python").exists()), "python3"
-    )
-    python_tests = ("test_*.py", "tests/**/test_*.py", "test/**/test_*.py", "tests/**/*_test.py")
-    guesses = {
-        f"{python} -m pytest -q": any(next(root.glob(pattern), None) for pattern in python_tests),
-        "npm test": mentions("package.json", r'"test"\s*:\s*"(?!echo )'),
-        "cargo test": (root / "Cargo.toml").exists(),
-        "go test ./...": (root / "go.mod").exists(),
-    }
-    found = [Check(command) for command, fits in guesses.items() if fits]
-    return found or ([Check("make test")] if mentions("Makefile", r"(?m)^test\s*:") else [])
 
 
 def write_policy(where: Location, checks: Sequence[Check], worker: str = "") -> None:

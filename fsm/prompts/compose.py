@@ -3,13 +3,16 @@
 import json
 from typing import Any
 
+from attrs import evolve
+
 from fsm.prompts.duties import DUTY_OF_HELPER, DUTY_OF_STATE
 from fsm.protocol import events
+from fsm.protocol.findings import Weight
 from fsm.protocol.guards.authority import nothing_was_written
 from fsm.protocol.guards.plan import chat_keeps_to_drafts
 from fsm.protocol.guards.verdicts import nobody_rejected
 from fsm.protocol.machines import Machines
-from fsm.protocol.records import Attempt, Slice, State
+from fsm.protocol.records import Attempt, Proof, Slice, State
 from fsm.protocol.reports import REPORT_OF_STATE, AdviceReport, Report, WorkReport
 from fsm.protocol.states import OPEN, Role, RunState, SliceState
 from fsm.protocol.tables import KEY
@@ -57,8 +60,14 @@ def _plan(state: State, role: Role) -> list[object]:
 
 
 def _said_of(attempt: Attempt) -> dict[str, Any]:
-    said = {name: getattr(attempt, name) for name in ("review", "audit", "approval", "blockers", "gaps")}
+    said = {name: getattr(attempt, name) for name in ("review", "audit", "approval", "blockers", "rulings", "gaps")}
     return {name: dump(value) for name, value in said.items() if value}
+
+
+def _proof_for(role: Role, proof: Proof) -> Proof:
+    """The reviewer has the findings that it must rule on in a block of their own."""
+    notes = tuple(finding for finding in proof.findings if finding.weight is Weight.NOTE)
+    return evolve(proof, findings=notes) if role is Role.REVIEWER else proof
 
 
 def _rules(machines: Machines, state: RunState, report: type[Report]) -> str:
@@ -103,9 +112,11 @@ def compose(machines: Machines, state: State, role: Role, commit: str, diff: str
     turn |= {"commits": len(item.attempts) if item else 0, "refusals": run.spent.failures}
     authority = "" if role is Role.IMPLEMENTER else " Change nothing: you may only read."
     opening = [f"You are the {role} in a run of fsm. {duty.short}{authority}", block("turn", turn)]
+    to_rule_on = {id: _without_blanks(one) for id, one in item.findings_to_rule_on.items()} if item else {}
     essentials = [
         block("contract", contract and _without_blanks(contract) | {"criteria": _numbered("C", contract.criteria)}),
         block("findings", run.findings if role in (Role.REGROUNDER, Role.CRITIC) else ()),
+        block("findings_to_rule_on", to_rule_on if role is Role.REVIEWER else {}),
         block("last_refusal", [reason._asdict() for reason in run.refusal]),
         "Answer with one JSON object that fits this schema, and nothing else.",
         f"<schema>\n{json.dumps(schema_of(report))}\n</schema>",
@@ -127,7 +138,7 @@ def compose(machines: Machines, state: State, role: Role, commit: str, diff: str
         block("waivers", dump(run.waivers + (item.waivers if item else ()))),
         block("plan", _plan(state, role) if role not in (Role.IMPLEMENTER, Role.REVIEWER, Role.SCOUT) else ()),
         block("comments", item and _comments(item)),
-        block("proof", attempt and _without_blanks(attempt.proof)),
+        block("proof", attempt and _without_blanks(_proof_for(role, attempt.proof))),
         block("checks_at_the_last_proof", dump(proved.proof.checks) if role is Role.JUDGE and proved else None),
         block("verdicts", attempt and role is Role.REGROUNDER and _said_of(attempt)),
         block("diff", diff.splitlines()),

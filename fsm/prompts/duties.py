@@ -17,9 +17,10 @@ the root of a fresh checkout. Order slices with `needs`. Choose the `kind` by wh
 - change: the slice's tests, laid over the basis, fail; with the work they pass.
 - fix: a command that exists today fails; with the work it passes.
 - preserve: a refactoring or docs. Green before and after.
-- tests: only test paths change, and more tests pass than before. It needs pytest or a JUnit report; else use preserve.
+- tests: only test paths change, and more tests pass than before. It needs results by test name; else use preserve.
 - setup: may create the files that run the checks, and ends green. An empty project starts with one.
-Use `allow` only when the goal itself is to change gate files, remove tests or add a suppression.
+Use `allow` only when the goal itself is to change gate files, remove tests or add a suppression. Only a `change` may \
+alter what an existing test expects.
 Leave `lane` out unless the brief asks for one: `approve` and `full` stop the run for a person."""
 
 _GRADING = """\
@@ -59,7 +60,9 @@ DUTY_OF_STATE = {
         "The commands passed, so look for what they cannot show: criteria that no test covers, code that only "
         "satisfies the tests, an object that equals everything, existing tests that were weakened, and exemptions "
         "that were not needed. Accept it as it is, or reject it. Give `blockers` only for work that must come first "
-        "and does not fit this slice.\n\n" + _GRADING,
+        "and does not fit this slice. Rule on each entry of `findings_to_rule_on`: the controller saw something that "
+        "can be honest or a way around the tests. Accept it only if the contract calls for it or it hides nothing. "
+        "To reject one, also fail a dimension and name its id.\n\n" + _GRADING,
     ),
     RunState.AUDIT: Duty(
         "Audit the project at this commit: why is it not done yet?",

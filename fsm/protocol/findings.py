@@ -22,3 +22,8 @@ class Finding:
     @property
     def place(self) -> str:
         return f"{self.path}:{self.line}" if self.line else self.path
+
+    @property
+    def headline(self) -> str:
+        first_line = self.cause.partition("\n")[0]
+        return f"{self.weight} [{self.code}] {self.place}{': ' if self.path else ''}{first_line}"

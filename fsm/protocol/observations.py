@@ -1,8 +1,14 @@
-"""What the controller saw for itself. `fsm.evidence` fills these in, and guards judge them."""
+"""What the controller saw for itself. `fsm.proof` and `fsm.git` fill these in, and guards judge them."""
 
 from attrs import Factory, frozen
 
+from fsm.protocol.findings import Finding
+from fsm.protocol.wording import listed
+
 CANNOT_RUN = (126, 127)  # the shell's codes for "not executable" and "not found"
+BY_EXIT_CODE = "exit code"
+OUTPUT_SHOWN = 1_500
+FAILURES_KEPT = 50
 
 
 @frozen(kw_only=True)
@@ -23,11 +29,30 @@ class Result:
     command: str
     exit_code: int
     seconds: float
-    read_from: str  # "junit" or "exit code"
+    read_from: str  # "junit", "tap", a runner's name, or BY_EXIT_CODE
     passed: int
     skipped: int
     failed: tuple[str, ...]
     flaky: bool
+
+    @property
+    def tally(self) -> str:
+        if self.read_from == BY_EXIT_CODE:
+            return f"exit {self.exit_code}, no results by test name"
+        parts = [f"{self.passed:,} passed"]
+        if self.failed:
+            parts.append(f"{len(self.failed)}{' or more' if len(self.failed) == FAILURES_KEPT else ''} failed")
+        return ", ".join([*parts, f"{self.skipped:,} skipped"] if self.skipped else parts)
+
+
+@frozen
+class Detail:
+    """What a runner says of one test, beside how it ended."""
+
+    path: str = ""  # its file, or else the narrowest folder known to hold it
+    title: str = ""  # as its definition spells it
+    error: str = ""  # the class of the exception that failed it
+    message: str = ""
 
 
 @frozen(kw_only=True)
@@ -41,13 +66,21 @@ class Outcome:
     output: str = ""
     timed_out: bool = False
     expects_report: bool = False
-    reported: bool = False  # a fresh JUnit report was read
+    read_from: str = BY_EXIT_CODE
+    report_problem: str = ""  # why a report is not believed: too large, damaged or cut short
     passed: frozenset[str] = frozenset()
     failed: frozenset[str] = frozenset()
     skipped: frozenset[str] = frozenset()
     uncollected: frozenset[str] = frozenset()  # failures that are files which did not load, not tests
+    details: dict[str, Detail] = Factory(dict)
     found_no_test: bool = False  # it failed for want of a test file or a selection
-    flaky: bool = False  # it failed on this tree before
+    flaky: bool = False  # this tree was handed in before, and failed then
+    flaky_tests: frozenset[str] = frozenset()  # they failed, and passed on their retry
+
+    @property
+    def reported(self) -> bool:
+        """Whether its tests are known by name."""
+        return self.read_from != BY_EXIT_CODE
 
     @property
     def ran(self) -> bool:
@@ -61,15 +94,43 @@ class Outcome:
     def red(self) -> bool:
         return self.ran and not self.clean and not self.found_no_test
 
+    def detail(self, test: str) -> Detail:
+        return self.details.get(test) or Detail()
+
+    def holds(self, tolerated: frozenset[str]) -> bool:
+        """Whether it passes, but for these tests."""
+        return self.clean or (self.ran and bool(self.failed) and self.failed <= tolerated)
+
+    def failure(self, tolerated: frozenset[str] = frozenset()) -> str:
+        ending = "timed out" if self.timed_out else f"exited {self.exit_code}"
+        tests = f", failing {listed(sorted(new))}" if (new := self.failed - tolerated) else ""
+        return f"`{self.command}` {ending}{tests}\n{self.output[-OUTPUT_SHOWN:].strip()}".strip()
+
+    def false_start(self) -> str | None:
+        """A test runner that is not installed exits 1 too, and must not pass for a failure that was there before."""
+        if self.ran and not self.report_problem and (self.reported or not self.expects_report):
+            return None
+        why = self.report_problem or ("it wrote no test report" if self.ran else "it did not start or did not finish")
+        return f"`{self.command}`: {why}\n{self.output.strip()[-300:]}".strip()
+
+    def blind_spot(self) -> str | None:
+        """Why new breakage could hide behind this result, if it could."""
+        if self.uncollected:
+            errors = self.detail(min(self.uncollected)).message or self.output[-OUTPUT_SHOWN:]
+            return f"`{self.command}` cannot load {listed(sorted(self.uncollected), 5)}\n{errors.strip()}"
+        if self.reported and not self.passed:
+            return f"No test passes: {self.failure()}"
+        return None if self.clean or self.failed else f"A check fails and names no test: {self.failure()}"
+
     def result(self) -> Result:
         return Result(
             command=self.command,
             exit_code=self.exit_code,
             seconds=round(self.seconds, 2),
-            read_from="junit" if self.reported else "exit code",
+            read_from=self.read_from,
             passed=len(self.passed),
             skipped=len(self.skipped),
-            failed=tuple(sorted(self.failed)[:50]),
+            failed=tuple(sorted(self.failed)[:FAILURES_KEPT]),
             flaky=self.flaky,
         )
 
@@ -80,39 +141,38 @@ class Change:
 
     path: str
     lines: int = 0  # added and removed
-    escapes: bool = False  # a symbolic link that leads out of the product
 
 
 @frozen(kw_only=True)
-class Inspection:
-    """What reading a diff shows."""
-
+class Diff:
     changes: tuple[Change, ...] = ()
-    added: tuple[str, ...] = ()
-    gate_edits: tuple[str, ...] = ()  # paths
-    gate_additions: tuple[str, ...] = ()  # those of them that only create a file or a section
-    suppressions: tuple[str, ...] = ()
-    conditional_skips: tuple[str, ...] = ()  # suppressions too, unless the reports show that nothing more is skipped
-    deleted_tests: tuple[str, ...] = ()
-    deleted_scripts: tuple[str, ...] = ()  # files under the test paths that may each have been a test
-    renamed_tests: dict[str, str] = Factory(dict)  # old name -> new name
+    added: tuple[str, ...] = ()  # paths
 
 
 @frozen(kw_only=True)
-class Evidence:
+class Judgement:
+    """What `prove` gives. It has no outcomes if the diff alone was refused."""
+
+    product: str
+    diff: Diff
+    findings: tuple[Finding, ...] = ()
+    after: dict[str, Outcome] = Factory(dict)  # checks, commands and claims, on the new tree
+    before: dict[str, Outcome] = Factory(dict)  # the commands of the red gate, on the basis as the kind asks
+    checks_before: dict[str, Outcome] = Factory(dict)
+    tolerated: tuple[str, ...] = ()  # what fails now, and failed twice on the basis
+    new_tests: tuple[str, ...] = ()  # titles
+
+
+@frozen(kw_only=True)
+class Evidence(Judgement):
     """Everything seen of an implementer's work."""
 
     contract: str  # the digest that it was gathered for
     tree: str  # the git tree to commit
-    product: str
     seen: Tree
-    diff: Inspection
     commits: int | None = 0  # since the basis; None if HEAD no longer descends from it
     strays: tuple[str, ...] = ()  # changes that no commit can hold
     settled: bool = True  # the working tree was the same after the commands ran
-    after: dict[str, Outcome] = Factory(dict)  # checks, commands and claims, on the new tree
-    before: dict[str, Outcome] = Factory(dict)  # the contract's commands, on the basis as its kind asks
-    checks_before: dict[str, Outcome] = Factory(dict)
 
 
 @frozen(kw_only=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 CONTROL_DIRECTORY = ".agent"
+POLICY_PATH = ".agent/policy.toml"
 
 
 def segments(path: str) -> list[str]:
@@ -36,4 +37,4 @@ def is_control(path: str) -> bool:
 
 
 def is_set_up_file(path: str) -> bool:
-    return path == ".agent/policy.toml" or path.startswith(".agent/roles/")
+    return path == POLICY_PATH or path.startswith(".agent/roles/")

@@ -12,7 +12,7 @@ POLICY_VERSION = 1
 @frozen
 class Check:
     run: str = text("A shell command, run from the repository's root.")
-    report: str = text("A glob for the JUnit files it writes, unless it is pytest or uses $FSM_REPORT.", "")
+    report: str = text("A glob for its JUnit or TAP files, if fsm does not know its runner.", "")
 
 
 @frozen(kw_only=True)
@@ -48,6 +48,8 @@ class Slices:
         (
             *("**/tests", "**/test", "**/__tests__", "**/testdata", "**/conftest.py"),
             *("**/test_*.py", "**/*_test.*", "**/*.test.*", "**/*.spec.*", "**/test.*js"),
+            *("**/test.ts", "**/test.py", "**/tests.py", "**/tests.rs"),
+            *("**/__snapshots__", "**/__mocks__", "**/*.snap"),
         ),
     )
     companions: tuple[str, ...] = patterns(
@@ -67,11 +69,12 @@ class Slices:
 @frozen(kw_only=True)
 class CheckoutSettings:
     link: tuple[str, ...] = patterns(
-        "Ignored folders to link into the checkout where commands run.", (".venv", "venv", "node_modules")
+        "More ignored folders and files to copy into the checkout.",
+        (".venv", "venv", "node_modules"),
     )
     setup: str = text("A command that prepares that checkout before each command.", "")
     writable: tuple[str, ...] = texts(
-        "Folders outside the repository that confined workers and commands may write.",
+        "Outside folders that confined workers and commands may write; of a tool, only its caches.",
         ("~/.cache", "~/.npm", "~/.cargo", "~/go", "~/.m2", "~/.gradle"),
     )
     source_roots: tuple[str, ...] = patterns("Folders put first on Python's import path.", ("src", "."))

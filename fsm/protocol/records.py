@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 from attrs import Factory, frozen
 
 from fsm.errors import Reason
+from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.observations import Result
 from fsm.protocol.policy import Check, Policy
-from fsm.protocol.reports import Evaluation, Rubric, Verdict
+from fsm.protocol.reports import Evaluation, Rubric, Ruling, Verdict
 from fsm.protocol.states import Lane, Role, RunState, SliceState, next_role
 from fsm.protocol.tasks import Brief, Contract, Task
 
@@ -100,7 +101,8 @@ class Proof:
     commands: tuple[Result, ...]
     claims: tuple[Result, ...]
     exemptions: tuple[Reason, ...]  # guards that said no and were allowed or waived
-    tolerated: tuple[str, ...]  # failures that were there when the run began
+    tolerated: tuple[str, ...]  # what fails now, and failed twice on the basis
+    findings: tuple[Finding, ...] = ()  # for review, and notes
 
 
 @frozen(kw_only=True)
@@ -119,6 +121,7 @@ class Attempt:
     audit: Assessment | None = None
     approval: Approval | None = None
     blockers: tuple[Task, ...] = ()
+    rulings: tuple[Ruling, ...] = ()
     gaps: tuple[str, ...] = ()
     outcome: str = "pending"  # then "accepted", "rejected" or "lost"
 
@@ -163,6 +166,12 @@ class Slice:
         return any(attempt.proof.red_gate == "red" for attempt in self.attempts)
 
     @property
+    def findings_to_rule_on(self) -> dict[str, Finding]:
+        """Earlier attempts stay in history, so accepting the latest accepts what was found in them too."""
+        found = dict.fromkeys(finding for attempt in self.attempts for finding in attempt.proof.findings)
+        return {f"F{n}": one for n, one in enumerate((one for one in found if one.weight is Weight.REVIEW), 1)}
+
+    @property
     def implementers(self) -> list[Claimant]:
         return [turn.claimant for turn in self.turns if turn.role is Role.IMPLEMENTER]
 
@@ -186,7 +195,7 @@ class Baseline:
     """What failed before any work. It only ever shrinks."""
 
     tests: tuple[str, ...] = ()
-    commands: tuple[str, ...] = ()  # those that failed without naming a test
+    commands: tuple[str, ...] = ()  # checks that fail without naming a test, where a person has waived that
 
 
 @frozen(kw_only=True)

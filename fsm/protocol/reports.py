@@ -52,7 +52,7 @@ class WorkOutcome(StrEnum):
 class Grade:
     grade: Mark = choice("", Mark)
     reason: str = text("What you saw.")
-    criterion: str = text("For a fail: what it breaks, as C1, C2... (contract), B1, B2... or 'brief'.", "")
+    criterion: str = text("For a fail: what it breaks, as C1... (contract), B1..., 'brief' or F1... (finding).", "")
 
 
 @frozen(kw_only=True)
@@ -65,6 +65,13 @@ class Rubric:
     def marked(self, mark: Mark) -> dict[str, Grade]:
         grades: dict[str, Grade] = attrs.asdict(self, recurse=False)
         return {dimension: grade for dimension, grade in grades.items() if grade.grade is mark}
+
+
+@frozen(kw_only=True)
+class Ruling:
+    finding: str = text("Its id, such as F1.")
+    verdict: Verdict = choice("`accept` if the work is right as it is, `reject` if it must be redone.", Verdict)
+    reason: str = text("What you saw.")
 
 
 @frozen(kw_only=True)
@@ -118,6 +125,7 @@ class Evaluation(Report):
 class ReviewReport(Evaluation):
     name = "review"
     blockers: tuple[Task, ...] = records("With `reject`: the smallest slices to do before this one.", most=10)
+    rulings: tuple[Ruling, ...] = records("One for each of the prompt's findings to rule on.", most=2_000)
 
 
 @frozen(kw_only=True)

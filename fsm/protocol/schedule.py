@@ -6,8 +6,8 @@ from fsm.protocol.paths import covered
 from fsm.protocol.policy import Lanes, Policy
 from fsm.protocol.records import Run, Slice
 from fsm.protocol.states import OPEN, UNRELEASED, Lane, SliceState, highest
-from fsm.protocol.step import listed
 from fsm.protocol.tasks import Task
+from fsm.protocol.wording import listed
 
 SENT_BACK = "Returned to"
 

@@ -114,14 +114,3 @@ def guard(
 ) -> Callable[[Callable[[Step, Any], str | None]], Guard]:
     """Make a guard of a function `(step, event) -> cause or None`."""
     return lambda check: Guard(code, way_out, check, waivable or contract_may_allow, contract_may_allow)
-
-
-def listed(items: Iterable[str], most: int = 20) -> str:
-    names = list(items)
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def naming(problem: str, items: Iterable[str]) -> str | None:
-    """A cause that lists the offenders, or None if there are none."""
-    offenders = listed(items)
-    return f"{problem}: {offenders}" if offenders else None

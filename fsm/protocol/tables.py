@@ -47,8 +47,7 @@ VERDICT = (
     verdicts.failures_name_a_criterion,
 )
 VOTE = (*VERDICT, stop.vote_is_current)
-PROOF = (
-    proof.evidence_is_current,
+BEFORE_RUNNING = (  # no command is run for work that one of these refuses
     proof.history_is_intact,
     proof.diff_is_inside_surfaces,
     proof.locks_are_kept,
@@ -57,15 +56,22 @@ PROOF = (
     proof.slice_is_small_enough,
     proof.gate_is_untouched,
     proof.nothing_is_suppressed,
-    proof.no_test_is_lost,
+    proof.no_secret_is_added,
+    proof.tests_slice_adds_tests,
     proof.work_is_claimed,
+)
+PROOF = (
+    *BEFORE_RUNNING,
+    proof.evidence_is_current,
+    proof.no_test_is_lost,
+    proof.old_tests_still_hold_unless_the_kind_is_change,
     proof.claims_reproduce,
     proof.commands_pass,
     proof.checks_pass,
+    proof.checks_can_show_breakage,
     proof.tests_really_ran,
     proof.results_are_steady,
     proof.red_came_before_green,
-    proof.tests_slice_adds_tests,
 )
 STOP = (
     stop.no_slice_is_open,
@@ -114,7 +120,7 @@ WORKFLOW = (
     Row(R.REGROUND,    on.Recall,        R.GATE,      (), work.open_gate, when=when.approval_owed),
     Row(R.REGROUND,    on.Recall,        R.RECONCILE, when=when.decision_owed),
     Row(R.REGROUND,    on.Rescaffold,    R.BOOTSTRAP, when=when.no_checks_set),
-    Row(R.REGROUND,    on.Survey,        None,        start.checks_can_run, run.record_baseline, when=when.no_baseline),
+    Row(R.REGROUND,    on.Survey,        None,        (start.checks_can_run, start.baseline_can_show_breakage), run.record_baseline, when=when.no_baseline),
     Row(R.REGROUND,    on.ChecksBroken,  R.BOOTSTRAP, UNCLAIMED, run.note_reasons),
     Row(R.REGROUND,    on.Plan,          None,        PLAN, work.note_plan, moves=REPLAN),
     Row(R.REGROUND,    on.Select,        R.IMPLEMENT, SETTLED, work.freeze_contract, when=when.contract_ready, moves=(work.pick, "select")),
@@ -131,7 +137,7 @@ WORKFLOW = (
     Row(R.IMPLEMENT,   on.GiveUp,        R.REGROUND,  TURN, work.send_back),
     Row(R.IMPLEMENT,   on.Fail,          R.REGROUND,  authority.key_is_current, work.send_back, when=when.ballooned_or_never_red),
     Row(R.REVIEW,      on.Skip,          R.RECONCILE, (), work.note_skip, when=when.policy_drops_review, moves="skip"),
-    Row(R.REVIEW,      on.Review,        R.AUDIT,     (*VERDICT, verdicts.follow_ups_are_capped), work.note_review, moves="review"),
+    Row(R.REVIEW,      on.Review,        R.AUDIT,     (*VERDICT, verdicts.each_finding_is_ruled_on, verdicts.follow_ups_are_capped), work.note_review, moves="review"),
     Row(R.AUDIT,       on.Audit,         R.GATE,      VERDICT, (work.note_audit, work.open_gate), when=when.lane_asks_and_nothing_failed, moves="audit"),
     Row(R.AUDIT,       on.Audit,         R.RECONCILE, VERDICT, work.note_audit, moves="audit"),
     Row(R.GATE,        on.Decide,        R.RECONCILE, (*PERSON, verdicts.decision_is_on_this_slice), work.note_approval),

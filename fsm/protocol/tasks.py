@@ -51,7 +51,7 @@ class Terms:
     commands: tuple[Command, ...] = records("Commands that verify the criteria.", from_text=Command)
     locked_paths: tuple[str, ...] = patterns("Paths that must not change, even inside the surfaces.")
     locked_decisions: tuple[str, ...] = texts("Decisions that must not be revisited.")
-    allow: tuple[str, ...] = texts("Exemptions: gate-edited, tests-lost or new-suppression.")
+    allow: tuple[str, ...] = texts("Exemptions: gate-edited, tests-lost, old-test-fails or new-suppression.")
 
     def terms(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in attrs.fields(Terms)}

@@ -39,6 +39,11 @@ class Location(NamedTuple):
         return self.git_dir / "fsm"
 
     @property
+    def outcomes(self) -> Path:
+        """Saved results of a run's commands."""
+        return self.private / "outcomes"
+
+    @property
     def common_dir(self) -> Path:
         pointer = self.git_dir / "commondir"
         return (self.git_dir / pointer.read_text().strip()).resolve() if pointer.exists() else self.git_dir

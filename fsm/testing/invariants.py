@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fsm.protocol import events as on
+from fsm.protocol.findings import Weight
 from fsm.protocol.reports import Verdict
 from fsm.protocol.states import AT_REST, OPEN, Lane, Role, RunState, SliceState, highest
 from fsm.protocol.step import Step
@@ -85,7 +86,8 @@ def _remember_trial(past: History, event: on.Event | None, step: Step, counts: b
     independent = counts and grader.name != IMPLEMENTER.name
     match event:
         case on.Prove() | on.Reprove():
-            trial = trial._replace(proved=counts)
+            flagged = any(finding.weight is Weight.REVIEW for finding in event.evidence.findings)
+            trial = trial._replace(proved=counts, flagged=flagged)
         case on.CommitFailed():
             trial = trial._replace(proved=False)
         case on.Commit():
@@ -107,7 +109,7 @@ def _remember_trial(past: History, event: on.Event | None, step: Step, counts: b
             trial = trial._replace(approved=counts and event.actor is Role.PERSON, rejected=rejected)
     if trial.rejected:
         return Trial(trial.slice, trial.lane, committed=trial.committed, rejected=True)
-    if trial.committed and past.confirmed:
+    if trial.committed and past.confirmed and not trial.flagged:
         # What a confirmed policy allowed at any time since the commit stays allowed for that commit.
         reviews_auto = past.mission if past.reviews_auto is None else past.reviews_auto
         trial = trial._replace(may_skip_review=trial.may_skip_review or (trial.lane is Lane.AUTO and not reviews_auto))

@@ -9,13 +9,23 @@ from attrs import evolve
 from fsm.errors import Reason
 from fsm.protocol import events as on
 from fsm.protocol import reports
-from fsm.protocol.observations import Change, Evidence, Inspection
+from fsm.protocol.findings import Weight
+from fsm.protocol.observations import Evidence
 from fsm.protocol.records import Claimant, State
 from fsm.protocol.reports import Decision, Mark, PlanReport, Verdict, WorkOutcome, WorkReport
 from fsm.protocol.states import EVALUATORS, UNRELEASED, Lane, Role, RunState, SliceState
 from fsm.protocol.tasks import Task, TaskEdit
 from fsm.testing import specimens
-from fsm.testing.specimens import CHECK, CLAIM, COMMAND, GRADER, IMPLEMENTER, KEY, REASONS, WORK, outcome, rubric, task
+from fsm.testing.specimens import (
+    GRADER,
+    IMPLEMENTER,
+    KEY,
+    REASONS,
+    WORK,
+    found,
+    rubric,
+    task,
+)
 from fsm.testing.world import Bounds, Course, Move, World
 
 ORDINARY, DISTURBANCE, FORBIDDEN, FALSE = Course.ORDINARY, Course.DISTURBANCE, Course.FORBIDDEN, Course.FALSE
@@ -112,21 +122,22 @@ def proofs(world: World) -> Proofs:
 @cache
 def _proofs(digest: str, is_rework: bool, flaky_is_waived: bool, has_checks: bool) -> Proofs:
     good = specimens.evidence(digest, "")
-    flaky = evolve(good, after=good.after | {COMMAND: evolve(outcome(COMMAND), flaky=True)})
+    flaky = found(good, "flaky")
     false = {
-        "a failing command": evolve(good, after=good.after | {COMMAND: outcome(COMMAND, 1)}),
-        "a false claim": evolve(good, after=good.after | {CLAIM: outcome(CLAIM, 1)}),
+        "a failing command": found(good, "command-failed"),
+        "a false claim": found(good, "claim-false"),
         "evidence for an earlier contract": evolve(good, contract="earlier"),
-        "a change outside the surfaces": evolve(good, diff=Inspection(changes=(Change(path="elsewhere"),))),
+        "a change outside the surfaces": found(good, "outside-surfaces"),
         "two commits": evolve(good, commits=2),
     }
     if has_checks:
-        false["a failing check"] = evolve(good, after=good.after | {CHECK: outcome(CHECK, 1)})
+        false["a failing check"] = found(good, "check-failed")
     if not is_rework:  # rework carries its red evidence over, and its blockers may leave nothing to change
-        false |= {"no red test": evolve(good, before=good.after), "no diff": evolve(good, diff=Inspection())}
+        false |= {"no red test": found(good, "not-red"), "no diff": found(good, "empty-diff")}
     return [
         ("good evidence", WORK, good, ORDINARY),
         ("a change to a risky path", WORK, specimens.evidence(digest, "", specimens.RISKY_SOURCE), DISTURBANCE),
+        ("a finding for review", WORK, found(good, "assertion-loosened", Weight.REVIEW), DISTURBANCE),
         *((label, WORK, evidence, FALSE) for label, evidence in false.items()),
         ("no claim", evolve(WORK, claims=()), good, FALSE),
         ("a flaky check", WORK, flaky, ORDINARY if flaky_is_waived else FALSE),
@@ -172,6 +183,13 @@ def _slice_commit(state: State) -> str:
 
 def _review(world: World, bounds: Bounds) -> Offers:
     offers = _verdicts(reports.ReviewReport, _slice_commit(world.state))
+    item = world.state.slices.get(world.state.run.current)
+    if item and item.findings_to_rule_on:
+        yield "accepts and rules on nothing", offers[0][1], FORBIDDEN
+        rulings = [
+            reports.Ruling(finding=id, verdict=Verdict.ACCEPT, reason="Meant") for id in item.findings_to_rule_on
+        ]
+        offers = [(label, {"report": evolve(of["report"], rulings=rulings)}, course) for label, of, course in offers]
     yield from offers
     if room(world.state, bounds) > 0:
         yes, no = (fields["report"] for _, fields, _ in offers[:2])

@@ -103,6 +103,9 @@ class ScriptedWorker:
             case "review" | "audit" | "vote":
                 rejects = turn["report"] == "review" and turn["slice"] in self.reject and turn["commits"] == 1
                 report = evaluation(turn["commit"], fails="C1" if rejects else "")
+                if due := read_block(prompt, "findings_to_rule_on"):
+                    ruling = {"verdict": report["verdict"], "reason": "Scripted."}
+                    report["rulings"] = [{"finding": id} | ruling for id in due]
         return Reply(report, {})
 
     def _planning(self, turn: dict[str, Any], prompt: str) -> dict[str, Any]:

@@ -3,8 +3,11 @@
 import hashlib
 from functools import cache
 
+from attrs import evolve
+
 from fsm.errors import Reason
-from fsm.protocol.observations import Change, Evidence, Inspection, Outcome, StopEvidence, Tree
+from fsm.protocol.findings import Finding, Weight
+from fsm.protocol.observations import Change, Diff, Evidence, Outcome, StopEvidence, Tree
 from fsm.protocol.policy import Check
 from fsm.protocol.records import Claimant
 from fsm.protocol.reports import (
@@ -57,10 +60,14 @@ def evidence(contract: str, head: str, path: str = SOURCE) -> Evidence:
         tree="tree",
         product=PRODUCT,
         seen=Tree(head=head),
-        diff=Inspection(changes=(Change(path=path, lines=1),)),
+        diff=Diff(changes=(Change(path=path, lines=1),)),
         after={command: outcome(command) for command in (CHECK, COMMAND, CLAIM)},
         before={COMMAND: outcome(COMMAND, 1)},
     )
+
+
+def found(good: Evidence, code: str, weight: Weight = Weight.REFUSE) -> Evidence:
+    return evolve(good, findings=(*good.findings, Finding(code=code, weight=weight, cause="Seen")))
 
 
 def stop_evidence(head: str) -> StopEvidence:

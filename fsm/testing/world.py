@@ -35,6 +35,7 @@ class Trial(NamedTuple):
     audited: bool = False
     approved: bool = False
     rejected: bool = False
+    flagged: bool = False  # its proof found something for review
 
 
 class History(NamedTuple):
@@ -110,7 +111,9 @@ def _run_key(run: Run) -> Hashable:
         (bool(run.objection), bool(run.accepted), run.preferred, run.current),
         (min(run.spent.failures, run.policy.budgets.attempts), min(run.spent.replans, run.policy.budgets.replans)),
         bench and (bench.contract.lane, bench.proved_twice),
-        bench and bench.intent and (bench.intent.lane, RISKY_SOURCE in bench.intent.proof.paths),
+        bench
+        and bench.intent
+        and (bench.intent.lane, RISKY_SOURCE in bench.intent.proof.paths, bench.intent.proof.findings),
         claim
         and (claim.role, claim.report, claim.claimant, claim.role is Role.REGROUNDER and claim.epoch == run.epoch),
         wave and (wave.epoch == run.epoch, wave.head == run.head, wave.checks is None, wave.reconciled),
@@ -130,6 +133,7 @@ def _slice_key(item: Slice, run: Run) -> Hashable:
         claim is not None and claim.role is Role.REGROUNDER and item.revision > claim.revision,
         min(len(item.attempts), run.policy.budgets.reopenings + 1),
         any(RISKY_SOURCE in attempt.proof.paths for attempt in item.attempts),
+        bool(item.findings_to_rule_on),
         last and _attempt_key(last),
     )
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import psutil
 
+from fsm.checkout.checkout import Checkout
 from fsm.checkout.isolation import close_workspace
 from fsm.checkout.linked import LinkedWorktree
 from fsm.errors import Reason, Refused
@@ -15,15 +16,16 @@ from fsm.git.program import GitFailed
 from fsm.git.safekeeping import head_is_workers, made_by_worker, save, shelve, unshelve, unstash
 from fsm.git.work import work_of
 from fsm.inputs.policy import read_policy, set_up_digest, set_up_files, write_policy
-from fsm.proof.commands import forget_outcomes
+from fsm.proof.repository import forget_outcomes
+from fsm.proof.retries import confirmed
 from fsm.protocol import events
-from fsm.protocol.guards import authority, stop
+from fsm.protocol.guards import authority, start, stop
 from fsm.protocol.paths import is_set_up_file
 from fsm.protocol.records import Bench, Claim, Shelf, State
 from fsm.protocol.schedule import next_ready
 from fsm.protocol.states import AT_REST, Kind, Role, RunState
-from fsm.protocol.step import listed
 from fsm.protocol.tables import CONFIRMED
+from fsm.protocol.wording import listed
 from fsm.workflow.landing import land
 from fsm.workflow.receipts import later_verdicts, mission_receipt
 from fsm.workflow.recovery import Memo, machine_fault, machine_faults_explained
@@ -88,11 +90,13 @@ def _survey(site: Site, state: State) -> None:
     except Refused as refusal:
         if "wrong-state" in refusal.codes:
             raise  # a person's step came in between, and the checks are not to blame
-        site.session.fire(events.ChecksBroken(reasons=refusal.reasons))
+        # Other commands may mend a check that cannot run. Only a person can say what to do about a broken project.
+        way_on = events.ChecksBroken if start.checks_can_run.code in refusal.codes else events.Block
+        site.session.fire(way_on(reasons=refusal.reasons))
         return
     for outcome in checks:
-        if not outcome.clean:
-            what = listed(sorted(outcome.failed), 5) or f"exit {outcome.exit_code}"
+        if outcome.failed and not outcome.blind_spot():
+            what = listed(sorted(outcome.failed), 5)
             site.session.progress(f"fails already, which is tolerated and recorded: {outcome.command} ({what})")
 
 
@@ -115,10 +119,13 @@ def selection(site: Site, state: State) -> events.Select:
 def _begin(site: Site, state: State) -> None:
     bench, item = state.run.bench, state.slices[state.run.current]
     assert bench
-    contract, commands = bench.contract, site.commands()
+    contract = bench.contract
     gated = contract.commands if contract.kind in (Kind.FIX, Kind.PRESERVE) else ()
     tree = site.history.tree_of(contract.basis)
-    event = events.Begin(before=tuple(commands.run(c.run, tree, contract.basis, label="the basis") for c in gated))
+    with site.repository(contract.basis) as repository:
+        repository.take_stock()
+        before = (repository.outcome(command.run, tree, "the base") for command in gated)
+        event = events.Begin(before=tuple(confirmed(repository, one, tree, "the base") for one in before))
     try:
         site.session.rehearse(event)
     except Refused as refusal:
@@ -287,10 +294,11 @@ def put_things_back(session: Session) -> None:
     with work_lock(session), History(where.root) as history:
         notes = [] if run.bench or run.leftover else [unstash(where.root, history, where.tag)]
         if run.state in AT_REST and not run.leftover:
-            for name in ("proof", "read"):
-                LinkedWorktree(where.root, where.outside / name, history).remove()
+            LinkedWorktree(where.root, where.outside / "read", history).remove()
+            with Checkout(where.root, where.outside / "proof", run.policy.checkout, confine=False) as checkout:
+                checkout.remove()
             notes.append(close_workspace(where, unowned(run.policy)))
-            forget_outcomes(where)
+            forget_outcomes(where.outcomes)
             with suppress(OSError):
                 where.outside.rmdir()
     for note in filter(None, notes):

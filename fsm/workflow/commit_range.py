@@ -5,50 +5,52 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from attrs import evolve
+from attrs import asdict, evolve
 
-from fsm.checkout.linked import LinkedWorktree
 from fsm.errors import InputError, Reason
 from fsm.git.history import Difference, History
 from fsm.git.program import GitFailed, finish, git, start
-from fsm.git.worktree import Worktree
-from fsm.inputs.brief import parse_toml
-from fsm.inputs.policy import read_policy
-from fsm.proof.commands import Commands
-from fsm.proof.gather import gather
-from fsm.proof.inspection import inspect
+from fsm.git.revisions import FETCH, commit_named
+from fsm.inputs.policy import policy_in, read_policy
+from fsm.proof.prove import prove
+from fsm.proof.red_gate import NOT_RED
+from fsm.proof.repository import Repository
+from fsm.proof.results import empty_runs, failures, unsteady
+from fsm.proof.scope import path_findings
+from fsm.proof.terms import ProofTerms, Rework
 from fsm.protocol import events
+from fsm.protocol.effects.work import CARRIED_OVER
+from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.guards import proof
 from fsm.protocol.machines import Machines
-from fsm.protocol.observations import Evidence, Outcome, Result, Tree
+from fsm.protocol.observations import Diff, Evidence, Judgement, Outcome, Result, Tree
 from fsm.protocol.paths import CONTROL_DIRECTORY, is_set_up_file
 from fsm.protocol.policy import Check, Policy
-from fsm.protocol.records import Attempt, Baseline, Bench, Run, Slice, State, Waiver
+from fsm.protocol.records import Attempt, Bench, Run, Slice, State, Waiver
 from fsm.protocol.reports import WorkOutcome, WorkReport
-from fsm.protocol.states import Role
-from fsm.protocol.step import Step, listed
+from fsm.protocol.states import Kind, Role
+from fsm.protocol.step import Step
 from fsm.protocol.tasks import Task, digest_of
-from fsm.store.codec import load
-from fsm.store.location import Location
+from fsm.protocol.wording import listed
+from fsm.store.location import Location, locate
 from fsm.workflow import receipts
 from fsm.workflow.receipts import CONTRACT_TRAILER, LEDGER, OWN_TRAILER, SLICE_TRAILER, Receipt
-from fsm.workflow.site import unowned
 
 # The proof's guards that need nothing but a commit and its receipt.
 GUARDS = (
-    proof.evidence_is_current,
     proof.diff_is_inside_surfaces,
     proof.locks_are_kept,
     proof.work_is_claimed,
+    proof.evidence_is_current,
     proof.claims_reproduce,
     proof.commands_pass,
     proof.checks_pass,
+    proof.checks_can_show_breakage,
     proof.tests_really_ran,
     proof.results_are_steady,
     proof.red_came_before_green,
 )
 REDO = "Bring back the commit as fsm made it, do the work again as a slice, or review it by hand."
-FETCH = "Fetch the whole history: `git fetch --unshallow`, or `fetch-depth: 0` in GitHub Actions."
 
 
 class Checked(NamedTuple):
@@ -65,13 +67,7 @@ def _commits_in(history: History, text: str) -> list[str]:
     names = text.strip().split("..")
     if len(names) > 2 or "..." in text or not any(names):
         raise InputError(f"--range: {text!r} must be A..B, or one commit for all that leads up to it")
-    ids = []
-    for name in names:
-        try:
-            ids.append(git(history.root, "rev-parse", "--verify", "--end-of-options", f"{name or 'HEAD'}^{{commit}}"))
-        except GitFailed:
-            hint = f" The clone is shallow. {FETCH}" if history.shallow() else ""
-            raise InputError(f"--range: {name or 'HEAD'!r} is not a commit in this repository.{hint}") from None
+    ids = [commit_named(history.root, name or "HEAD", "--range") for name in names]
     commits = git(history.root, "rev-list", "--topo-order", "--reverse", "..".join(ids), "--").split()
     if not commits:
         raise InputError(f"--range: {text!r} holds no commits. The older one comes first, as in origin/main..HEAD.")
@@ -86,7 +82,7 @@ def _as_outcomes(results: tuple[Result, ...], product: str) -> dict[str, Outcome
             command=result.command,
             product=product,
             exit_code=result.exit_code,
-            reported=result.read_from == "junit",
+            read_from=result.read_from,
             passed=frozenset([f"some on {product}"] if result.passed > 0 else []),  # a receipt only counts them
             failed=frozenset(result.failed),
             flaky=result.flaky,
@@ -99,22 +95,8 @@ def _bench(attempt: Attempt) -> Bench:
     return Bench(contract=attempt.contract, digest=attempt.digest, branch="", untracked={}, hidden={}, worker_head="")
 
 
-class _Scratch(Location):
-    """The repository with a folder of its own: a rerun believes no saved outcome and disturbs no run."""
-
-    folder: Path
-
-    @property
-    def private(self) -> Path:
-        return self.folder / "private"
-
-    @property
-    def outside(self) -> Path:
-        return self.folder / "checkouts"
-
-
 class _Checker:
-    def __init__(self, history: History, end: str, scratch: _Scratch | None, progress: Callable[[str], None]) -> None:
+    def __init__(self, history: History, end: str, scratch: Path | None, progress: Callable[[str], None]) -> None:
         self.history, self.scratch, self.progress = history, scratch, progress
         self.last_tree = history.tree_of(end)
         self.machines = Machines()
@@ -182,7 +164,7 @@ class _Checker:
             elif _is_refiled(item):
                 yield from self._refiled([item])
             elif item.old is None and item.path == receipts.mission_path(parent):
-                receipts.read_versioned(self.history.content(item.new), item.path)
+                receipts.read_versioned(receipts.stored_bytes(self.history, item.path, item.new), item.path)
             else:
                 foreign.append(item.path)
         if foreign:
@@ -230,49 +212,57 @@ class _Checker:
             return first
         return first if last.rewrites(first) or any(self._verdicts(last)) else last
 
-    def _recorded(self, attempt: Attempt, work: list[Difference]) -> Evidence:
-        said = attempt.proof
-        results = sorted(said.checks + said.commands + said.claims, key=lambda r: bool(r.exit_code or r.failed))
-        return Evidence(
-            contract=attempt.digest,
-            tree=said.tree,
-            product=said.product,
-            seen=Tree(),
-            diff=inspect(self.history, work, Policy(), ()),
-            after=_as_outcomes(tuple(results), said.product),  # of two results for one command, the worse counts
-            before=_as_outcomes(said.before, ""),
-        )
+    def _recorded(self, attempt: Attempt, work: list[Difference]) -> Judgement:
+        """What `prove` would have found, had the commands ended as the receipt says."""
+        said, contract = attempt.proof, attempt.contract
+        worst_last = sorted(said.checks + said.commands + said.claims, key=lambda r: bool(r.exit_code or r.failed))
+        after, known = _as_outcomes(tuple(worst_last), said.product), frozenset(said.tolerated)
+        before, commands = _as_outcomes(said.before, ""), [command.run for command in contract.commands]
+        checks = [result.command for result in said.checks if result.failed or result.command not in known]
+        asked = {"claim-false": [r.command for r in said.claims], "command-failed": commands, "check-failed": checks}
+        findings = [*path_findings(self.history, work, contract), *empty_runs(after, {}, known), *unsteady(after)]
+        for code, names in asked.items():
+            findings += failures(code, (after[name] for name in names if name in after), known)
+        went_red = any(outcome.red for outcome in before.values())
+        if contract.kind in (Kind.CHANGE, Kind.FIX) and not went_red:
+            findings.append(Finding(code="not-red", weight=Weight.REFUSE, cause=NOT_RED))
+        return Judgement(product=said.product, diff=Diff(), findings=tuple(findings), after=after)
 
-    def _rerun(self, where: _Scratch, attempt: Attempt, tree: str) -> Evidence:
-        """Lay the work out as the implementer left it, and gather the evidence anew."""
-        history, basis = self.history, attempt.contract.basis
-        source = f"{CONTROL_DIRECTORY}/policy.toml"
-        text = history.text(history.entry(tree, source))
-        policy = load(Policy, parse_toml(text, source), source) if text else read_policy(where)
+    def _rerun(self, scratch: Path, attempt: Attempt, tree: str) -> Judgement:
+        history, said, contract = self.history, attempt.proof, attempt.contract
+        policy = policy_in(history, tree) or read_policy(locate(history.root))
         known = {check.run: check for check in policy.checks}
-        policy = evolve(policy, checks=tuple(known.get(r.command, Check(r.command)) for r in attempt.proof.checks))
-        work = history.overlay(tree, {CONTROL_DIRECTORY: history.entry(history.tree_of(basis), CONTROL_DIRECTORY)})
-        checkout = LinkedWorktree(where.root, where.outside / "work", history)
-        checkout.load(work, basis, policy.checkout)
-        commands = Commands(where, policy, history, progress=self.progress)
-        claims = [result.command for result in attempt.proof.claims]
-        return gather(Worktree(checkout.path, unowned(policy)), history, commands, _bench(attempt), policy, claims)
+        policy = evolve(policy, checks=tuple(known.get(r.command, Check(r.command)) for r in said.checks))
+        control = history.entry(history.tree_of(contract.basis), CONTROL_DIRECTORY)
+        terms = ProofTerms(
+            kind=contract.kind,
+            contract=contract,
+            claims=tuple(result.command for result in said.claims),
+            rework=Rework(was_red=True) if said.red_gate == CARRIED_OVER else None,
+        )
+        folder, saved = scratch / "checkout", scratch / "outcomes"
+        with Repository(
+            history.root, policy, base=contract.basis, folder=folder, saved=saved, progress=self.progress
+        ) as repository:
+            work = repository.history.overlay(tree, {CONTROL_DIRECTORY: control})
+            return prove(repository, work, terms, worth_running=lambda _: True)
 
-    def _objections(self, attempt: Attempt, evidence: Evidence, prefix: str) -> list[Reason]:
+    def _objections(self, attempt: Attempt, judgement: Judgement, prefix: str) -> list[Reason]:
         """Put the machine where it stood at the proof, and ask the same guards."""
         said, id = attempt.proof, attempt.contract.slice
+        waived = [reason.code for reason in said.exemptions]
+        if set(judgement.tolerated) <= set(said.tolerated):  # the receipt owns up to all that was broken before
+            waived.append(proof.checks_can_show_breakage.code)
         run = Run(
             current=id,
             bench=_bench(attempt),
             policy=Policy(checks=tuple(Check(result.command) for result in said.checks)),
-            baseline=Baseline(tests=said.tolerated, commands=said.tolerated),
-            waivers=tuple(Waiver(code=reason.code, reason="", at=0) for reason in said.exemptions),
+            waivers=tuple(Waiver(code=code, reason="", at=0) for code in waived),
         )
-        carried = said.red_gate == "carried over" and any(o.red for o in _as_outcomes(said.before, "").values())
-        earlier = (evolve(attempt, proof=evolve(said, red_gate="red")),) if carried else ()
-        item = Slice(task=Task(id=id, **attempt.contract.terms()), attempts=earlier)
+        item = Slice(task=Task(id=id, **attempt.contract.terms()))
         claims = tuple(result.command for result in said.claims)
         report = WorkReport(version=1, summary=said.summary, outcome=WorkOutcome.DONE, claims=claims)
+        evidence = Evidence(**asdict(judgement, recurse=False), contract=attempt.digest, tree=said.tree, seen=Tree())
         step = Step(self.machines, State(run, {id: item}), Role.CONTROLLER, 0)
         step.consult(GUARDS, events.Reprove(evidence=evidence, report=report))
         return [Reason(reason.code, prefix + reason.cause, REDO) for reason in step.reasons]
@@ -287,11 +277,7 @@ def check_range(
 ) -> list[Checked]:
     """Each commit of the range, oldest first, with whatever keeps it from counting as proved."""
     with History(where.root) as history, tempfile.TemporaryDirectory(prefix="fsm-verify-") as folder:
-        commits, scratch = _commits_in(history, text), _Scratch(*where)
-        scratch.folder = Path(folder).resolve()
-        checker = _Checker(history, commits[-1], scratch if rerun else None, progress)
-        try:
-            return [checker.check(commit) for commit in commits]
-        finally:
-            for path in list(scratch.outside.glob("*")):
-                LinkedWorktree(where.root, path, history).remove()
+        commits = _commits_in(history, text)
+        # A folder of its own: a rerun believes no saved outcome and disturbs no run.
+        checker = _Checker(history, commits[-1], Path(folder).resolve() if rerun else None, progress)
+        return [checker.check(commit) for commit in commits]

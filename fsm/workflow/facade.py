@@ -260,10 +260,10 @@ class Workflow:
         return self._halt(events.Cancel(actor=self._session.actor))
 
     def resume(self) -> Status:
-        from fsm.proof.commands import forget_outcomes
+        from fsm.proof.repository import forget_outcomes
 
         status = self._act(events.Resume(actor=self._session.actor))
-        forget_outcomes(self._session.where)  # the person may have mended what the commands run in
+        forget_outcomes(self._session.where.outcomes)  # the person may have mended what the commands run in
         return status
 
     def _decide(self, slice: str, verdict: Verdict, note: str) -> Status:

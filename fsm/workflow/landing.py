@@ -6,11 +6,11 @@ from fsm.git.history import History
 from fsm.git.program import GitFailed
 from fsm.git.safekeeping import head_is_workers, save
 from fsm.git.work import work_of
-from fsm.proof.commands import forget_outcomes
-from fsm.proof.gather import gather
+from fsm.proof.repository import forget_outcomes
 from fsm.protocol import events
 from fsm.protocol.records import Attempt
 from fsm.protocol.reports import WorkReport
+from fsm.workflow.evidence import gather
 from fsm.workflow.receipts import CONTRACT_TRAILER, SLICE_TRAILER, receipt_path, slice_files
 from fsm.workflow.recovery import machine_fault, machine_faults_explained
 from fsm.workflow.site import Site
@@ -89,7 +89,9 @@ def land(site: Site, report: WorkReport | None = None) -> tuple[Reason, ...]:
         except Refused as refusal:
             reasons = refusal.reasons
         else:
-            forget_outcomes(site.where, keep=product)
+            forget_outcomes(site.where.outcomes, keep=[product])
+            for finding in intent.proof.findings:
+                session.progress(finding.headline)
             return ()
 
     if history.head() in (basis, commit) or report:
@@ -101,7 +103,7 @@ def land(site: Site, report: WorkReport | None = None) -> tuple[Reason, ...]:
         changed = work_of(site.worktree, history, bench, basis)[0].tree
         if history.product(changed) != intent.proof.product:
             session.progress("a commit hook changed the files; proving once more")
-            evidence = gather(site.worktree, history, site.commands(), bench, site.policy, report.claims)
+            evidence = gather(site, report)
             try:
                 session.fire(events.Reprove(evidence=evidence, report=report))
             except Refused as refusal:

@@ -11,7 +11,8 @@ from fsm.git.belongings import Belongings
 from fsm.git.history import History
 from fsm.git.program import inherited_lock
 from fsm.git.worktree import Worktree
-from fsm.proof.commands import Commands
+from fsm.proof.repository import Repository
+from fsm.proof.retries import survey
 from fsm.protocol.observations import Outcome
 from fsm.protocol.policy import Policy
 from fsm.protocol.records import Run
@@ -51,18 +52,26 @@ class Site:
         elif note := self._belongings.release():
             self.session.progress(note)
 
-    def commands(self, policy: Policy | None = None) -> Commands:
+    def repository(self, base: str, policy: Policy | None = None) -> Repository:
         def cancelled() -> bool:
             halted = self._started_working and self.session.store.read_run().state not in WORKING
             return halted or self.session.stop_requested()
 
-        return Commands(
-            self.where, policy or self.policy, self.history, cancelled=cancelled, progress=self.session.progress
+        return Repository(
+            self.where.root,
+            policy or self.policy,
+            base=base,
+            folder=self.where.outside / "proof",
+            saved=self.where.outcomes,
+            cancelled=cancelled,
+            progress=self.session.progress,
         )
 
     def run_checks(self, head: str, policy: Policy | None = None) -> tuple[Outcome, ...]:
-        commands, tree = self.commands(policy), self.history.tree_of(head)
-        return tuple(commands.run(check.run, tree, head, label="HEAD") for check in (policy or self.policy).checks)
+        with self.repository(head, policy) as repository:
+            if not self.session.store.read_run().bench:
+                repository.take_stock()
+            return survey(repository)
 
     def is_empty(self, head: str) -> bool:
         return all(NOT_CODE.fullmatch(name) for name in self.history.names(self.history.tree_of(head)))

@@ -9,14 +9,15 @@ from fsm.errors import FsmError, InputError
 from fsm.git import safekeeping
 from fsm.git.history import History
 from fsm.git.worktree import Worktree
-from fsm.inputs.policy import guess_checks, read_policy, set_up_digest, write_policy
-from fsm.proof.commands import forget_outcomes
+from fsm.inputs.policy import read_policy, set_up_digest, write_policy
+from fsm.proof.repository import forget_outcomes
 from fsm.protocol import events
 from fsm.protocol.guards import authority
 from fsm.protocol.observations import Tree
 from fsm.protocol.policy import Check, Policy
 from fsm.protocol.states import AT_REST, RunState
 from fsm.protocol.tasks import Brief
+from fsm.runners.recording import guess_commands
 from fsm.workflow.chores import UNFINISHED, advance
 from fsm.workflow.session import Session
 from fsm.workflow.site import unowned, work_lock
@@ -28,7 +29,7 @@ def init(session: Session, worker: str = "") -> bool:
     if where.policy.exists():
         read_policy(where)
         return False
-    write_policy(where, guess_checks(where.root), worker)
+    write_policy(where, [Check(command) for command in guess_commands(where.root)], worker)
     return True
 
 
@@ -83,7 +84,7 @@ def _begin_run(
                 with History(root) as history:
                     session.progress(safekeeping.unstash(root, history, where.tag))
             raise
-        forget_outcomes(where)
+        forget_outcomes(where.outcomes)
 
 
 def confirm(session: Session, *, stash: bool) -> None:

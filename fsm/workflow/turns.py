@@ -14,17 +14,18 @@ from fsm.git.safekeeping import persons_commits, save
 from fsm.git.worktree import Worktree
 from fsm.inputs.policy import role_addition, set_up_digest
 from fsm.inputs.report import parse_report
+from fsm.masking import mask
 from fsm.prompts.compose import compose, report_due
-from fsm.proof.gather import gather
 from fsm.protocol import events, reports
 from fsm.protocol.guards import proof
 from fsm.protocol.records import Claimant, Run, State
 from fsm.protocol.states import Role
-from fsm.protocol.step import listed
 from fsm.protocol.tables import KEY
 from fsm.protocol.tasks import Contract, digest_of
+from fsm.protocol.wording import listed
 from fsm.store.schema import schema_of
 from fsm.workflow.comparison import note_before, require_same_journal, touched
+from fsm.workflow.evidence import gather
 from fsm.workflow.landing import HEAD_MOVED, land
 from fsm.workflow.reading_matter import copy_files_the_brief_names, diff_for_readers
 from fsm.workflow.session import Session
@@ -80,8 +81,8 @@ def describe_turn(site: Site, state: State, role: Role, directory: Path, key: st
     return Turn(
         role=role,
         report=report.name,
-        prompt=prompt,
-        quick_reference=quick,
+        prompt=mask(prompt),
+        quick_reference=mask(quick),
         schema=schema_of(report),
         key=key,
         directory=directory,
@@ -122,8 +123,7 @@ def _event_for(site: Site, run: Run, report: reports.Report, ending: dict[str, A
         checks = () if empty else site.run_checks(head, evolve(run.policy, checks=report.checks))
         return events.ProposeChecks(report=report, checks=checks, project_is_empty=empty, **ending)
     if isinstance(report, reports.WorkReport) and report.outcome is reports.WorkOutcome.DONE and run.bench:
-        evidence = gather(site.worktree, site.history, site.commands(), run.bench, run.policy, report.claims)
-        return events.Prove(report=report, evidence=evidence, **ending)
+        return events.Prove(report=report, evidence=gather(site, report), **ending)
     event: events.TurnEnd = PLAIN_EVENTS[type(report)](report=report, **ending)
     return event
 

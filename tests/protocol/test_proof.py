@@ -2,54 +2,94 @@ import pytest
 from attrs import evolve
 
 from fsm.protocol import events as on
-from fsm.protocol.observations import Change, Inspection
-from fsm.testing.specimens import CHECK, CLAIM, COMMAND, SOURCE, WORK, evidence, outcome, task
-from tests.protocol.desk import mission, refused
+from fsm.protocol.findings import Weight
+from fsm.protocol.observations import Detail
+from fsm.protocol.reports import Ruling, Verdict
+from fsm.testing.specimens import CHECK, COMMAND, WORK, evidence, found, outcome, task
+from tests.protocol.desk import Desk, board, mission, refused
 
 GOOD = evidence("", "")
-
-
-def after(command, exit_code=0, **fields):
-    return {"after": GOOD.after | {command: evolve(outcome(command, exit_code), **fields)}}
-
-
-def diff(**fields):
-    return {"diff": evolve(GOOD.diff, **fields)}
-
-
+FOUND = (
+    *("outside-surfaces", "path-locked", "empty-diff", "ballooned", "gate-edited", "new-suppression", "secret-added"),
+    *("tests-lost", "old-test-fails", "claim-false", "command-failed", "check-failed", "broken-base", "no-tests-ran"),
+    *("flaky", "not-red", "not-only-tests"),
+)
 FLAWS = {
-    "evidence-stale": after(CHECK, product="an earlier tree"),
+    "evidence-stale": {"after": GOOD.after | {CHECK: evolve(outcome(CHECK), product="an earlier tree")}},
     "history-changed": {"commits": 2},
-    "outside-surfaces": diff(changes=(Change(path="elsewhere.py"),)),
-    "path-locked": diff(changes=(Change(path="src/locked.py"),)),
     "stray-change": {"strays": ("notes.txt",)},
-    "empty-diff": {"diff": Inspection()},
-    "ballooned": diff(changes=(Change(path=SOURCE, lines=1_000_000),)),
-    "gate-edited": diff(gate_edits=("src/conftest.py",)),
-    "new-suppression": diff(suppressions=(f"{SOURCE}: noqa",)),
-    "tests-lost": diff(deleted_tests=("test_greeting",)),
     "no-claims": {"report": evolve(WORK, claims=())},
-    "claim-false": after(CLAIM, 1),
-    "command-failed": after(COMMAND, 1),
-    "check-failed": after(CHECK, 1),
-    "no-tests-ran": after(CHECK, reported=True),
-    "flaky": after(CHECK, flaky=True),
-    "not-red": {"before": GOOD.after},
+    **{code: {"findings": found(GOOD, code).findings} for code in FOUND},
 }
+FOR_REVIEW = found(GOOD, "old-test-fails", Weight.REVIEW).findings
+
+
+def ruling(verdict, id="F1"):
+    return Ruling(finding=id, verdict=verdict, reason="Read it")
 
 
 @pytest.mark.parametrize("code", FLAWS)
 def test_each_flaw_in_the_evidence_is_refused_by_its_own_guard(code):
-    desk = mission("implement", evolve(task("a"), locked_paths=("src/locked.py",)))
+    desk = mission("implement", task("a"))
     with refused(code):
         desk.prove(**FLAWS[code])
     assert desk.prove().chore is on.Commit
 
 
-def test_a_tests_slice_changes_only_tests():
-    desk = mission("implement", evolve(task("a"), kind="tests"))
-    with refused("not-only-tests"):
-        desk.prove()
+def test_work_that_was_never_run_is_not_let_through_by_a_waiver_of_what_stopped_it():
+    desk = mission("implement", task("a"))
+    with refused("gate-edited"):
+        desk.prove(after={}, **FLAWS["gate-edited"])
+    with refused("evidence-stale"):
+        desk.person(on.Waive, code="gate-edited", reason="Meant").prove(after={}, **FLAWS["gate-edited"])
+
+
+def test_a_finding_for_review_brings_a_reviewer_into_the_auto_lane_and_a_note_does_not():
+    auto = evolve(task("a"), lane="auto")
+    assert board("implement", auto).prove(findings=FOR_REVIEW).settle().run.state == "review"
+    notes = found(GOOD, "flaky", Weight.NOTE).findings
+    assert board("implement", auto).prove(findings=notes).settle()["a"].state == "done"
+
+
+@pytest.mark.parametrize("ids", [(), ("F2",), ("F1", "F1")])
+def test_a_review_rules_once_on_each_finding(ids):
+    desk = mission("implement", task("a")).prove(findings=FOR_REVIEW).settle()
+    with refused("finding-unruled"):
+        desk.grade(rulings=[ruling(Verdict.ACCEPT, id) for id in ids])
+    with refused("verdict-contradicts"):
+        desk.grade(rulings=[ruling(Verdict.REJECT)])
+    assert desk.grade(rulings=[ruling(Verdict.ACCEPT, " f1")]).run.state == "audit"
+
+
+def test_a_rejected_finding_is_a_criterion_of_the_rework_and_is_ruled_on_again():
+    desk = board("implement", evolve(task("a"), lane="auto")).prove(findings=FOR_REVIEW).settle()
+    desk.grade(Verdict.REJECT, rulings=[ruling(Verdict.REJECT)]).until("implement")
+    assert "Finding: (F1) Read it" in desk["a"].task.criteria
+    with refused("finding-unruled"):
+        desk.prove().settle().grade()
+
+
+BLIND = {
+    "names no test": outcome(CHECK, 1),
+    "passes no test": evolve(outcome(CHECK, 1), read_from="junit", failed=frozenset("a")),
+    "loads no file": evolve(
+        outcome(CHECK, 1),
+        read_from="junit",
+        passed=frozenset("a"),
+        failed=frozenset("b"),
+        uncollected=frozenset("b"),
+        details={"b": Detail(message="No module named absent")},
+    ),
+}
+
+
+@pytest.mark.parametrize("how", BLIND)
+def test_a_baseline_that_could_hide_breakage_stops_the_run_unless_it_is_to_be_fixed_or_waived(how):
+    desk = Desk().add(task("a")).wake().until(on.Survey)
+    with refused("broken-base"):
+        desk.do_chore(checks=(BLIND[how],))
+    assert desk.person(on.Waive, code="broken-base", reason="Known").do_chore(checks=(BLIND[how],)).run.baseline
+    assert board(on.Survey, evolve(task("a"), kind="fix")).do_chore(checks=(BLIND[how],)).run.baseline
 
 
 @pytest.mark.parametrize(("kind", "exit_code"), [("fix", 0), ("preserve", 1)])

@@ -3,7 +3,7 @@ from attrs import evolve
 
 from fsm.errors import InputError
 from fsm.protocol import events as on
-from fsm.protocol.observations import Change, Inspection
+from fsm.protocol.observations import Change, Diff
 from fsm.protocol.policy import Budgets, Lanes
 from fsm.protocol.reports import Decision, Mark, Verdict
 from fsm.protocol.states import Lane
@@ -76,7 +76,7 @@ def test_blockers_come_first_and_their_depth_is_capped():
 
 def test_a_second_attempt_keeps_the_lane_that_the_first_ones_paths_raised():
     desk = board("implement", task("a", Lane.AUTO), lanes=Lanes(approve=(RISKY_SOURCE,)))
-    desk.prove(diff=Inspection(changes=(Change(path=RISKY_SOURCE),))).until("review").grade(REJECT).until("gate")
+    desk.prove(diff=Diff(changes=(Change(path=RISKY_SOURCE),))).until("review").grade(REJECT).until("gate")
     assert [attempt.lane for attempt in desk["a"].attempts] == ["approve", "approve"]
 
 

@@ -54,7 +54,7 @@ function contractView(terms, digest) {
 function resultRow(label, result) {
   const hasFailed = result.exit_code !== 0 || result.failed.length > 0;
   const about = [
-    result.read_from === "junit" && `${result.passed} passed`,
+    result.read_from !== "exit code" && `${result.passed} passed`,
     result.skipped > 0 && `${result.skipped} skipped`,
     result.exit_code !== 0 && `exit ${result.exit_code}`,
     result.flaky && "flaky",
@@ -73,6 +73,10 @@ function evidenceView(proof) {
       "Red gate": `${proof.red_gate}: ${RED_GATE[proof.red_gate] ?? ""}`,
       Exemptions: proof.exemptions.map(({ code, cause }) => [html("code", {}, code), prose(cause)]),
       Tolerated: codes(proof.tolerated),
+      Findings: proof.findings.map(({ weight, code, path, line, cause }) => [
+        html("code", {}, `${weight} ${code} ${path}${line ? `:${line}` : ""}`),
+        prose(cause),
+      ]),
     }),
     rows(Object.entries(groups).flatMap(([label, results]) => results.map((result) => resultRow(label, result)))),
   ];

@@ -7,7 +7,8 @@ from fsm.protocol import events
 from fsm.protocol.effects.plan import contract_for, free_id, operate, revise
 from fsm.protocol.effects.turns import claimant, clear_failures, count_failure, end_turn, finish_turn
 from fsm.protocol.fields import MAX_ITEMS, MAX_LINE
-from fsm.protocol.guards.proof import additions, check_commands, contract_commands
+from fsm.protocol.findings import Weight
+from fsm.protocol.guards.proof import check_commands, contract_commands
 from fsm.protocol.observations import Result
 from fsm.protocol.operations import Add
 from fsm.protocol.records import Approval, Assessment, Attempt, Baseline, Bench, Proof
@@ -18,6 +19,7 @@ from fsm.protocol.step import Step
 from fsm.protocol.tasks import Task
 
 BRIEF_CHANGED = "A person changed the brief. Bring the plan in line with it."
+CARRIED_OVER = "carried over"
 RED_GATE = {
     Kind.CHANGE: "red",
     Kind.FIX: "red",
@@ -88,14 +90,10 @@ def note_shelf(step: Step, event: events.Tidy) -> None:
 def intend_commit(step: Step, event: events.Prove | events.Reprove) -> None:
     end_turn(step, event)
     bench, evidence, item = step.bench, event.evidence, step.subject
-    known = step.run.baseline or Baseline()
 
     def results(commands: list[str] | tuple[str, ...]) -> tuple[Result, ...]:
         return tuple(evidence.after[command].result() for command in commands)
 
-    failures = {
-        name for outcome in evidence.after.values() if not outcome.clean for name in (outcome.command, *outcome.failed)
-    }
     paths = tuple(change.path for change in evidence.diff.changes)
     # Earlier attempts stay in history, and accepting this one accepts them too.
     all_paths = (*paths, *(path for attempt in item.attempts for path in attempt.proof.paths))
@@ -108,21 +106,23 @@ def intend_commit(step: Step, event: events.Prove | events.Reprove) -> None:
         subject=event.report.subject,
         paths=paths,
         lines=sum(change.lines for change in evidence.diff.changes),
-        added=additions(evidence),
-        red_gate="carried over" if carried else red_gate,
+        added=(*evidence.diff.added, *evidence.new_tests[:MAX_ITEMS]),
+        red_gate=CARRIED_OVER if carried else red_gate,
         before=item.attempts[-1].proof.before if carried else tuple(o.result() for o in evidence.before.values()),
         checks=results(check_commands(step.run)),
         commands=results(contract_commands(step)),
         claims=results(event.report.claims),
         exemptions=tuple(step.exemptions),
-        tolerated=tuple(name for name in known.tests + known.commands if name in failures),
+        tolerated=evidence.tolerated,
+        findings=tuple(finding for finding in evidence.findings if finding.weight is not Weight.REFUSE),
     )
     lane = highest(bench.contract.lane, lane_for_paths(step.run.policy.lanes, all_paths))
+    needs_rulings = bool(item.findings_to_rule_on) or any(one.weight is Weight.REVIEW for one in proof.findings)
     intent = Attempt(
         contract=bench.contract,
         digest=bench.digest,
         lane=lane,
-        review_required=review_is_required(step.run, lane),
+        review_required=review_is_required(step.run, lane) or needs_rulings,
         proof=proof,
         turns=item.turns[sum(len(attempt.turns) for attempt in item.attempts) :],
     )
@@ -169,7 +169,7 @@ def _assess(step: Step, event: events.Review | events.Audit) -> Assessment:
 
 
 def note_review(step: Step, event: events.Review) -> None:
-    step.update_attempt(review=_assess(step, event), blockers=event.report.blockers)
+    step.update_attempt(review=_assess(step, event), blockers=event.report.blockers, rulings=event.report.rulings)
 
 
 def note_audit(step: Step, event: events.Audit) -> None:
@@ -222,6 +222,12 @@ def add_findings(step: Step, event: events.Plan) -> None:
     """They become criteria. This comes after the regrounder's edits, which could not have known to keep them."""
     attempt, item = step.attempt, step.subject
     findings = findings_of(attempt.review) + findings_of(attempt.audit)
+    due = item.findings_to_rule_on
+    findings += [
+        f"({due[ruling.finding.strip().upper()].place or ruling.finding}) {ruling.reason}"
+        for ruling in attempt.rulings
+        if ruling.verdict is Verdict.REJECT
+    ]
     if attempt.approval and attempt.approval.verdict is Verdict.REJECT and attempt.approval.note:
         findings.append(attempt.approval.note)
     added = [f"Finding: {finding}"[:MAX_LINE] for finding in findings or [event.report.summary]]

@@ -2,7 +2,8 @@
 
 from fsm.protocol.events import Event, Expire, TakeTurn, TurnEnd, Waive
 from fsm.protocol.states import EVALUATORS, Lane, Role, SliceState
-from fsm.protocol.step import Step, guard, listed, naming
+from fsm.protocol.step import Step, guard
+from fsm.protocol.wording import listed, naming
 
 OBJECTION = "objection-stands"
 

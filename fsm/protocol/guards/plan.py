@@ -6,7 +6,8 @@ from fsm.protocol.events import Plan
 from fsm.protocol.operations import Add, Edit
 from fsm.protocol.schedule import is_ready, open_slices, stated_lane
 from fsm.protocol.states import UNRELEASED, Kind, Role
-from fsm.protocol.step import Step, guard, listed, naming
+from fsm.protocol.step import Step, guard
+from fsm.protocol.wording import listed, naming
 
 MAX_SLICES = 20_000
 

@@ -3,10 +3,11 @@
 import re
 
 from fsm.protocol.events import Confirm, DraftBrief, OpenWave, Propose, ProposeChecks, Rebrief, Select, Survey
-from fsm.protocol.schedule import is_ready, lane_of
-from fsm.protocol.states import Lane
-from fsm.protocol.step import Step, guard, naming
+from fsm.protocol.schedule import is_ready, lane_of, next_ready
+from fsm.protocol.states import Kind, Lane
+from fsm.protocol.step import Step, guard
 from fsm.protocol.tasks import Brief
+from fsm.protocol.wording import naming
 
 PLACEHOLDER = re.compile(
     r"\W*|todo|tbd|tbc|n/?a|none|x+|fixme|placeholder|lorem ipsum.*|<[^<>]*>|\[[^\[\]]*\]|\{\{[^{}]*\}\}",
@@ -65,15 +66,23 @@ def checks_are_proposed(step: Step, event: ProposeChecks) -> str | None:
     return None if event.report.checks or event.project_is_empty else "Only an empty project may go without checks."
 
 
-@guard("check-cannot-run", "Use a command that runs in a fresh checkout. Ignored folders need [checkout] link.")
+@guard("check-cannot-run", "Use a command that runs in a fresh checkout. `fsm doctor` tries the policy's there.")
 def checks_can_run(step: Step, event: ProposeChecks | Survey) -> str | None:
-    # A test runner that is not installed exits 1 too, and must not be taken for a failure that was there before.
-    broken = [
-        f"`{outcome.command}` ({outcome.output.strip()[-300:]})"
-        for outcome in event.checks
-        if not outcome.ran or (outcome.expects_report and not outcome.reported)
-    ]
-    return naming("These checks could not start, did not finish or wrote no test report", broken)
+    return "\n".join(filter(None, (outcome.false_start() for outcome in event.checks))) or None
+
+
+@guard(
+    "broken-base",
+    "Mend it, or change the checks and run `fsm confirm`; `fsm doctor` tries them. "
+    "To go on regardless: `fsm waive broken-base --reason WHY`. Then run `fsm resume`.",
+    waivable=True,
+)
+def baseline_can_show_breakage(step: Step, event: Survey) -> str | None:
+    first = next_ready(step.run, step.slices)
+    if first and first.task.kind in (Kind.FIX, Kind.SETUP):
+        return None  # mending this may be its very job, and its proof asks again
+    started = (outcome for outcome in event.checks if not outcome.false_start())
+    return "\n".join(filter(None, (outcome.blind_spot() for outcome in started))) or None
 
 
 @guard("not-ready", "Run `fsm plan list` to see what is ready.")

@@ -2,9 +2,11 @@
 
 from fsm.protocol.events import VerifyStop, Vote
 from fsm.protocol.guards.proof import check_commands, failing
+from fsm.protocol.records import Baseline
 from fsm.protocol.reports import Verdict
 from fsm.protocol.schedule import open_slices
-from fsm.protocol.step import Step, guard, naming
+from fsm.protocol.step import Step, guard
+from fsm.protocol.wording import naming
 
 
 @guard("vote-stale", "Run `fsm run`, which opens a new wave on the project as it is now.")
@@ -29,7 +31,8 @@ def checks_pass_on_head(step: Step, event: VerifyStop) -> str | None:
     evidence = event.evidence
     ran = {outcome.command for outcome in evidence.checks if outcome.product == evidence.product}
     absent = naming("These checks did not run on HEAD", (run for run in check_commands(step.run) if run not in ran))
-    return absent or failing(step.run, evidence.checks, are_checks=True)
+    waived = (step.run.baseline or Baseline()).commands
+    return absent or failing(step.run, (one for one in evidence.checks if one.failed or one.command not in waived))
 
 
 @guard("control-plane", "Run `fsm verify --repair`.")

@@ -5,7 +5,8 @@ import re
 from fsm.protocol.events import Audit, Decide, Plan, Review, Vote
 from fsm.protocol.reports import Mark, Verdict
 from fsm.protocol.states import SliceState
-from fsm.protocol.step import Step, guard, listed, naming
+from fsm.protocol.step import Step, guard
+from fsm.protocol.wording import listed, naming
 
 Evaluated = Review | Audit | Vote
 SHORTEST_COMMIT = 7
@@ -27,12 +28,15 @@ def verdict_follows_from_rubric(step: Step, event: Evaluated) -> str | None:
         return None if failed else "The verdict rejects, yet no dimension fails."
     if isinstance(event, Review) and event.report.blockers:
         return "The verdict accepts, yet it lists blockers."
-    return naming("The verdict accepts, yet these fail", failed)
+    rulings = event.report.rulings if isinstance(event, Review) else ()
+    rejected = [ruling.finding for ruling in rulings if ruling.verdict is Verdict.REJECT]
+    return naming("The verdict accepts, yet these fail", [*failed, *rejected])
 
 
 @guard("fail-untied", "Name the criterion that it breaks, or grade it `concern`.")
 def failures_name_a_criterion(step: Step, event: Evaluated) -> str | None:
     known = [f"C{n + 1}" for n in range(len(step.attempt.contract.criteria))] if step.run.current else []
+    known += step.subject.findings_to_rule_on if step.run.current else ()
     if brief := step.run.brief:
         known += ["BRIEF", *(f"B{n + 1}" for n in range(len(brief.acceptance)))]
     failed = event.report.rubric.marked(Mark.FAIL)
@@ -40,6 +44,14 @@ def failures_name_a_criterion(step: Step, event: Evaluated) -> str | None:
         name for name, grade in failed.items() if not set(re.findall(r"\w+", grade.criterion.upper())) & set(known)
     ]
     return naming(f"A fail must name one of {listed(known)}; these do not", untied)
+
+
+@guard("finding-unruled", "Give one entry in `rulings` for each finding to rule on.")
+def each_finding_is_ruled_on(step: Step, event: Review) -> str | None:
+    due, ruled = list(step.subject.findings_to_rule_on), [one.finding.strip().upper() for one in event.report.rulings]
+    if sorted(ruled) == sorted(due):
+        return None
+    return f"The findings are: {listed(due) or 'none'}. The report rules on: {listed(ruled) or 'none'}."
 
 
 @guard("follow-up-cap", "Give your findings as failed dimensions, without `blockers`.")

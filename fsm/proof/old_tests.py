@@ -1,0 +1,108 @@
+"""Old tests judge new code: what did the change make untrue?"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fsm.masking import mask
+from fsm.proof.candidate import Candidate
+from fsm.proof.mixed import old_tests_on_new_code
+from fsm.proof.results import Outcomes
+from fsm.protocol.findings import Finding, Weight
+from fsm.protocol.observations import OUTPUT_SHOWN, Detail, Outcome
+from fsm.protocol.states import Kind
+from fsm.protocol.wording import listed
+from fsm.syntax.definitions import tests_in
+from fsm.syntax.source import Edit
+from fsm.syntax.weakening import changed_assertions
+
+LABEL = "the new code with the old tests"
+KEEPS_BEHAVIOUR = (Kind.FIX, Kind.PRESERVE, Kind.TESTS)
+# In a language with no compiler, this is how a test finds out that a name or a signature has changed.
+STALE_NAME = ("ImportError", "ModuleNotFoundError", "NameError", "AttributeError", "TypeError", "ReferenceError")
+QUOTED_LENGTH = 200
+
+
+class OldTests(NamedTuple):
+    findings: list[Finding]
+    passed: frozenset[str]  # on the new code
+
+
+def _definition(candidate: Candidate, detail: Detail) -> tuple[Edit | None, int]:
+    """The changed file that defines a test, and its line there now."""
+    nearby = [edit for edit in candidate.edits if edit.path.startswith(detail.path) and edit.old]
+    for edit in nearby:
+        if any(test.title == detail.title for test in tests_in(edit.path, edit.old or "")):
+            now = (test.line for test in tests_in(edit.path, edit.new or "") if test.title == detail.title)
+            return edit, next(now, 0)
+    return candidate.edit_of.get(detail.path), 0
+
+
+def _quote(label: str, texts: list[str]) -> str:
+    quoted = " | ".join(" ".join(mask(text).split()) for text in texts[:3])
+    return f"\n{label}: {quoted[:QUOTED_LENGTH]}" if quoted else ""
+
+
+def _made_untrue(candidate: Candidate, tests: list[str], detail: Detail) -> Finding:
+    terms = candidate.terms
+    edit, line = _definition(candidate, detail)
+    path = edit.path if edit else detail.path
+    was, now = changed_assertions(edit, detail.title) if edit else ([], [])
+    quotes = _quote("Was", was) + _quote("Now", now) + _quote("Failure", [detail.message])
+    if detail.error.rpartition(".")[2] in STALE_NAME:
+        cause = f"As it was before, {listed(tests, 3)} no longer fits the code's names or signatures{quotes}"
+        return Finding(code="old-test-unloadable", weight=Weight.REVIEW, cause=cause, path=path, line=line)
+    # A rework may have to take back what its own rejected attempt did to the test.
+    is_reworked = bool(terms.rework and path in terms.rework.paths)
+    weight = Weight.REFUSE if terms.kind in KEEPS_BEHAVIOUR and not is_reworked else Weight.REVIEW
+    cause = (
+        f"As it was before, {listed(tests, 3)} fails on the new code. It passes only as the tests were edited{quotes}"
+    )
+    return Finding(code="old-test-fails", weight=weight, cause=cause, path=path, line=line)
+
+
+def _named(candidate: Candidate, outcome: Outcome, tests: frozenset[str]) -> Iterator[Finding]:
+    groups: dict[tuple[str, str], list[str]] = {}
+    for test in sorted(tests):
+        detail = outcome.detail(test)
+        if test in outcome.uncollected:
+            cause = f"As they were before, these tests no longer build or load, and cannot judge the change: {test}"
+            cause += _quote("Error", [detail.message])
+            yield Finding(code="old-test-unloadable", weight=Weight.REVIEW, cause=cause, path=detail.path)
+        else:
+            groups.setdefault((detail.path, detail.title or test), []).append(test)
+    for names in groups.values():
+        yield _made_untrue(candidate, names, outcome.detail(names[0]))
+
+
+def _unnamed(outcome: Outcome) -> Finding:
+    cause = f"With the tests as they were before, `{outcome.command}` fails on the new code and names no test"
+    cause += f"\n{outcome.output[-OUTPUT_SHOWN // 3 :].strip()}".rstrip()
+    return Finding(code="old-test-unloadable", weight=Weight.REVIEW, cause=cause)
+
+
+def judge_by_old_tests(candidate: Candidate, commands: list[str], bases: Outcomes, after: Outcomes) -> OldTests:
+    repository, mixed = candidate.repository, old_tests_on_new_code(candidate, bases.values())
+    findings: list[Finding] = []
+    passed: set[str] = set()
+    told = {test for outcome in after.values() for test in outcome.failed | outcome.flaky_tests}
+    for command in commands if mixed.selection else ():
+        outcome = repository.outcome(command, mixed.tree, LABEL, mixed.selection)
+        failing = outcome.failed - told
+        if failing - outcome.uncollected and mixed.tree != candidate.base_tree:
+            failing &= repository.run(command, mixed.tree, f"{LABEL}, again", mixed.selection).failed
+        if failing and command in bases and mixed.tree != candidate.base_tree and outcome.details.keys():
+            failing -= _failing_alone(candidate, bases[command], failing - outcome.uncollected, mixed.selection)
+        findings += _named(candidate, outcome, failing)
+        findings += [_unnamed(outcome)] if not (outcome.clean or outcome.failed or outcome.found_no_test) else []
+        told |= failing
+        passed |= outcome.passed
+    return OldTests(findings, frozenset(passed))
+
+
+def _failing_alone(
+    candidate: Candidate, base: Outcome, tests: frozenset[str], selection: tuple[str, ...]
+) -> frozenset[str]:
+    """Tests that need the rest of the suite to pass, and so fail in this selection whatever the code."""
+    if not (suspects := tests & base.passed) or candidate.terms.kind not in KEEPS_BEHAVIOUR:
+        return frozenset()
+    return suspects & candidate.repository.run(base.command, candidate.base_tree, "the base, in part", selection).failed

@@ -1,0 +1,107 @@
+"""Whether a test tells the change from its base, as the change's kind asks."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from attrs import evolve
+
+from fsm.proof.candidate import Candidate
+from fsm.proof.mixed import new_tests_on_old_code
+from fsm.proof.outcomes import tests_named_in
+from fsm.proof.results import Outcomes
+from fsm.protocol.findings import Finding, Weight
+from fsm.protocol.observations import Outcome
+from fsm.protocol.paths import covered
+from fsm.protocol.states import Kind
+from fsm.syntax.definitions import names_defined
+from fsm.syntax.source import language_of
+
+NOT_RED = "No test fails on the base and passes now. A missing test or an empty selection is not red."
+
+
+class RedGate(NamedTuple):
+    findings: list[Finding]
+    before: dict[str, Outcome]
+
+
+def turned_green(before: Outcome, after: Outcome) -> bool:
+    """A failure that merely went away proves nothing: a test must pass in its place."""
+    if not before.red:
+        return False
+    if not before.failed:
+        return after.clean or bool(after.passed - before.passed)
+    unloaded = [before.detail(name).path for name in before.uncollected - after.failed]
+    return any(
+        test in before.failed or (test not in before.details and covered(after.detail(test).path, unloaded))
+        for test in after.passed
+    )
+
+
+def _tests_of_new_code(candidate: Candidate, after: Outcome, bases: Outcomes) -> frozenset[str]:
+    """Passing tests that lie inside a new source file, and doctests of a new name. The base has no place for them."""
+    known = {test for base in bases.values() for test in base.details}
+    added = {(path, test.title) for path, test in candidate.fates.added if not candidate.is_test(path)}
+    in_new_files = {title for path, title in added if candidate.edit_of[path].old is None}
+
+    def is_doctest_of_new_name(path: str, title: str) -> bool:
+        edit = candidate.edit_of.get(path)
+        if not edit or edit.is_test or (path, title) in added:
+            return False
+        return edit.old is None or title in names_defined(path, edit.new or "") - names_defined(path, edit.old)
+
+    details = {test: after.detail(test) for test in after.passed - known}
+    return frozenset(
+        test
+        for test, one in details.items()
+        if one.title in in_new_files or is_doctest_of_new_name(one.path, one.title)
+    )
+
+
+def _with_new_tests(candidate: Candidate, commands: list[str], after: Outcomes) -> Iterator[Outcome]:
+    history, mixed = candidate.history, new_tests_on_old_code(candidate, after.values())
+    for command in commands:
+        label = "the base with the new tests" if mixed.tree != candidate.base_tree else "the base"
+        outcome = candidate.repository.outcome(command, mixed.tree, label, mixed.selection or None)
+        # The command may name a test that the slice adds outside its test paths.
+        lacks_test = not outcome.failed - outcome.uncollected and any(
+            history.entry(candidate.tree, path) and not history.entry(mixed.tree, path)
+            for paths in tests_named_in(command).values()
+            for path in paths
+        )
+        yield evolve(outcome, found_no_test=True) if lacks_test else outcome
+
+
+def _more_tests(candidate: Candidate, bases: Outcomes, after: Outcomes) -> list[Finding]:
+    counted = [
+        len(after[command].passed) > len(base.passed) for command, base in bases.items() if after[command].reported
+    ]
+    if any(counted) or candidate.terms.rework:
+        return []
+    cause = "No more tests pass than before." if counted else "No command names its tests, so they cannot be counted."
+    return [Finding(code="not-only-tests", weight=Weight.REFUSE, cause=cause)]
+
+
+def red_gate(candidate: Candidate, commands: list[str], bases: Outcomes, after: Outcomes) -> RedGate:
+    """`bases` has the commands too, if the kind is judged on the base as it is."""
+    terms, kind = candidate.terms, candidate.terms.kind
+    before = {command: bases[command] for command in commands if command in bases and kind is not Kind.SETUP}
+    if kind is Kind.TESTS:
+        return RedGate(_more_tests(candidate, bases, after), before)
+    if kind in (Kind.PRESERVE, Kind.SETUP) or (terms.rework and terms.rework.was_red):
+        return RedGate([], before)
+    if kind is None and not any(map(language_of, candidate.product_paths)):
+        return RedGate([], before)
+    # In a `fix`, `tests-lost` speaks of a failing test that went away, and may be waived.
+    if any(
+        turned_green(base, after[run]) or (kind is Kind.FIX and base.red and after[run].clean)
+        for run, base in before.items()
+    ):
+        return RedGate([], before)
+    if not (kind is Kind.FIX and terms.contract):
+        for outcome in _with_new_tests(candidate, commands, after):
+            absent = _tests_of_new_code(candidate, after[outcome.command], bases)
+            unbuildable = evolve(outcome, failed=outcome.failed | absent, found_no_test=False)
+            before[outcome.command] = unbuildable if absent else outcome
+        if any(turned_green(before[command], after[command]) for command in commands):
+            return RedGate([], before)
+    return RedGate([Finding(code="not-red", weight=Weight.REFUSE if kind else Weight.NOTE, cause=NOT_RED)], before)
