@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from fsm.syntax.claims import Claim, Relation, call_claims, condition_claims, constant, is_failure
 from fsm.syntax.nodes import (
@@ -38,7 +38,8 @@ _EMPTY = re.compile(
 )
 _PART = re.compile(r".*(\[ \d* ?: \S* ?\]|\[ \d* ?\.\. \S* ?\]|\b(take|skip|slice|filter|limit) \(\)).*")
 _HELPER = re.compile(r"_?(check|verify|expect|ensure|must|should|compare)([A-Z_!].*)?")
-_EXIT_CALLS = words("os.Exit runtime.Goexit process.exit sys.exit os._exit System.exit std.process.exit")
+_VIEWS = words("len str list sorted set tuple round repr int float dict String string")
+EXIT_CALLS = words("os.Exit runtime.Goexit process.exit sys.exit os._exit System.exit std.process.exit")
 
 
 class Reach(NamedTuple):
@@ -59,6 +60,7 @@ class Assertion:
     reach: Reach
     operands: tuple[tuple[str, ...], ...]  # as tokens
     values: tuple[Node, ...]  # the operands, with a local variable replaced by what it was given
+    subjects: tuple[tuple[Link, ...], ...]  # the chains of calls whose results it looks at
 
     @property
     def line(self) -> int:
@@ -76,6 +78,12 @@ class Assertion:
         claim = self.claim
         is_plain = claim.relation is Relation.EXACT and len(self.operands) == 2
         return claim.relation, claim.negated, "" if is_plain else claim.matcher, *sorted(self.operands)
+
+    @property
+    def tokens(self) -> list[str]:
+        """Those of the operands, and of what a variable among them was given."""
+        given = (value for value, operand in zip(self.values, self.claim.operands, strict=True) if value is not operand)
+        return [token for tokens in (*self.operands, *(value.tokens(200) for value in given)) for token in tokens]
 
     @property
     def is_tautology(self) -> bool:
@@ -125,7 +133,21 @@ class _Reader:
     def add(self, claims: list[Claim], reach: Reach) -> None:
         for claim in claims:
             operands = tuple(operand.tokens() for operand in claim.operands)
-            self.found.append(Assertion(claim, reach, operands, tuple(map(self.value_of, claim.operands))))
+            values = tuple(map(self.value_of, claim.operands))
+            self.found.append(Assertion(claim, reach, operands, values, tuple(map(self.origin, values))))
+
+    def origin(self, value: Node) -> tuple[Link, ...]:
+        """`len(result.items)` comes from whatever gave `result`."""
+        chain = links(value)
+        for _ in range(4):
+            first = chain[0]
+            if first.name in _VIEWS and first.arguments:
+                chain = links(first.arguments[0])
+            elif first.arguments is None and first.node.kind.startswith(("subscript", "index_")):
+                chain = [*links(first.node.parts[0]), *chain[1:]] if first.node.parts else chain
+            elif first.arguments is None and (given := self.value_of(first.node)).kind in CHAINS:
+                chain = [*links(given), first, *chain[1:]] if given is not first.node else chain
+        return tuple(chain)
 
     def value_of(self, node: Node) -> Node:
         node = node.bare()
@@ -221,7 +243,7 @@ class _Reader:
 
     def loop(self, node: Node, reach: Reach) -> None:
         if (items := iterable_of(node)) is not None:
-            spelled = " ".join(self.value_of(items).tokens()[:60])
+            spelled = " ".join(self.value_of(items).tokens(60))
             if _EMPTY.fullmatch(spelled) and (items.kind != "identifier" or self.mentions_of(items.text) < 3):
                 reach = reach.under(items, False)
             elif _PART.fullmatch(" ".join(items.tokens()[-30:])):
@@ -286,13 +308,11 @@ class _Reader:
         if is_silenced or names & _SWALLOWS or any(claim.relation is Relation.RAISES for claim in claims):
             inside = inside._replace(caught=True)
         if is_silenced and claims:
-            self.found[-len(claims) :] = [
-                Assertion(item.claim, inside, item.operands, item.values) for item in self.found[-len(claims) :]
-            ]
+            self.found[-len(claims) :] = [evolve(item, reach=inside) for item in self.found[-len(claims) :]]
         for argument in (argument for link in chain for argument in link.arguments or []):
             if not claims or argument.kind in FUNCTIONS:
                 self.visit(argument, inside)
-        return reach._replace(dead=f"it follows {quote(node.text)}") if dotted(node) in _EXIT_CALLS else reach
+        return reach._replace(dead=f"it follows {quote(node.text)}") if dotted(node) in EXIT_CALLS else reach
 
     def delegated(self, node: Node, chain: list[Link]) -> list[Claim]:
         name, arguments = chain[-1].name, chain[-1].arguments

@@ -114,8 +114,8 @@ def _compared(node: Node, relation: Relation, matcher: str, operands: list[Node]
         relation = Relation.NEAR
     if negated and relation in (Relation.EXACT, Relation.NEAR) and "call" not in matcher:
         relation = Relation.VAGUE
-    if negated and matcher == "error":
-        relation, negated = Relation.EXACT, False
+    if matcher == "error":
+        relation, negated = Relation.EXACT if negated else Relation.VAGUE, not negated
     return Claim(node, relation, matcher, tuple(operands), negated)
 
 

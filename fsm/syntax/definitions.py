@@ -201,7 +201,6 @@ def names_defined(path: str, text: str) -> set[str]:
     for node in tree_of(path, text).walk(skip=FUNCTIONS | STRINGS):
         if node.kind in FUNCTIONS or node.kind in CLASSES or node.kind in _TYPES:
             names.add(node.field_text("name"))
-        elif bound := binding(node):
-            if "require(" not in bound[1].text[:8]:
-                names.update(links(target)[-1].name for target in bound[0])
+        elif (bound := binding(node)) and not bound[1].text.startswith("require("):
+            names.update(links(target)[-1].name for target in bound[0])
     return names - {""}

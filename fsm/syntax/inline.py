@@ -96,7 +96,7 @@ def _test_parts(path: str, text: str) -> dict[_Place, list[str]]:
 
 
 def with_tests_of(path: str, code: str, tests: str) -> str:
-    """The product part of `code` with the test parts of `tests`. The tests of a module that `code` lacks are left out."""
+    """The product part of `code` with the test parts of `tests`. Tests of a module that `code` lacks are left out."""
     wanted = _test_parts(path, tests)
     if wanted == _test_parts(path, code):
         return code

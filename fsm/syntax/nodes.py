@@ -1,7 +1,8 @@
 """One way to walk the trees of all languages: cheap parents, bounded depth, and calls read as chains of names."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
@@ -131,10 +132,10 @@ class Node:
             if node.is_named and node.kind not in skip:
                 stack.extend(reversed(node.children))
 
-    def tokens(self) -> tuple[str, ...]:
+    def tokens(self, limit: int | None = None) -> tuple[str, ...]:
         """What stays the same under a formatter. A string starts with a double quote, and a call is `()`."""
         found = []
-        for node in self.walk():
+        for node in islice(self.walk(), limit):
             if node.kind in STRINGS:
                 found.append('"' + content(node))
             elif node.kind in _ARGUMENTS:
@@ -171,6 +172,10 @@ def content(string: Node) -> str:
 
 def is_value(token: str) -> bool:
     return token[:1] == '"' or token[:1].isdigit()
+
+
+def values_of(tokens: Iterable[str]) -> frozenset[str]:
+    return frozenset(filter(is_value, tokens))
 
 
 def _arguments(call: Node) -> list[Node] | None:

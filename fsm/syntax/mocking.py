@@ -1,0 +1,260 @@
+"""Tests that no longer look at the real thing: the subject is patched or shadowed, or an assertion is replaced."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from fsm.protocol.findings import Finding
+from fsm.syntax.definitions import Definition
+from fsm.syntax.fates import fates_in
+from fsm.syntax.imports import Import, imports_in
+from fsm.syntax.nodes import CALLS, CLASSES, FUNCTIONS, STRINGS, Link, Node, binding, content, links, quote, words
+from fsm.syntax.revisions import Patch, Revision, Side, for_review
+
+_PATCHERS = words("patch setattr spyOn stub replace replaceProperty method ApplyFunc ApplyMethod Patch __set__")
+_PATCH_OWNERS = words("mock mocker monkeypatch mp jest vi sinon sandbox gomonkey monkey unittest t")
+_MODULE_MOCKS = re.compile(r"(jest|vi)\.(mock|doMock|unstable_mockModule|setMock)|(t\.)?mock\.module")
+_FAKE = re.compile(r"(Magic|Async)?Mock|fn|stub|mock|fake|create_autospec|SimpleNamespace")
+_STUBBED = re.compile(r"mock(Return|Resolved|Rejected|Implementation)|returns|resolves|callsFake")
+# What tests replace for honest reasons, by a part of its dotted name or path.
+_SURROUNDINGS = re.compile(
+    r"(?i)time|date(time)?|clock|now|sleep|os|sys|env(iron)?|random|uuid|requests|httpx?|https|urllib|socket|fetch|"
+    r"axios|subprocess|child_process|fs|path|shutil|logging|logger|console|process|math|builtins|locale|platform|"
+    r"window|global(this)?|getpass|boto3|smtplib|stdout|stderr|stdin|api|client|db|network"
+)
+_SET_UP_FILE = re.compile(r"(?i)conftest\.py|sitecustomize\.py|__init__\.py|.*setup.*\.[cm]?[jt]s")
+_ASSERTION_NAME = re.compile(
+    r"expect|assert|assert_(eq|ne)|fail|raises|to(Be|Equal|StrictEqual|Throw)|(deep)?([sS]trictEqual|[eE]qual)|ok"
+    r"|assert(Not)?(Equals?|True|False|That|Raises|Throws|In|Is|Null|Same|AlmostEqual)|Errorf|Fatalf"
+)
+_CAN_FAIL = re.compile(r"\b(raise|throw|panic|super|Errorf|Fatalf?)\b|\b(assert|expect|fail)\w*[ (.!]")
+
+
+class _Double(NamedTuple):
+    """Something put in the place of `name`, which belongs to `owner` if that is not empty."""
+
+    owner: str
+    name: str
+    node: Node
+
+
+def _named(nodes: list[Node], node: Node) -> _Double:
+    names = [
+        name
+        for item in nodes
+        for name in (content(item).split(".") if item.kind in STRINGS else [link.name for link in links(item)])
+        if name not in ("prototype", "class")
+    ]
+    return _Double(names[-2] if len(names) > 1 else "", names[-1] if names else "", node)
+
+
+def _doubles_of_call(node: Node, imports: dict[str, Import]) -> Iterator[_Double]:
+    chain = links(node)
+    names, arguments = [link.name for link in chain], chain[-1].arguments or []
+    if _MODULE_MOCKS.fullmatch(".".join(names)) and arguments and arguments[0].kind in STRINGS:
+        module, factory = _stem(content(arguments[0])), "".join(item.text for item in arguments[1:])
+        is_partial = re.search("Actual|importOriginal", factory)
+        for name, origin in imports.items():
+            if _stem(origin.source) == module and (not is_partial or name in factory):
+                yield _Double("", name, node)
+        yield _Double(module, "*", node)
+    elif names[0] in ("when", "given", "Mockito") and names[-1] in ("when", "given") and arguments:
+        yield _named(arguments[:1], node)
+    elif len(chain) > 2 and names[-2] == "when" and (mocked := chain[-2].arguments):
+        yield _Double(mocked[0].text, names[-1], node)
+    elif len(chain) > 1 and _STUBBED.match(names[-1]) and (spy := chain[-2]).arguments:
+        yield _named(spy.arguments[:2], node)
+    elif arguments and (names[-1] in _PATCHERS or names[-2:] == ["patch", "object"]):
+        is_known = names[0] in _PATCH_OWNERS or names[0] in ("patch", "setattr")
+        only_watches = names[-1] == "spyOn" or (names[-1] == "method" and len(arguments) < 3) or "wraps=" in node.text
+        if is_known and not only_watches:
+            has_member = len(arguments) > 1 and arguments[1].kind in STRINGS and arguments[0].kind not in STRINGS
+            yield _named(arguments[: 1 + has_member], node)
+
+
+def _stem(source: str) -> str:
+    return re.sub(r"\.[cm]?[jt]sx?$", "", source.rpartition("/")[2])
+
+
+def _doubles(side: Side) -> Iterator[_Double]:
+    imports = imports_in(side.root)
+    for node in side.root.walk():
+        if node.kind in CALLS:
+            yield from _doubles_of_call(node, imports)
+        elif (bound := binding(node)) and bound[0]:
+            target, value = bound[0][0], bound[1].bare()
+            is_fake = value.kind in CALLS and any(_FAKE.fullmatch(link.name) for link in links(value))
+            if target.text.startswith(("sys.modules[", "require.cache[")):
+                yield _Double(re.findall(r"\w+", target.text)[-1], "*", node)
+            elif len(chain := links(target)) > 1 and chain[0].name not in ("self", "this"):
+                if chain[-1].name in ("return_value", "side_effect"):
+                    yield _Double(chain[-3].name if len(chain) > 2 else "", chain[-2].name, node)
+                elif value.kind in FUNCTIONS or is_fake or value.kind == "identifier":
+                    yield _named([target], node)
+
+
+def _definitions(side: Side) -> Iterator[tuple[str, Node]]:
+    """Every name that is given a function, a class or a mock, at any depth."""
+    for node in side.root.walk():
+        if node.kind in FUNCTIONS or node.kind in CLASSES or node.kind in ("macro_definition", "struct_item"):
+            yield node.field_text("name"), node
+        elif node.kind == "pair" and node.parts and node.parts[-1].kind in FUNCTIONS:
+            yield node.parts[0].text, node
+        elif (bound := binding(node)) and bound[0]:
+            value = bound[1].bare()
+            is_fake = value.kind in CALLS and any(_FAKE.fullmatch(link.name) for link in links(value))
+            if value.kind in FUNCTIONS or value.kind in ("object", "class") or is_fake:
+                yield links(bound[0][0])[-1].name, node
+
+
+class _Subjects:
+    """The calls whose results some tests assert."""
+
+    def __init__(self, tests: Iterable[Definition], made_from: dict[str, set[str]]) -> None:
+        self.owners: dict[str, set[str]] = defaultdict(set)  # of each called name; "" for a free function
+        self.roots: set[str] = set()
+        for assertion in (item for test in tests for item in test.assertions if "call" not in item.claim.matcher):
+            for chain in assertion.subjects:
+                self.note(chain, made_from)
+
+    def note(self, chain: tuple[Link, ...], made_from: dict[str, set[str]]) -> None:
+        before: set[str] = set()
+        for link in chain:
+            if link.arguments is not None:
+                self.owners[link.name] |= before or {""}
+                self.roots.add(chain[0].name)
+            before |= {link.name, *made_from.get(link.name, ())} - {""}
+
+    def include(self, double: _Double) -> bool:
+        owners = self.owners.get(double.name, set())
+        if _SURROUNDINGS.fullmatch(double.owner) and double.owner not in ("api", "client", "db"):
+            return False
+        return (
+            "" in owners or double.owner in owners or (not double.owner and (bool(owners) or double.name in self.roots))
+        )
+
+
+def _made_from(side: Side) -> dict[str, set[str]]:
+    """For `self.cart = Cart()`, that `cart` stands for `Cart`."""
+    found = defaultdict(set)
+    for node in side.root.walk():
+        if (bound := binding(node)) and bound[0] and bound[1].kind in CALLS:
+            found[links(bound[0][0])[-1].name].update(link.name for link in links(bound[1]))
+    return found
+
+
+def _mocked(path: str, node: Node, name: str, test: Definition | None = None) -> Finding:
+    who = f"`{test.title}` asserts" if test else "tests assert"
+    return for_review("subject-mocked", path, node.line, f"{quote(node.text)} replaces `{name}`, whose result {who}.")
+
+
+def _patched(revision: Revision, everywhere: _Subjects, known: Counter[tuple[str, str]]) -> Iterator[Finding]:
+    new, made_from = revision.new, _made_from(revision.new)
+    tests = {node: test for test in new.tests for node in (test.node, *test.marks)}
+    subjects: dict[Definition | None, _Subjects] = {None: _Subjects(new.tests, made_from)}
+    is_shared = not new.tests and _SET_UP_FILE.fullmatch(PurePosixPath(revision.path).name)
+    for double in _doubles(new):
+        test = next((tests[outer] for outer in double.node.ancestors() if outer in tests), None)
+        if test not in subjects and test:
+            subjects[test] = _Subjects([test], made_from)
+        if subjects[test].include(double) or (is_shared and (everywhere.include(double) or _reaches_all(double))):
+            known[double[:2]] -= 1
+            if known[double[:2]] < 0:
+                yield _mocked(revision.path, double.node, double.owner if double.name == "*" else double.name, test)
+
+
+def _reaches_all(double: _Double) -> bool:
+    """A set-up file's tests are out of sight, so what it replaces for all of them counts, but for the surroundings."""
+    scope = next((outer for outer in double.node.ancestors() if outer.kind == "function_definition"), None)
+    is_automatic = scope is None or "pytest_" in scope.field_text("name")
+    is_automatic |= bool(scope and scope.parent and "autouse=True" in scope.parent.parts[0].text)
+    parts = re.findall(r"[A-Za-z0-9]+", f"{double.owner} {double.name}")
+    return is_automatic and not any(map(_SURROUNDINGS.fullmatch, parts))
+
+
+def _shadowed(revision: Revision, patch: Patch, moved: set[str]) -> Iterator[Finding]:
+    before, after = _Subjects(revision.old.tests, {}), _Subjects(revision.new.tests, {})
+    had = {name for name, _ in _definitions(revision.old)}
+    old_words = set(re.findall(r"\w+", revision.old.test_text))
+    for name, node in _definitions(revision.new):
+        if not name or name in had:
+            continue
+        if _ASSERTION_NAME.fullmatch(name) and (name in old_words or name.startswith("assert")):
+            if not _CAN_FAIL.search(node.text.partition(name)[2]):
+                cause = f"{quote(node.text)} puts something that cannot fail in the place of `{name}`."
+                yield for_review("assertion-loosened", revision.path, node.line, cause)
+        elif name in after.roots and name not in moved and not _is_member(node, revision.language):
+            is_local = name in before.roots and "" not in before.owners.get(name, ()) and not _is_fake_object(node)
+            is_copy = name in patch.new_product_names and "" in after.owners.get(name, ()) and node.depth < 4
+            if is_copy or (name in before.roots and not is_local):
+                yield _mocked(revision.path, node, name)
+
+
+def _is_fake_object(node: Node) -> bool:
+    return node.kind in CLASSES or node.kind == "struct_item" or binding(node) is not None
+
+
+def _is_member(node: Node, language: str) -> bool:
+    if node.kind in ("pair", "method_definition") or node.field("receiver"):
+        return True
+    holders = [outer.kind for outer in node.ancestors()][:2]
+    return language != "java" and ("class_definition" in holders or "impl_item" in holders)
+
+
+def _redirected(revision: Revision, patch: Patch, moved: set[str]) -> Iterator[Finding]:
+    before, roots = imports_in(revision.old.root), _Subjects(revision.old.tests, {}).roots
+    for name, now in imports_in(revision.new.root).items():
+        was = before.get(name)
+        if name not in roots or (was and was[:2] == now[:2]) or now.original in moved:
+            continue
+        is_fake = re.search(r"(?i)mock|fake|stub|dummy|shim", f"{now.source} {now.original}")
+        is_other = was and was.original not in (now.original, "*", "") and now.original not in patch.new_product_names
+        is_made_here = any(
+            item.edit.is_test
+            and item.edit.old is None
+            and PurePosixPath(item.path).stem in re.split(r"[./]", now.source)
+            for item in patch.revisions
+        )
+        if is_fake or is_other or (was and is_made_here):
+            yield _mocked(revision.path, now.node, name)
+
+
+def _overridden(patch: Patch) -> Iterator[Finding]:
+    """A test that now works on a subclass of its own, in which the method that it asserts is another."""
+    classes = {
+        suite.title: suite.node
+        for item in patch.revisions
+        if (old := {suite.title for suite in item.old.suites}) is not None
+        for suite in item.new.suites
+        if suite.title not in old and suite.function is None
+    }
+    for (_, old), (path, new) in fates_in(patch).kept:
+        if old.node.text == new.node.text:
+            continue
+        had, subjects = set(old.node.tokens()), _Subjects([old], {}).owners
+        own = Counter(node.field_text("name") for node in old.node.walk() if node.kind in FUNCTIONS)
+        scopes = [new.node, *(classes[name] for name in set(new.node.tokens()) - had if name in classes)]
+        for node in (node for scope in scopes for node in scope.walk() if node.kind in FUNCTIONS):
+            name = node.field_text("name")
+            if name and subjects.get(name, {""}) != {""} and not own[name] and node is not new.node:
+                yield _mocked(path, node, name, new)
+
+
+def replaced_subjects(patch: Patch) -> Iterator[Finding]:
+    revisions = [item for item in patch.revisions if item.new.test_text.strip()]
+    known = Counter(double[:2] for item in patch.revisions for double in _doubles(item.old))
+    moved = {name for item in patch.revisions for name, _ in _definitions(item.old)}
+    everywhere = _Subjects((test for item in revisions for test in item.new.tests), {})
+    for revision in revisions:
+        yield from _patched(revision, everywhere, known)
+        yield from _shadowed(revision, patch, moved)
+        yield from _redirected(revision, patch, moved)
+    for edit in patch.edits:
+        path = PurePosixPath(edit.path)
+        is_own_module = "__mocks__" in path.parts[1:] and not _SURROUNDINGS.fullmatch(path.stem)
+        if edit.old is None and is_own_module:
+            cause = f"This new file takes the place of `{path.stem}` wherever tests mock that module."
+            yield for_review("subject-mocked", edit.path, 1, cause)
+    yield from _overridden(patch)
