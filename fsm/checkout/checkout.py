@@ -63,7 +63,7 @@ class Checkout:
             self._take_stock(base, untracked)
         copies = self._dependencies.refresh(untracked.dependencies)
         installed = self._surroundings.set_up(self._dependencies.sources.values())
-        return digest_of([copies, installed, [(item.name, item.digest) for item in self._stock.items()]])
+        return digest_of([copies, installed, self._stock.items()])
 
     def load(self, tree: str, head: str) -> None:
         """Exactly this tree, with dependencies and stock. An empty id stands for the empty tree, or for no commit."""

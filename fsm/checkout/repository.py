@@ -65,7 +65,8 @@ class PrivateRepository:
 
     def copy_refs(self) -> None:
         arguments = ("--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
-        write(self.git_dir / "packed-refs", finish(start(self.home, "for-each-ref", *arguments)))
+        refs = finish(start(self.home, "for-each-ref", *arguments))
+        write(self.git_dir / "packed-refs", f"# pack-refs with: sorted \n{refs}")  # dulwich needs a first line
 
     def git(self, directory: Path, *arguments: str, stdin: bytes = b"", **env: str) -> str:
         """With `directory` as the work tree. Exit code 1 only means that nothing was found."""

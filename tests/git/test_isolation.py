@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 import fsm
-from fsm.checkout.isolation import workspace_of
+from fsm.checkout.isolation import close_workspace, open_workspace, workspace_of
 from fsm.cli.output import status_text
+from fsm.protocol.policy import CheckoutSettings
 from fsm.store.location import locate
 from tests.git.common import auto, everything, objections, planned, read, sh, status
 from tests.support import BRIEF, CHECK, refusal, task, work, worker
@@ -61,7 +62,7 @@ def test_a_board_is_approved_from_the_main_checkout_while_the_person_commits_the
     assert objections(project, "HEAD~..HEAD") == []
 
 
-def test_a_linked_venv_serves_the_worker_and_the_proof_and_is_never_committed(project):
+def test_a_copied_venv_serves_the_worker_and_the_proof_and_is_never_committed(project):
     project.commit({".gitignore": ".venv/\n"})
     sh(project, "mkdir -p .venv/bin; printf '#!/bin/sh\\nsh \"$@\"\\n' > .venv/bin/run; chmod +x .venv/bin/run")
     flow, scripted = planned(project, auto("a", commands=[".venv/bin/run tests/a"])), worker("a")
@@ -74,6 +75,29 @@ def test_a_linked_venv_serves_the_worker_and_the_proof_and_is_never_committed(pr
     branch = fsm.run(flow, worker=implementer, isolate=True).branch
     assert project.git("ls-tree", "--name-only", branch, ".venv", "src/a.txt") == "src/a.txt"
     assert not workspace(project).exists() and (project.root / ".venv/bin/run").exists()
+
+
+def test_a_workspace_has_copies_that_keep_what_a_worker_installs_and_no_secrets(project):
+    project.commit({".gitignore": "node_modules\nvendor\n_version.py\n.env\n", "go.mod": ""})
+    project.write({"node_modules/m": "m", "vendor/v": "v", "_version.py": "1", ".env": "secret"})
+    before, where = everything(project), locate(project)
+    path = open_workspace(where, CheckoutSettings(), new_run=True)
+    sh(path, "test ! -e .env; echo n > node_modules/n; rm node_modules/m")
+    open_workspace(where, CheckoutSettings(), new_run=False)
+    assert sh(path, "ls node_modules; git status --short; git clean -qfdx") == "n"
+    open_workspace(where, CheckoutSettings(), new_run=False)
+    assert sh(path, "cat node_modules/* vendor/v _version.py") == "mv1"
+    assert close_workspace(where, ()) == ""
+    assert everything(project) == before and list(where.outside.iterdir()) == []
+
+
+def test_a_link_from_an_earlier_version_becomes_a_copy(project):
+    where = locate(project)
+    project.git("worktree", "add", "-q", "-b", where.branch, str(workspace(project)))
+    project.write({"node_modules/m": "m"})
+    (workspace(project) / "node_modules").symlink_to(project.root / "node_modules")
+    sh(open_workspace(where, CheckoutSettings(), new_run=False), "rm node_modules/m")
+    assert read(project, "node_modules/m") == "m"
 
 
 def test_a_second_run_goes_on_from_unmerged_work_and_a_third_from_the_merge(project):

@@ -62,6 +62,24 @@ def test_the_deeper_path_wins_and_read_only_wins_a_tie(repo):
 
 
 @needs_bubblewrap
+def test_a_covered_folder_keeps_its_entries_and_forgets_new_ones(repo):
+    for name in "cache", "hidden", "replaced":
+        (repo / name).mkdir()
+    (repo / "hidden/old").touch()
+    (repo / "link").symlink_to("file")
+    sandbox = Sandbox(
+        writable=(repo / "cache",),
+        covered=(repo,),
+        emptied=(repo / "hidden",),
+        replaced=((repo / "replaced", repo / "cache"),),
+    )
+    script = "touch new cache/new hidden/new replaced/other && ls hidden && cat link; echo new > file"
+    assert sh(script, repo, sandbox).stdout == "new\nold"
+    assert {str(path.relative_to(repo)) for path in repo.glob("[!.]*/*")} == {"cache/new", "cache/other", "hidden/old"}
+    assert (repo / "file").read_text() == "old" and not (repo / "new").exists()
+
+
+@needs_bubblewrap
 def test_only_temporary_files_and_devices_are_writable_by_default(repo):
     check = 'file=$(mktemp) && rm "$file" && echo > /dev/null && test ! -w /var/tmp && cat file'
     assert sh(check, repo, Sandbox()).stdout == "old"
