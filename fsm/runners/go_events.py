@@ -80,6 +80,9 @@ class Events:
             package.has_run_tests = True
         elif action == "output":
             self._read_output(package, test, event["Output"])
+        elif action in _ENDINGS and f"ok  \t{name}\t" in package.running.get(test, ""):
+            # After an exit, the package's ending is given in the name of the test that was running.
+            self._end_package(name, _ENDINGS[action], "")
         elif action in _ENDINGS and test in package.running:
             self._end_test(name, test, _ENDINGS[action])
         elif action in _ENDINGS and not test:

@@ -9,7 +9,7 @@ from typing import Any
 
 from fsm.runners.base import Case, Ending
 from fsm.runners.invocation import Invocation, show
-from fsm.runners.jvm import JvmRunner, classes_in, file_of, launcher, method_of
+from fsm.runners.jvm import JvmRunner, classes_in, file_of, launcher, method_of, name_from
 
 _ENDINGS = {"SUCCESS": Ending.PASSED, "FAILURE": Ending.FAILED, "SKIPPED": Ending.SKIPPED}
 _RUNNING_NOTHING = {"-v", "--version", "-h", "-?", "--help", "--stop", "--status", "-m", "--dry-run"}
@@ -67,13 +67,11 @@ def _case(invocation: Invocation, event: dict[str, Any]) -> Case:
     module = Path(event["folder"])
     if event["kind"] == "unloaded":
         return Case(event["task"], Ending.UNLOADED, invocation.relative(module), message=event["message"])
-    # A repetition is named by its arguments, which may print an address, so it goes by its number.
-    steps = [number[0] if (number := re.match(r"\[\d+\]", step)) else step for step in event["steps"]]
     return Case(
-        "::".join(filter(None, [event["task"], event["owner"], *steps])),
+        name_from(event["task"], event["owner"], event["name"]),
         _ENDINGS[event["result"]],
         invocation.relative(file_of(event["owner"], module)),
-        method_of(steps[0]) if steps else "",
+        method_of(event["name"]),
         event["error"].rpartition(".")[2],
         event["message"],
     )

@@ -84,6 +84,11 @@ def method_of(reported: str) -> str:
     return re.split(r"[(\[{]", reported)[0].strip()
 
 
+def name_from(*parts: str) -> str:
+    """A parameter that has no `toString` is printed with its address, which is left out."""
+    return re.sub(r"@[0-9a-f]{5,8}\b", "", "::".join(filter(None, parts)))
+
+
 @cache
 def _index(module: Path) -> dict[str, Path]:
     top = module / "src" if (module / "src").is_dir() else module

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from fsm.runners.base import Case, Ending, UnreadableReport
 from fsm.runners.invocation import Invocation, extended, plain, show
 from fsm.runners.junit import junit_cases
-from fsm.runners.jvm import JvmRunner, classes_in, file_of, is_searched, launcher, method_of
+from fsm.runners.jvm import JvmRunner, classes_in, file_of, is_searched, launcher, method_of, name_from
 
 _TESTING = r"(?:test|package|integration-test|verify|install|deploy|\S*(?:surefire|failsafe)\S*:\S*test\S*)"
 _SKIPPING = r"-D(?:skipTests|maven\.test\.skip)(?:=true)?"
@@ -84,8 +84,9 @@ class _Log:
         elif _VERDICT.match(line):
             self.has_verdict, self._errors, self._speaker = True, {}, ""
         elif failed := _GOAL_FAILED.match(line):
-            self._speaker = failed[1]
-            self._errors[self._speaker] = f"{failed[2]}\n"
+            message, is_whole, _ = failed[2].partition(" -> [Help")
+            self._errors[failed[1]] = f"{message}\n"
+            self._speaker = "" if is_whole else failed[1]
         elif line.startswith("[ERROR] -> [Help"):
             self._speaker = ""
         elif line.startswith("[ERROR] "):
@@ -101,12 +102,17 @@ class _Log:
             return
         modules = _modules(invocation.checkout)
         for name, message in broken.items():
-            if (folder := modules.get(name, Path())) not in tested:
-                yield Case(name, Ending.UNLOADED, invocation.relative(folder), message=message)
+            if modules.get(name) not in tested:
+                yield _unloaded(invocation, name, modules.get(name), message)
         for title in self._skipped:
             name = title if title in modules else re.sub(r" \d\S*$", "", title)  # without its version
             message = f"not built, as {', '.join(broken)} failed: {next(iter(broken.values()))}"
-            yield Case(name, Ending.UNLOADED, invocation.relative(modules.get(name, Path())), message=message)
+            yield _unloaded(invocation, name, modules.get(name), message)
+
+
+def _unloaded(invocation: Invocation, name: str, folder: Path | None, message: str) -> Case:
+    path = invocation.relative(folder or Path())
+    return Case(path if folder and path else name, Ending.UNLOADED, path, message=message)
 
 
 def _asks_for_tests(words: Sequence[str]) -> bool:
@@ -118,7 +124,8 @@ def _narrowing(invocation: Invocation) -> list[str]:
     """By excluding the rest, since `-Dtest` would also run classes that the project leaves out."""
     classes = "|".join(map(re.escape, classes_in(invocation.selected())))
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=invocation.setting.scratch, delete=False) as file:
-        file.write(f"%regex[(?!(?:{classes})\\.class).*]\n")
+        # Surefire refuses "(?!". A selected name is consumed for good, which leaves nothing for the rest to match.
+        file.write(f"%regex[(?:(?:{classes})\\.class)?+.+]\n")
     return [f"-Dsurefire.excludesFile={file.name}", f"-Dfailsafe.excludesFile={file.name}", "-DfailIfNoTests=false"]
 
 
@@ -133,7 +140,7 @@ def _record_report(invocation: Invocation, report: Path, module: Path) -> bool:
             file = file_of(owner, module)
             if file == module and (file := file_of(suite, module)) != module:
                 owner = f"{suite}::{owner}"  # some versions give a class's display name in place of its own
-            name = "::".join(filter(None, (invocation.relative(module), owner, test if title else "")))
+            name = name_from(invocation.relative(module), owner, test if title else "")
             invocation.record(case._replace(name=name, path=invocation.relative(file), title=title))
             has_failed |= case.ending is Ending.FAILED
     except UnreadableReport as error:
