@@ -20,7 +20,7 @@ _PLACEHOLDER = re.compile(r"(?:\s*(?:echo\b[^;&|]*+|exit(?: \d+)?|true|false|:)\
 _WATCHES = re.compile(
     r"--watch(?:All)?(?![\w=-])|--watch(?:All)?=true|\bnodemon\b|\bvitest (?:watch|dev)\b|mocha.* -w\b"
 )
-_WATCHES_UNASKED = re.compile(r"(?:react-scripts|craco) test")  # Vitest does so only at a terminal
+_WATCHES_UNASKED = re.compile(r"(?:react-scripts|craco) test")
 _SHIM = """#!/bin/sh
 preload={preload} own={own}
 case $NODE_OPTIONS in *"$preload"*) ;; *) export NODE_OPTIONS="$preload $NODE_OPTIONS" ;; esac

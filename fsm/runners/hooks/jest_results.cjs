@@ -24,6 +24,8 @@ function adjusted(argv, read) {
     ...read.globalConfig,
     reporters: [...(read.globalConfig.reporters ?? [["default", {}]]), [__filename, {}]],
     updateSnapshot: "none",
+    watch: false,
+    watchAll: false,
     passWithNoTests: read.globalConfig.passWithNoTests || Boolean(record.selected),
   };
   // With no test to run, Jest exits before it has any reporter.

@@ -4,9 +4,10 @@
 
 const { EventEmitter } = require("events");
 const { Readable } = require("stream");
-const { begin, failure } = require("./record.cjs");
+const { around, begin, failure } = require("./record.cjs");
 
 const VARIABLE = "FSM_RECORD_NODE";
+const HANDLER_FAILED = 7;
 
 /** `node --test` starts one of these for each file. */
 function attachToChild(entry) {
@@ -58,6 +59,15 @@ class Results {
     process.on("uncaughtExceptionMonitor", (thrown) => (this.thrown ??= failure(thrown)));
     process.on("beforeExit", () => (this.ended = true));
     process.on("exit", (code) => this.close(code));
+    // When the harness throws an error on from its own handler, Node.js ends without an exit event.
+    around(process, "_fatalException", (handle, ...args) => {
+      try {
+        return handle(...args);
+      } catch (thrown) {
+        this.close(HANDLER_FAILED);
+        throw thrown;
+      }
+    });
   }
 
   take(type, data) {

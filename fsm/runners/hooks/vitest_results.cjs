@@ -15,6 +15,7 @@ function instrument(Vitest) {
   around(Vitest.prototype, "start", async function (start, ...args) {
     record = begin("FSM_RECORD_VITEST");
     if (!record) return start(...args);
+    this.config.watch = false; // Vitest 1 watches even without a terminal
     if (record.selected) this.config.passWithNoTests = true;
     for (const { config } of [this, ...this.projects]) {
       if (config.snapshotOptions) config.snapshotOptions.updateSnapshot = "none";
