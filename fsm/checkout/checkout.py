@@ -62,7 +62,7 @@ class Checkout:
         if not self._stock.exists():
             self._take_stock(base, untracked)
         copies = self._dependencies.refresh(untracked.dependencies)
-        installed = self._surroundings.set_up(self._dependencies.sources.values())
+        installed = self._surroundings.set_up(self._dependencies.sources)
         return digest_of([copies, installed, self._stock.items()])
 
     def load(self, tree: str, head: str) -> None:

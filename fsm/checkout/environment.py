@@ -24,7 +24,7 @@ def worker_environment(home: Path, worktree: Path) -> dict[str, str]:
     """For a worker in a linked worktree. What it has installed in earlier turns stays."""
     surroundings, copies = Surroundings(home, worktree, tools_of(worktree)), Dependencies(home, worktree).sources
     if not surroundings.is_set_up():
-        surroundings.set_up(copies.values())
+        surroundings.set_up(copies)
     return surroundings.variables(copies)
 
 
@@ -37,13 +37,13 @@ class Surroundings:
     def is_set_up(self) -> bool:
         return (self.tools / "ready").exists()
 
-    def set_up(self, copied: Iterable[str]) -> list[str]:
-        """Start afresh. Returns what is installed for the Pythons that are not among the `copied` folders."""
+    def set_up(self, copies: dict[str, str]) -> list[str]:
+        """Start afresh. Returns what is installed for the Pythons that are not among the `copies`."""
         delete(self.tools / "ready")
         delete(self.tools)
         env, home = clean_environment(), self._home
-        search = [os.path.normpath(folder) for folder in os.get_exec_path(env) if os.path.isabs(folder)]
-        installed = pythons.front_for_path(self.tools / "python", home, env, search, list(copied))
+        moves, places = self.moves(copies), {str(self._directory / name) for name in copies}
+        installed = pythons.front_for_path(self.tools / "python", home, env, lambda path: moves.path(path) in places)
         installed += pythons.front_for_user(self.tools / "user")
         installed += pythons.fronts_for_poetry(self.tools / "poetry", worktrees_of(home), self._directory, env)
         (self.tools / "npm/lib").mkdir(parents=True)

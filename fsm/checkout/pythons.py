@@ -14,7 +14,7 @@ import site
 import subprocess
 import sys
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,10 +45,11 @@ def _seeing(folders: list[str]) -> str:
     return "".join(f"import site; site.addsitedir({folder!a})\n" for folder in folders) + HOOK
 
 
-def front_for_path(front: Path, home: Path, env: Mapping[str, str], search: list[str], copied: list[str]) -> list[str]:
-    """For the Python that `search` leads to, unless it is in a copied folder. Returns what is installed for it."""
+def front_for_path(front: Path, home: Path, env: Mapping[str, str], is_copied: Callable[[str], bool]) -> list[str]:
+    """For the Python on the path, unless its environment is copied. Returns what is installed for it."""
+    search = [os.path.normpath(folder) for folder in os.get_exec_path(env) if os.path.isabs(folder)]
     found = [path for folder in search for name in ("python3", "python") if (path := shutil.which(name, path=folder))]
-    if not found or os.path.realpath(Path(found[0]).parent.parent) in copied:
+    if not found or is_copied(str(Path(found[0]).parent.parent)):
         return []
     return _make_front(front, Path(found[0]), home, env, search)
 

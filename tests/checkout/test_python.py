@@ -1,10 +1,15 @@
 """However Python is started, it imports this tree's code, and loads the start-up hooks once."""
 
 import os
+import subprocess
 import sys
 
 import pytest
 
+from fsm.checkout.environment import worker_environment
+from fsm.checkout.isolation import open_workspace
+from fsm.protocol.policy import CheckoutSettings
+from fsm.store.location import locate
 from tests.checkout.common import (
     COMMIT,
     NEW_VENV,
@@ -93,6 +98,20 @@ def test_a_linked_worktree_that_shares_the_main_ones_environment(home, monkeypat
     with unchanged(home), checkout_of(home.parent / "linked") as checkout:
         load(checkout, CHANGE)
         assert run(checkout, "PYTHONPATH=x show") == "tree True"
+
+
+def test_a_workspace_as_home_gives_the_proof_what_its_worker_installed(home, monkeypatch):
+    install(home, home / ".venv")
+    activate(monkeypatch, home / ".venv")
+    workspace = open_workspace(locate(home), CheckoutSettings(), new_run=True)
+    write(workspace, {"lib/app.py": "WHOSE = 'workspace'"})
+    with unchanged(home):
+        script = 'PYTHONPATH=x show; touch $(echo "$VIRTUAL_ENV"/lib/*/site-packages)/added.py'
+        env = worker_environment(home, workspace)
+        assert subprocess.check_output(["sh", "-ec", script], cwd=workspace, env=env) == b"workspace True\n"
+        with checkout_of(workspace) as checkout:
+            load(checkout, CHANGE)
+            assert run(checkout, "python -c 'import added'; PYTHONPATH=x show") == "tree True"
 
 
 def test_the_projects_own_sitecustomize_still_runs(home):
