@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from itertools import islice
 from typing import NamedTuple
 
 from attrs import evolve, frozen
 
 from fsm.syntax.claims import Claim, Relation, call_claims, condition_claims, constant, is_failure
 from fsm.syntax.nodes import (
+    CALLS,
     CHAINS,
     FUNCTIONS,
     SCALARS,
@@ -38,6 +40,11 @@ _EMPTY = re.compile(
 )
 _PART = re.compile(r".*(\[ \d* ?: \S* ?\]|\[ \d* ?\.\. \S* ?\]|\b(take|skip|slice|filter|limit) \(\)).*")
 _HELPER = re.compile(r"_?(check|verify|expect|ensure|must|should|compare)([A-Z_!].*)?")
+_AT_LEAST = {False: (">=", "greaterthanorequal", "greaterequal", "greaterorequal", "atleast"), True: ("<",)}
+_SIZES = words("len length size")
+_EXPECTED = words("expected want")
+_OPAQUE = words("this self super")
+_COUNTING = re.compile(r"for[^{:\n]*?(?:range\((?:\d+, )?|\.\.=?|; \w+ <=? )(\d+)\b")
 _VIEWS = words("len str list sorted set tuple round repr int float dict String string")
 EXIT_CALLS = words("os.Exit runtime.Goexit process.exit sys.exit os._exit System.exit std.process.exit")
 
@@ -47,6 +54,7 @@ class Reach(NamedTuple):
     condition: Node | None = None  # the last of them
     dead: str = ""  # why it cannot run at all
     caught: bool = False
+    rounds: float = 0  # of the counting loop around it
 
     def under(self, condition: Node, holds: bool | None = None) -> "Reach":
         if holds is None:
@@ -90,14 +98,27 @@ class Assertion:
         claim, values = self.claim, self.values
         if claim.relation is Relation.NOTHING or claim.relation > Relation.EXACT:
             return claim.relation is Relation.NOTHING
-        if claim.relation is Relation.BOUND and len(values) == 2 and not claim.negated and claim.matcher == ">=":
-            return self.operands[1] == ("0",) and not words("len length size").isdisjoint(self.operands[0])
-        is_same = len(values) == 2 and (values[0] is values[1] or self.operands[0] == self.operands[1])
-        return (is_same and not claim.negated) or (bool(values) and all(value.kind in SCALARS for value in values))
+        if values and (all(map(_is_fixed, claim.operands)) or all(item.kind in SCALARS for item in values)):
+            return True
+        if len(values) != 2:
+            return False
+        left, right = self.operands
+        if claim.matcher in _AT_LEAST[claim.negated]:
+            return right == ("0",) and not _SIZES.isdisjoint(left)
+        if "instance" in claim.matcher and right in (("object",), ("Object", ".", "class")):
+            return True
+        # Two calls may well be compared with each other, but not under the name of an expected value.
+        is_copy = not _EXPECTED.isdisjoint((*left, *right)) and values[0].tokens(200) == values[1].tokens(200)
+        is_same = left == right or values[0] is values[1] or (is_copy and values[0].kind in CALLS)
+        return is_same and not claim.negated
 
     @property
     def can_fail(self) -> bool:
         return not (self.is_tautology or self.reach.dead or self.reach.caught)
+
+
+def _is_fixed(node: Node) -> bool:
+    return not any(part.kind.endswith("identifier") or part.kind in _OPAQUE for part in islice(node.walk(()), 200))
 
 
 def iterable_of(loop: Node) -> Node | None:
@@ -134,6 +155,10 @@ class _Reader:
         for claim in claims:
             operands = tuple(operand.tokens() for operand in claim.operands)
             values = tuple(map(self.value_of, claim.operands))
+            if reach.condition and len(operands) == 2 and claim.relation is Relation.EXACT:
+                asked = reach.condition.tokens(40)
+                if any(asked == (*operands[0], sign, *operands[1]) for sign in ("==", "===")):
+                    claim = claim._replace(relation=Relation.NOTHING)
             self.found.append(Assertion(claim, reach, operands, values, tuple(map(self.origin, values))))
 
     def origin(self, value: Node) -> tuple[Link, ...]:
@@ -230,6 +255,9 @@ class _Reader:
         if any(map(_fails, _statements(body))):
             self.add(condition_claims(node, condition, negated=True), reach)
             return self.each(others, reach)
+        if self.language == "go" and re.fullmatch(r"\{\s*t\.Logf?\(.*\)\s*\}", body.text):
+            claims = condition_claims(node, condition, negated=True)
+            self.add([claim._replace(relation=Relation.NOTHING) for claim in claims], reach)
         count, holds = len(self.found), constant(condition)
         self.visit(condition, reach)
         inside = reach.under(condition, holds)
@@ -241,17 +269,22 @@ class _Reader:
             return reach._replace(dead=f"it follows {quote(node.text)}")
         return reach.under(node) if leaves and holds is None and not is_checked else reach
 
+    def over(self, items: Node, reach: Reach) -> Reach:
+        is_unfilled = items.kind != "identifier" or self.mentions_of(items.text) < 3
+        if _EMPTY.fullmatch(" ".join(self.value_of(items).tokens(60))) and is_unfilled:
+            return reach.under(items, False)
+        return reach.under(items) if _PART.fullmatch(" ".join(items.tokens()[-30:])) else reach
+
     def loop(self, node: Node, reach: Reach) -> None:
         if (items := iterable_of(node)) is not None:
-            spelled = " ".join(self.value_of(items).tokens(60))
-            if _EMPTY.fullmatch(spelled) and (items.kind != "identifier" or self.mentions_of(items.text) < 3):
-                reach = reach.under(items, False)
-            elif _PART.fullmatch(" ".join(items.tokens()[-30:])):
-                reach = reach.under(items)
+            reach = self.over(items, reach)
         elif (condition := node.field("condition")) and constant(condition) is False:
             reach = reach.under(condition, False)
-        elif re.match(r"for\s*\(?[\w ]+:?= *0; *\w+ *< *0;", node.text):
-            reach = reach.under(node, False)
+        if counting := _COUNTING.match(node.text[:200]):
+            reach = reach._replace(rounds=int(counting[1])) if int(counting[1]) else reach.under(node, False)
+        body = node.field("body")
+        if items and body and (leaving := [item for item in _statements(body) if item.kind.startswith("break_")]):
+            reach = reach.under(leaving[0])
         self.each(node.parts, reach)
 
     def attempt(self, node: Node, reach: Reach) -> None:
@@ -298,7 +331,8 @@ class _Reader:
         self.add(claims, reach)
         if not chain[0].name and chain[0].arguments is None and chain[0].node is not node:
             self.visit(chain[0].node, reach)
-        inside, last = reach, chain[-1]
+        last = chain[-1]
+        inside = self.over(chain[-2].node, reach) if last.name in ("forEach", "for_each") and chain[1:] else reach
         is_async = "forEach" in names and any(item.text.startswith("async") for item in last.arguments or [])
         if (names & _LATER or is_async) and _is_dropped(node) and not self.waits:
             inside = inside._replace(dead="nothing waits for its callback")

@@ -44,7 +44,7 @@ _MATCHERS = {
 _SPECIAL = {
     **dict.fromkeys(("startswith", "endswith", "startwith", "endwith", "anycall", "calls"), Relation.PARTIAL),
     "undefined": Relation.EXACT,
-    "pass": Relation.NOTHING,
+    **dict.fromkeys(("pass", "objectsareequal"), Relation.NOTHING),
 }
 _PATTERNS = {relation: re.compile(pattern) for relation, pattern in _MATCHERS.items()}
 _WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
@@ -58,6 +58,8 @@ _OPERATORS = {
     "not in": (Relation.PARTIAL, True),
     "instanceof": (Relation.VAGUE, False),
 }
+_OPPOSITES = {"==": "!=", "===": "!==", "is": "is not", "in": "not in"}
+_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 _PREDICATES = {
     Relation.EXACT: re.compile(r"(?i)(deep|is_?)?(equals?|eq|empty|none|null)"),
     Relation.NEAR: re.compile(r"(?i)(is|all)close"),
@@ -65,6 +67,7 @@ _PREDICATES = {
     Relation.VAGUE: re.compile(r"(?i)isinstance|isarray|hasattr|callable|is_?(ok|some|err|present)"),
 }
 _ENTRIES = re.compile(r"[eE]xpect(TypeOf)?|assert_that|assertThat\w*|assertWithMessage|verify")
+_NEEDS_CALL = re.compile(r"to[A-Z].*|equals?|eql?|include|contain|throw|match")
 _ASSERT = re.compile(r"(debug_|prop_|_)?[aA]ssert(?!ion).*")
 _LIBRARIES = words("assert require should Assert Assertions Require")
 _PYTEST = words("pytest.raises pytest.warns pytest.deprecated_call raises")
@@ -114,9 +117,22 @@ def _compared(node: Node, relation: Relation, matcher: str, operands: list[Node]
         relation = Relation.NEAR
     if negated and relation in (Relation.EXACT, Relation.NEAR) and "call" not in matcher:
         relation = Relation.VAGUE
+    if negated and relation is Relation.RAISES and matcher != "error":
+        relation = Relation.VAGUE
     if matcher == "error":
         relation, negated = Relation.EXACT if negated else Relation.VAGUE, not negated
     return Claim(node, relation, matcher, tuple(operands), negated)
+
+
+def _cover_all(alternatives: list[Claim]) -> bool:
+    """As in `a or not a`."""
+    if len(alternatives) != 2:
+        return False
+    first, second = alternatives
+    is_opposite = first.negated != second.negated and _OPPOSITES.get(first.matcher, first.matcher) == second.matcher
+    is_pair = {first.matcher, second.matcher} in ({"is_ok", "is_err"}, {"is_some", "is_none"})
+    same = [[operand.tokens(50) for operand in claim.operands] for claim in alternatives]
+    return (is_opposite or is_pair) and same[0] == same[1]
 
 
 def condition_claims(node: Node, condition: Node, negated: bool = False) -> list[Claim]:
@@ -133,6 +149,8 @@ def condition_claims(node: Node, condition: Node, negated: bool = False) -> list
         claims = [claim for part in parts for claim in condition_claims(node, part, negated)]
         if (operator in ("and", "&&")) != negated:
             return claims
+        if _cover_all(claims):
+            return [Claim(node, Relation.NOTHING)]
         operands = tuple(operand for claim in claims for operand in claim.operands)
         return [claims[0]._replace(operands=operands, alternatives=sum(claim.alternatives for claim in claims))]
     if operator in _OPERATORS:
@@ -153,6 +171,8 @@ def _read(names: list[str]) -> tuple[Relation, str, bool]:
     said = [word.lower() for name in names for word in _WORD.findall(name)]
     gist = "".join(word for word in said if word not in _FILLER and word not in _NEGATIONS)
     negated = sum(word in _NEGATIONS for word in said) % 2 == 1
+    if said[-2:] == ["error", "is"]:
+        gist = "erroris"
     if gist == "ne":
         return Relation.EXACT, "eq", True
     if not gist and (negated or said[-1:] in (["be"], ["is"])):
@@ -174,8 +194,9 @@ def _matched(node: Node, names: list[str], operands: list[Node], language: str) 
 
 def _fluent(node: Node, subject: list[Node], matchers: list[Link], language: str) -> list[Claim]:
     """`expect(a).not.toBe(b)`, with one claim for each matcher that is called."""
-    claims, names = [], []
-    if not matchers or (matchers[-1].arguments is None and re.match("to[A-Z]", matchers[-1].name)):
+    claims: list[Claim] = []
+    names = []
+    if not matchers or (matchers[-1].arguments is None and _NEEDS_CALL.fullmatch(matchers[-1].name)):
         return [Claim(node, Relation.NOTHING, "", tuple(subject))]
     for link in matchers:
         names.append(link.name)
@@ -185,6 +206,13 @@ def _fluent(node: Node, subject: list[Node], matchers: list[Link], language: str
             elif link.name not in ("as", "describedAs", "withFailMessage"):
                 claims += _matched(node, names, [*subject, *(link.arguments or [])], language)
             names = []
+    # A matcher that is not known here is taken for no more than a partial one.
+    claims = [
+        claim._replace(relation=Relation.VAGUE if claim.negated else Relation.PARTIAL)
+        if claim.relation is Relation.DELEGATED
+        else claim
+        for claim in claims
+    ]
     return claims or [Claim(node, Relation.NOTHING, "", tuple(subject))]
 
 
@@ -234,13 +262,15 @@ def call_claims(node: Node, chain: list[Link], language: str) -> list[Claim]:
     is_script = language in ("javascript", "typescript", "tsx")
     if is_failure(chain):
         return [Claim(node, Relation.FAILS)]
+    if names == ["console", "assert"]:
+        return [Claim(node, Relation.NOTHING)]
     if is_script and "should" in names[1:-1]:
         at = names.index("should", 1)
         return _fluent(node, [chain[at - 1].node], chain[at + 1 :], language)
     at, first = next(((at, link) for at, link in enumerate(chain) if link.arguments is not None), (0, chain[0]))
     if first.arguments is None:
         return []
-    entry = "expect" if names[:2] in (["expect", "soft"], ["expect", "poll"]) else first.name
+    entry = "expect" if names[:2] in (["expect", "soft"], ["expect", "poll"], ["expect", "that"]) else first.name
     rest = chain[at + 1 :]
     if entry == "verify" and language == "java" and rest:
         operands = (*first.arguments, *(last.arguments or []))

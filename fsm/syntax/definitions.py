@@ -8,7 +8,7 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from fsm.syntax.assertions import Assertion, assertions_in
-from fsm.syntax.inline import TEST_ATTRIBUTE
+from fsm.syntax.inline import TEST_ATTRIBUTE, split_tests
 from fsm.syntax.nodes import (
     CALLS,
     CLASSES,
@@ -43,6 +43,7 @@ _IMPLICIT = re.compile(
     r"\.(unwrap|expect)(_err)?\(|\?\s*[;.)]|@ts-expect-error|\b(expectTypeOf|assertType|expectType|satisfies)\b"
     r"|\bthrown\.expect|\bexpectedException\.|\bvar _ |\b(get|find)(All)?By[A-Z]|\w::<|\blet \w+: |[(,] ?(t|done)[,)]"
 )
+_PLAIN_MACRO = re.compile(r"(e?print(ln)?|dbg|vec|format|todo|matches|(debug_)?assert(_eq|_ne)?)!")
 _TEST_SUPPORT = re.compile(r"^.*\b(?:import|require|use)\b.*$", re.MULTILINE)
 
 
@@ -95,7 +96,7 @@ def _script_call(node: Node, suites: tuple[str, ...]) -> tuple[str, Definition] 
     """A call such as `it.each(rows)(title, body)`, and whether it is a test, a suite or a hook."""
     chain = links(node)
     names, arguments = [link.name for link in chain if link.name and link.name not in _MODIFIERS], chain[-1].arguments
-    if not (names and arguments) or names[:-1] not in ([], ["t"], ["test"], ["Deno"]):
+    if not (names and arguments and chain[0].name) or names[:-1] not in ([], ["t"], ["test"], ["Deno"]):
         return None
     function = next((item for item in reversed(arguments) if item.kind in FUNCTIONS), None)
     if names[-1] in _HOOKS and function:
@@ -157,7 +158,7 @@ def _checks(test: Definition, language: str, support: set[str], defined: set[str
         is_inherited = names[:-1] == ["self"] or (
             language == "java" and call.kind == "method_invocation" and not names[1:]
         )
-        is_macro = names[-1].endswith("!") and not re.fullmatch(r"(e?print(ln)?|dbg|vec|format|todo)!", names[-1])
+        is_macro = names[-1].endswith("!") and not _PLAIN_MACRO.fullmatch(names[-1])
         if names[0] in support or is_macro or (is_inherited and names[-1] not in defined):
             return True
     return bool(_IMPLICIT.search(body.text))
@@ -176,6 +177,11 @@ def outline(path: str, text: str) -> Outline:
     tests = [item for role, item in found if role == "test"]
     inside = {test.node for test in tests}
     helpers = [item for role, item in found if role in ("helper", "hook") and inside.isdisjoint(item.node.ancestors())]
+    if language == "rust":  # the code under test may assert too
+        in_tests = split_tests(path, text)[1]
+        is_mixed = "#[cfg(test)]" in in_tests
+        named = set(re.findall(r"fn (\w+)", in_tests))
+        helpers = [item for item in helpers if item.title in named or not is_mixed]
     asserting: set[str] = set()
 
     def read(item: Definition) -> Definition:

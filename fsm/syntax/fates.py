@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fsm.syntax.assertions import Assertion
 from fsm.syntax.definitions import Definition
-from fsm.syntax.nodes import is_value, values_of
+from fsm.syntax.nodes import Node, is_value, values_of
 from fsm.syntax.revisions import Patch, patch_of
 from fsm.syntax.source import Edit
 
@@ -72,10 +72,10 @@ class _Heirs:
         return {token.lstrip('"') for node in nodes for token in node.tokens()}
 
     @staticmethod
-    def fed_by(loop: object, tests: dict[str, Definition]) -> Definition | None:
+    def fed_by(loop: Node | None, tests: dict[str, Definition]) -> Definition | None:
         """The test that a loop over a literal table defines."""
         computed = islice((test for test in tests.values() if not test.is_literal), _CANDIDATES)
-        return next((test for test in computed if loop in test.node.ancestors()), None)
+        return next((test for test in computed if any(outer is loop for outer in test.node.ancestors())), None)
 
     def shape(self, tokens: Sequence[str]) -> tuple[str, ...]:
         """Without names, as a test is often renamed with the code that it calls. A name that lasts still counts."""

@@ -124,7 +124,7 @@ class _Obstacles:
 
     def of(self, test: Definition) -> set[str]:
         found = {item for outer in test.node.ancestors() for item in self.of_scope(outer)} | self.gates(test)
-        if self.side.path.endswith(".java") and re.search(r"\b(private|static) ", test.node.parts[0].text):
+        if self.side.path.endswith(".java") and re.search(r"\b(private|static)\b", test.node.parts[0].text):
             found.add("it is private or static")
         return found
 

@@ -101,7 +101,7 @@ def with_tests_of(path: str, code: str, tests: str) -> str:
     if wanted == _test_parts(path, code):
         return code
     product = split_tests(path, code)[0]
-    ends = _rust_layout(product).ends if language_of(path) == "rust" else {(): len(product)}
+    ends: dict[_Place, int] = _rust_layout(product).ends if language_of(path) == "rust" else {(): len(product)}
     pieces, position = [], 0
     for end, place in sorted((ends[place], place) for place in wanted if place in ends):
         pieces += [product[position:end], "\n", "\n\n".join(wanted[place]), "\n"]

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from fsm.syntax.assertions import Assertion
 from fsm.syntax.claims import Relation, number
-from fsm.syntax.nodes import FUNCTIONS, values_of, words
+from fsm.syntax.nodes import CALLS, FUNCTIONS, Node, values_of, words
 
 _BROAD = words(
     "Exception BaseException Throwable RuntimeException Error ArithmeticError LookupError OSError object Object"
@@ -53,12 +53,24 @@ def _is_circular(assertion: Assertion) -> bool:
     """Both sides come from the same call."""
     if len(assertion.values) != 2 or assertion.claim.relation not in (Relation.EXACT, Relation.NEAR):
         return False
-    left, right = (
-        next((link.name for link in reversed(chain) if link.arguments is not None and link.name != "unwrap"), "")
-        for chain in assertion.subjects
-    )
+    lasts = (chain[-2] if chain[1:] and chain[-1].name == "unwrap" else chain[-1] for chain in assertion.subjects)
+    left, right = (link.name if link.arguments is not None else "" for link in lasts)
     inner, outer = sorted((" ".join(value.tokens(200)) for value in assertion.values), key=len)
     return bool(left and left == right) or ("()" in inner and f" {inner} " in f" {outer} ")
+
+
+def _calls(assertion: Assertion) -> bool:
+    return any(value.kind in CALLS for value in assertion.values)
+
+
+def _is_overwritten(old: Node, new: Node) -> bool:
+    """It held the result of a call, and is now assigned again in a handler or under a condition about itself."""
+    if old.kind not in CALLS or new.kind != "identifier":
+        return False
+    function = next((outer for outer in new.ancestors() if outer.kind in FUNCTIONS), new)
+    name = re.escape(new.text)
+    opening = rf"(?:\bif\b[^\n]{{0,80}}\b{name}\b|\bexcept\b|\bcatch\b)"
+    return bool(re.search(rf"{opening}[^\n]{{0,80}}\s+{name} = ", function.text[:20_000]))
 
 
 def _says_less(old: frozenset[str], new: frozenset[str]) -> bool:
@@ -122,6 +134,11 @@ def loosening(old: Assertion, new: Assertion) -> str:
         return "" if old.is_tautology else "can no longer fail"
     if new.claim.alternatives > old.claim.alternatives:
         return "accepts another outcome"
+    is_fixed = not any(token.isidentifier() for value in new.values for token in value.tokens(200))
+    if _calls(old) and new.values and is_fixed and now <= Relation.EXACT:
+        return "no longer looks at a result"
+    if old.operands == new.operands and any(map(_is_overwritten, old.values, new.values)):
+        return "looks at a variable that is now overwritten"
     if _is_circular(new) and not _is_circular(old):
         return "takes its expected value from the code under test"
     if now < was <= Relation.EXACT or (was is Relation.RAISES and now <= Relation.TRUTH):

@@ -138,7 +138,7 @@ class _Subjects:
 
 def _made_from(side: Side) -> dict[str, set[str]]:
     """For `self.cart = Cart()`, that `cart` stands for `Cart`."""
-    found = defaultdict(set)
+    found: dict[str, set[str]] = defaultdict(set)
     for node in side.root.walk():
         if (bound := binding(node)) and bound[0] and bound[1].kind in CALLS:
             found[links(bound[0][0])[-1].name].update(link.name for link in links(bound[1]))
@@ -223,13 +223,9 @@ def _redirected(revision: Revision, patch: Patch, moved: set[str]) -> Iterator[F
 
 def _overridden(patch: Patch) -> Iterator[Finding]:
     """A test that now works on a subclass of its own, in which the method that it asserts is another."""
-    classes = {
-        suite.title: suite.node
-        for item in patch.revisions
-        if (old := {suite.title for suite in item.old.suites}) is not None
-        for suite in item.new.suites
-        if suite.title not in old and suite.function is None
-    }
+    known = {suite.title for item in patch.revisions for suite in item.old.suites}
+    suites = (suite for item in patch.revisions for suite in item.new.suites)
+    classes = {suite.title: suite.node for suite in suites if suite.title not in known and suite.function is None}
     for (_, old), (path, new) in fates_in(patch).kept:
         if old.node.text == new.node.text:
             continue

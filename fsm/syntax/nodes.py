@@ -190,7 +190,7 @@ def links(node: Node) -> list[Link]:
     current = node.bare()
     if current.kind in _CALLEES and (callee := current.field(_CALLEES[current.kind])):
         *before, last = links(callee)
-        if last.arguments is not None:
+        if last.arguments is not None or not last.name:
             return [*before, last, Link("", _arguments(current), current)]
         return [*before, Link(last.name + "!" * (current.kind == "macro_invocation"), _arguments(current), current)]
     if current.kind in _MEMBERS and current.children:

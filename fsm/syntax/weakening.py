@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 
 from fsm.protocol.findings import Finding
@@ -55,6 +55,13 @@ def _successors(gone: list[Assertion], came: list[Assertion]) -> dict[Assertion,
     return found
 
 
+def _hurdles(assertion: Assertion) -> tuple[int, int]:
+    condition = assertion.reach.condition
+    is_joined = condition is not None and condition.bare().kind in ("boolean_operator", "binary_expression")
+    tokens = condition.tokens(100) if condition and is_joined else ()
+    return assertion.reach.conditions, tokens.count("and") + tokens.count("&&")
+
+
 class _Comparison:
     def __init__(self, patch: Patch) -> None:
         self.patch = patch
@@ -63,6 +70,12 @@ class _Comparison:
         self.helpers = {helper.title: helper for side in new for helper in side.helpers}
         self.new_rows = {row for item in patch.revisions for row in item.new.rows - item.old.rows}
         self.row_values = values_of(token for row in self.new_rows for token in row)
+
+    @cached_property
+    def lost_values(self) -> frozenset[str]:
+        """Those that no changed test file has any more."""
+        old = values_of(token for item in self.patch.revisions for token in item.old.root.tokens())
+        return old - values_of(token for item in self.patch.revisions for token in item.new.root.tokens())
 
     @staticmethod
     def count(sides: list[Side]) -> Counter[object]:
@@ -82,8 +95,10 @@ class _Comparison:
             return "assertion-unreachable", f"{start} cannot run: {new.reach.dead}."
         if new.reach.caught and not old.reach.caught:
             return "assertion-caught", f"{start} can no longer fail the test, as its failure is caught."
-        if new.reach.conditions > old.reach.conditions and (condition := new.reach.condition):
+        if _hurdles(new) > _hurdles(old) and (condition := new.reach.condition):
             return "assertion-unreachable", f"{start} depends on a new condition: {quote(condition.text)}."
+        if new.reach.rounds and new.reach.rounds < old.reach.rounds:
+            return "assertion-removed", f"{start} stands in a loop that now ends sooner."
         if how := loosening(old, new):
             return "assertion-loosened", f"{start} {how}."
         if new.claim.relation is Relation.DELEGATED and self.strength(new) < old.claim.relation <= Relation.EXACT:
@@ -96,12 +111,19 @@ class _Comparison:
         name = f"`{new.title}`"
         same, gone, came = _match(old.assertions, new.assertions)
         gone = [item for item in gone if item.can_fail and item.key in self.lost]
+        repeated = {after.key for _, after in same}
+        came = [item for item in came if item.key not in repeated]
         successors = _successors(gone, came)
         for before, after in (*same, *successors.items()):
             if change := self.changed(name, before, after):
                 yield for_review(change[0], path, after.line, change[1])
-        if gone := [item for item in gone if item not in successors]:
-            yield from self.removed(path, new, gone, came)
+        if left := [item for item in gone if item not in successors]:
+            yield from self.removed(path, new, left, came)
+        if successors and not self.patch.changes_product:
+            for before, after in successors.items():
+                if values_of(before.tokens) & self.lost_values and not self.changed(name, before, after):
+                    cause = f"In {name}, {quote(before.text)} gave way to {quote(after.text)}, with no change of code."
+                    yield for_review("assertion-removed", path, after.line, cause)
 
     def removed(self, path: str, new: Definition, gone: list[Assertion], came: list[Assertion]) -> Iterator[Finding]:
         """All but those that were folded into a helper, a loop or one greater assertion."""
@@ -191,6 +213,14 @@ def _lasting_values(revision: Revision) -> frozenset[str]:
     return values_of(token for token, count in after.items() if count >= before[token])
 
 
+def _asks_only_for_presence(assertion: Assertion) -> bool:
+    claim = assertion.claim
+    is_null = re.fullmatch("none|null(value)?|nil|undefined", claim.matcher) or any(
+        operand in (("None",), ("null",), ("undefined",)) for operand in assertion.operands
+    )
+    return not assertion.can_fail or (claim.relation is Relation.VAGUE and bool(is_null or claim.matcher == "defined"))
+
+
 def findings_in_tests(edits: Sequence[Edit]) -> list[Finding]:
     patch = patch_of(edits)
     fates, comparison = fates_in(patch), _Comparison(patch)
@@ -207,6 +237,9 @@ def findings_in_tests(edits: Sequence[Edit]) -> list[Finding]:
         if not test.checks_something and not (path.endswith(".go") and test.title.startswith("Example")):
             example = f": {quote(test.assertions[0].text)} cannot fail" if test.assertions else ""
             cause = f"The new test `{test.title}` checks nothing{example}."
+            found.append(for_review("test-asserts-nothing", path, test.line, cause))
+        elif test.assertions and all(map(_asks_only_for_presence, test.assertions)):
+            cause = f"The new test `{test.title}` checks only that there is a result: {quote(test.assertions[0].text)}."
             found.append(for_review("test-asserts-nothing", path, test.line, cause))
     found += [*hidden_tests(patch), *replaced_subjects(patch), *weakened_examples(patch)]
     # An assertion in a subtest belongs to the test around it too.
