@@ -11,11 +11,12 @@ from typing import Any
 
 from fsm.runners.base import Setting
 from fsm.runners.hooked import HOOKS, HookedRunner
-from fsm.runners.python import text_of
+from fsm.runners.python import COMPILED_MANIFESTS, PYTHON_MANIFESTS, text_of
 
 _PRELOAD = f"--require {json.dumps(str(HOOKS / 'node_start.cjs'), ensure_ascii=False)}"
 _LOCKS = {"pnpm-lock.yaml": "pnpm", "pnpm-workspace.yaml": "pnpm", "yarn.lock": "yarn"}
-_OTHER_PROJECTS = ("pyproject.toml", "setup.py", "go.mod", "Cargo.toml", "pom.xml", "build.gradle", "build.gradle.kts")
+_OTHER_PROJECTS = (*PYTHON_MANIFESTS, *COMPILED_MANIFESTS)
+_OTHER_RUNNERS = re.compile(r"\b(?:pytest|unittest|go test|cargo test|mvnw?|gradlew?)\b")
 _PLACEHOLDER = re.compile(r"(?:\s*(?:echo\b[^;&|]*+|exit(?: \d+)?|true|false|:)\s*[;&|]*)*+\s*")
 _WATCHES = re.compile(
     r"--watch(?:All)?(?![\w=-])|--watch(?:All)?=true|\bnodemon\b|\bvitest (?:watch|dev)\b|mocha.* -w\b"
@@ -51,12 +52,10 @@ def starts(program: str, command: str) -> bool:
 def package_command(root: Path) -> str | None:
     """The package's own test script, whichever runner it starts."""
     package = _package(root)
-    installed = (root / "node_modules").is_dir() or (root / ".pnp.cjs").is_file()
-    needs_packages = package.get("dependencies") or package.get("devDependencies")
-    if needs_packages and not installed and any((root / name).is_file() for name in _OTHER_PROJECTS):
-        return None  # tooling beside a project in another language
     manager = _manager(root, package)
     scripts = _scripts(package)
+    if any((root / name).is_file() for name in _OTHER_PROJECTS) and _is_stray(root, scripts.get("test", "")):
+        return None
     if "test" not in scripts:
         return _workspace_command(root, package, manager)
     if not _WATCHES.search(scripts["test"]):
@@ -68,6 +67,13 @@ def package_command(root: Path) -> str | None:
     if re.fullmatch(r"(?:jest|vitest|mocha|node)\b[^;&|]*", plain):
         return plain if plain.startswith("node") else f"npx --no-install {plain}"
     return None
+
+
+def _is_stray(root: Path, script: str) -> bool:
+    """Beside a project in another language, a package may only hold tools, or start that project's tests."""
+    installed = (root / "node_modules").is_dir() or (root / ".pnp.cjs").is_file()
+    can_run = shutil.which("node") and (installed or script.startswith("node "))
+    return not can_run or bool(_OTHER_RUNNERS.search(script))
 
 
 def _package(folder: Path) -> dict[str, Any]:

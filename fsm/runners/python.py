@@ -12,7 +12,8 @@ from fsm.runners.hooked import HOOKS, HookedRunner
 _NOT_THE_PROJECT = {"node_modules", "site-packages", "venv", "vendor", "third_party", "target", "build", "dist"}
 _NOT_ITS_TESTS = {"testdata", "fixtures", "examples"}
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|tests?\.py")
-_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "requirements.txt", "Pipfile")
+PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "requirements.txt", "Pipfile")
+COMPILED_MANIFESTS = ("go.mod", "Cargo.toml", "pom.xml", "build.gradle", "build.gradle.kts")
 _DEEPEST = 4
 
 
@@ -29,7 +30,10 @@ def text_of(path: Path) -> str:
 
 def python_tests(root: Path) -> list[Path]:
     """From the root. Without a manifest only the usual places count: a script elsewhere makes no Python project."""
-    is_project = any((root / name).is_file() for name in _MANIFESTS)
+    is_project = any((root / name).is_file() for name in PYTHON_MANIFESTS)
+    has_venv = any((root / name / "bin/python").exists() for name in (".venv", "venv"))
+    if not is_project and not has_venv and any((root / name).is_file() for name in COMPILED_MANIFESTS):
+        return []
     found = []
     for folder, folders, files in os.walk(root):
         place = Path(folder).relative_to(root)
@@ -57,7 +61,11 @@ def uses_pytest(root: Path, tests: list[Path]) -> bool:
         return True
     if any((root / name / "bin/pytest").exists() for name in (".venv", "venv")):
         return True
-    settings = [*(root / name for name in _MANIFESTS), *root.glob("*requirements*.txt"), *root.glob("requirements/*")]
+    settings = [
+        *(root / name for name in PYTHON_MANIFESTS),
+        *root.glob("*requirements*.txt"),
+        *root.glob("requirements/*"),
+    ]
     if any(re.search(r"\bpytest\b", text_of(path)) for path in settings):
         return True
     sources = [text_of(root / path) for path in tests]

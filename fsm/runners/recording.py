@@ -93,7 +93,7 @@ class Recording:
             finished = all(runner.finished(setting) for runner, setting in started.items())
         except UnreadableReport as error:
             return Report({}, "", expected=True, reported=False, cut_short=False, narrowed=False, problem=str(error))
-        if not started and not written and (tap := read_tap(output.splitlines())).is_tap:
+        if not started and not written and (tap := read_tap(output.splitlines())).is_tap and tap.cases:
             written = [Written([placed(case, self._checkout) for case in tap.cases], "tap", tap.complete)]
         cases = joined(observed, [case for report in written for case in report.cases])
         sources = [*(report.format for report in written), *(runner.read_from for runner in started)]

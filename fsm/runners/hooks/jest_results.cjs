@@ -28,8 +28,8 @@ function adjusted(argv, read) {
     watchAll: false,
     passWithNoTests: read.globalConfig.passWithNoTests || Boolean(record.selected),
   };
-  // With no test to run, Jest exits before it has any reporter.
-  process.on("exit", () => Reporter.made || globalConfig.globalSetup || record.end());
+  // When it finds no test, Jest fails before it has any reporter.
+  process.on("exit", (code) => code === 0 || Reporter.made || record.end());
   return { ...read, globalConfig: Object.freeze(globalConfig), configs: read.configs.map(narrowed) };
 }
 
@@ -57,7 +57,8 @@ class Reporter {
     const scope = project ? [`[${project}]`] : [];
     for (const { ancestorTitles, title, status, failing, failureMessages } of testResults) {
       const ending = failing && status === "passed" ? "skipped" : (ENDINGS[status] ?? "skipped");
-      const facts = ending === "failed" ? failure(failureMessages[0] ?? "") : { message: ending === "skipped" ? status : "" };
+      const excuse = ending === "skipped" ? { message: failing ? "expected to fail" : status } : {};
+      const facts = ending === "failed" ? failure(failureMessages[0] ?? "") : excuse;
       record.case(test.path, [...scope, ...ancestorTitles, title], ending, facts);
     }
     // A file without tests is an error to Jest, but it did load.

@@ -52,7 +52,8 @@ function write(record, state) {
       record.case(file.filepath, titles, "passed");
     } else {
       finished &&= status !== "run";
-      record.case(file.filepath, titles, "skipped", { message: note ?? (task.fails ? "expected to fail" : task.mode) });
+      const message = note ?? (task.fails ? "expected to fail" : task.mode);
+      record.case(file.filepath, titles, "skipped", { message });
     }
   };
   for (const file of state.getFiles()) visit(file, file, file.projectName ? [`[${file.projectName}]`] : []);
