@@ -167,6 +167,19 @@ def test_mocha_with_es_modules(tmp_path, options):
     assert (endings(report), report.cut_short) == ({"test/a.mjs::one": "passed", "test/a.mjs::bad": "failed"}, False)
 
 
+def test_mocha_with_typescript_and_only(tmp_path):
+    files = {"test/a.ts": f'it.only("chosen", (): void => {{}}); {PASSES}', "test/b.ts": 'import "./absent";'}
+    loader = npm_packages(*WRAPPERS) / "tsx/dist/cjs/index.cjs"
+    run = MOCHA_TOOL.run(write(MOCHA_TOOL.project(tmp_path, {}), files), f"mocha --require {loader} 'test/*.ts'")
+    assert endings(run.report) == {"test/a.ts::chosen": "passed", "test/b.ts": "unloaded"}, run.output
+    assert run.exit_code == 1
+
+
+def test_a_file_that_does_not_load_in_a_parallel_mocha_is_unloaded(tmp_path):
+    report = MOCHA_TOOL.run(MOCHA_TOOL.project(tmp_path, {"a": "null.field;"}), "mocha --parallel --jobs 2").report
+    assert list(endings(report).values()) == ["unloaded"]
+
+
 @pytest.mark.parametrize("tool", [NODE_TOOL, Tool("node", node=NODE_22)], ids=str)
 def test_node_subtests_todo_and_a_file_that_throws_half_way(tmp_path, tool):
     table = """

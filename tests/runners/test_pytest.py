@@ -95,6 +95,11 @@ def test_results_come_without_the_start_up_hook(tmp_path):
     assert not report.narrowed
 
 
+def test_a_file_that_does_not_load_stops_no_other_even_with_exitfirst(tmp_path):
+    code, _, report = record(write(tmp_path, {"test_a.py": "import absent", "test_b.py": PASSES}), f"{PYTEST} -x")
+    assert (code, endings(report)) == (1, {"::test_a": "unloaded", "test_b::test_one": "passed"})
+
+
 def test_a_failed_subtest_beats_a_skipped_one(tmp_path):
     source = """
         import pytest, unittest

@@ -62,7 +62,9 @@ function listen(record, runner, options) {
   };
   runner.on("pass", (test) => note(test, options.dryRun ? "skipped" : "passed"));
   runner.on("pending", (test) => note(test, "skipped"));
-  runner.on("fail", (test, thrown) => note(test, "failed", failure(thrown)));
+  // With --parallel, a file that does not load comes as an error outside any test, and without its name.
+  const isOutside = (test) => options.parallel && test.title === "Uncaught error outside test suite";
+  runner.on("fail", (test, thrown) => note(test, isOutside(test) ? "unloaded" : "failed", failure(thrown)));
   process.on("exit", () => results.forEach((result) => record.case(...result)));
 }
 

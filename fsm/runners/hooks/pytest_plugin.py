@@ -64,6 +64,16 @@ class Observer:
                 config.pluginmanager.register(Pruner(self._terms), "fsm-pruner")
 
     @hook(hookwrapper=True)
+    def pytest_collection(self, session: Any) -> Generator[None, Any, None]:
+        """Even with -x, a file that does not load must not stop the others."""
+        option = session.config.option
+        maxfail = option.maxfail
+        if self._terms:
+            option.maxfail = 0
+        yield
+        option.maxfail = maxfail
+
+    @hook(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
         report = (yield).get_result()
         if self._terms and not report.passed:
