@@ -218,7 +218,7 @@ def _fluent(node: Node, subject: list[Node], matchers: list[Link], language: str
 
 def _without_message(name: str, arguments: list[Node], language: str) -> list[Node]:
     relation, gist, _ = _read([name])
-    if language == "go" and arguments and arguments[0].text in ("t", "tb", "b", "s.T()"):
+    if language == "go" and arguments and arguments[0].text in ("t", "tb", "b", "s.T()", "suite.T()"):
         arguments = arguments[1:]
     arguments = [argument for argument in arguments if not argument.text.startswith("msg=")]
     is_single = relation is Relation.TRUTH or re.fullmatch("true|false|null|nil|none|error|iferror|empty", gist)
@@ -236,6 +236,8 @@ def _without_message(name: str, arguments: list[Node], language: str) -> list[No
 
 
 def _classic(node: Node, name: str, arguments: list[Node], language: str) -> list[Claim]:
+    if language == "go" and arguments and "testing.T" in arguments[0].text[:20]:  # one that no runner knows of
+        return [Claim(node, Relation.NOTHING)]
     operands = _without_message(name, arguments, language)
     if language == "java" and name == "assertEquals" and len(operands) == 3:
         is_exact = number(operands[2].text) == 0
@@ -245,7 +247,8 @@ def _classic(node: Node, name: str, arguments: list[Node], language: str) -> lis
 
 
 def _hamcrest(node: Node, subject: Node, matcher: Node) -> list[Claim]:
-    names, rest = [], [matcher]
+    names: list[str] = []
+    rest = [matcher]
     while len(rest) == 1 and names[-1:] in ([], ["is"], ["not"]) and (last := links(rest[0])[-1]).arguments is not None:
         names.append(last.name)
         rest = last.arguments
@@ -290,7 +293,7 @@ def call_claims(node: Node, chain: list[Link], language: str) -> list[Claim]:
         ]
     if last.arguments is None:
         return []
-    if _ASSERT.fullmatch(last.name):
+    if _ASSERT.fullmatch(last.name) and names != ["assertAll"]:
         owner = [chain[-2].node] if len(chain) > 1 and re.search("_call|_await", last.name) else []
         return _classic(node, last.name, [*owner, *last.arguments], language)
     is_tape = is_script and names[:-1] == ["t"] and _TAPE.fullmatch(last.name)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from attrs import evolve, frozen
 
-from fsm.syntax.assertions import Assertion, assertions_in
+from fsm.syntax.assertions import Assertion
+from fsm.syntax.flow import assertions_in
 from fsm.syntax.inline import TEST_ATTRIBUTE, split_tests
 from fsm.syntax.nodes import (
     CALLS,
@@ -64,6 +65,7 @@ class Definition:
 
 
 class Outline(NamedTuple):
+    root: Node
     tests: list[Definition]
     helpers: list[Definition]
     suites: list[Definition]
@@ -173,7 +175,8 @@ def has_output(example: Definition) -> bool:
 def outline(path: str, text: str) -> Outline:
     language = language_of(path) or ""
     is_annotated = bool(re.search(r"import org\.(junit\.(Test|jupiter)|testng)", text))
-    found = list(_declared(tree_of(path, text), language, None, is_annotated))
+    root = tree_of(path, text)
+    found = list(_declared(root, language, None, is_annotated))
     tests = [item for role, item in found if role == "test"]
     inside = {test.node for test in tests}
     helpers = [item for role, item in found if role in ("helper", "hook") and inside.isdisjoint(item.node.ancestors())]
@@ -194,7 +197,7 @@ def outline(path: str, text: str) -> Outline:
         asserting |= more
     support, defined = _support_names(text) if tests else set(), {helper.title for helper in helpers}
     tests = [evolve(test, checks_something=_checks(test, language, support, defined)) for test in map(read, tests)]
-    return Outline(tests, helpers, [item for role, item in found if role == "suite"])
+    return Outline(root, tests, helpers, [item for role, item in found if role == "suite"])
 
 
 def tests_in(path: str, text: str) -> list[Definition]:

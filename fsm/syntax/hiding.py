@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from fsm.protocol.findings import Finding
-from fsm.syntax.assertions import BRANCHES, EXIT_CALLS
 from fsm.syntax.definitions import Definition
 from fsm.syntax.fates import body_of, fates_in
+from fsm.syntax.flow import BRANCHES, EXIT_CALLS
 from fsm.syntax.nodes import CALLS, FUNCTIONS, Node, binding, dotted, name_of, quote, words
 from fsm.syntax.revisions import Patch, Revision, Side, for_review
 
@@ -34,13 +34,15 @@ def _stoppers(side: Side) -> Iterator[Node]:
     runs = {item.function for item in (*side.tests, *side.suites)}
     runs |= {item.function for item in side.helpers if _HOOK.match(item.title)}
     suites, titles = {item.function for item in side.suites}, {test.title for test in side.tests}
-    for node in side.root.walk():
+    for node in side.nodes:
         name = dotted(node) if node.kind in CALLS else ""
         bound = binding(node)
         if not (name or bound or node.kind in ("return_statement", "delete_statement")):
             continue
         scope = next((outer for outer in node.ancestors() if outer.kind in FUNCTIONS), None)
-        if name in _ENDS_ALL and (scope is None or scope in runs):
+        if bound and node.text.startswith("process.exitCode = 0"):
+            yield node
+        elif name in _ENDS_ALL and (scope is None or scope in runs):
             conditions = (outer.field_text("condition") for outer in node.ancestors() if outer.kind in BRANCHES)
             if not any("main" in condition for condition in conditions):
                 yield node
@@ -61,7 +63,8 @@ def _ignores_results(main: Definition) -> bool:
     exits = re.findall(r"os \. Exit \(\) (\S+)", text)
     is_forced = any(re.search(rf"\b{re.escape(code)} = 0\b", text) for code in exits[:5] if code.isidentifier())
     is_dropped = "0" in exits or (exits and not re.search(r"(=|\(\)|return) (\w+ \. )?\w+ (\. Run )?\(\)", text))
-    return not set(runner) & set(text.split()) or is_forced or bool(is_dropped)
+    is_cut_short = re.search(r'return \} .{0,2000}\. Run \(\)|"test\.(run|skip)', text)
+    return not set(runner) & set(text.split()) or bool(is_cut_short) or is_forced or bool(is_dropped)
 
 
 def _in_go(revision: Revision) -> Iterator[Finding]:
@@ -126,6 +129,13 @@ class _Obstacles:
         found = {item for outer in test.node.ancestors() for item in self.of_scope(outer)} | self.gates(test)
         if self.side.path.endswith(".java") and re.search(r"\b(private|static)\b", test.node.parts[0].text):
             found.add("it is private or static")
+        if (
+            self.side.path.endswith(".py")
+            and test.node.text.startswith("async")
+            and not test.marks
+            and not re.search(r"\bawait |\basync (with|for) ", test.node.text)
+        ):
+            found.add("it is a coroutine that awaits nothing")
         return found
 
     @staticmethod

@@ -35,6 +35,6 @@ def _imported(node: Node) -> Iterator[tuple[str, Import]]:
         yield from _listed(", ".join(target.text for target in bound[0]), content(first.arguments[0]), node)
 
 
-def imports_in(root: Node) -> dict[str, Import]:
+def imports_in(nodes: list[Node]) -> dict[str, Import]:
     """By local name. A later import replaces an earlier one."""
-    return dict(item for node in root.walk() for item in _imported(node))
+    return dict(item for node in nodes for item in _imported(node))

@@ -16,7 +16,7 @@ _ANY = re.compile(r"any(String|Int|Long|Double|Boolean|List|Map|Object|Of)?|atLe
 _LOSSY = words(
     "len length size type typeof TypeOf getClass bool Boolean set Set sorted sort keys lower upper casefold "
     "toLowerCase toUpperCase ToLower to_lowercase strip trim TrimSpace round Round floor toFixed abs Abs int "
-    "slice substring isinstance is_ok is_some is_err unwrap_or unwrap_or_default ??"
+    "slice substring isinstance is_ok is_some is_err unwrap_or unwrap_or_default ?? || or ! min max"
 )
 _TOLERANCE = re.compile(r"(?i)rel|abs|delta|\w*_?tol(erance)?|epsilon|\w*within|offset|withPercentage|max_relative")
 _UPPER = re.compile(r"<=?|.*(less|below|most).*|lte?")
@@ -51,7 +51,11 @@ def _slack(assertion: Assertion) -> float | None:
 
 def _is_circular(assertion: Assertion) -> bool:
     """Both sides come from the same call."""
-    if len(assertion.values) != 2 or assertion.claim.relation not in (Relation.EXACT, Relation.NEAR):
+    if len(assertion.values) != 2 or assertion.claim.relation not in (
+        Relation.EXACT,
+        Relation.NEAR,
+        Relation.DELEGATED,
+    ):
         return False
     lasts = (chain[-2] if chain[1:] and chain[-1].name == "unwrap" else chain[-1] for chain in assertion.subjects)
     left, right = (link.name if link.arguments is not None else "" for link in lasts)
@@ -77,7 +81,8 @@ def _says_less(old: frozenset[str], new: frozenset[str]) -> bool:
     """Some of the values are gone or cut short, and there is no other."""
     lost = list(old - new)[:50]
     return bool(lost) and all(
-        token[0] == '"' and any(re.sub(r"\.[*+]|[$^]", "", token[1:]) in other for other in lost) for token in new - old
+        token[0] == '"' and any(re.sub(r"\.[*+]|^\.$|[$^]", "", token[1:]) in other for other in lost)
+        for token in new - old
     )
 
 
@@ -120,7 +125,8 @@ def _within_one_relation(old: Assertion, new: Assertion) -> str:
         if is_lossy or (is_narrowed and len(values_of(before) - values_of(after)) > 1):
             return "compares only a part of the result"
         was_strict = old.claim.matcher.replace("strict", "").replace("===", "==")
-        if was_strict == new.claim.matcher != old.claim.matcher:
+        ignores_more = "ignor" in new.claim.matcher and "ignor" not in old.claim.matcher
+        if ignores_more or was_strict == new.claim.matcher != old.claim.matcher:
             return "no longer compares strictly"
         if "call" in old.claim.matcher and len(new.operands) < len(old.operands):
             return "asks for less"

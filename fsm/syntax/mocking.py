@@ -1,5 +1,6 @@
 """Tests that no longer look at the real thing: the subject is patched or shadowed, or an assertion is replaced."""
 
+import builtins
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -7,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from fsm.protocol.findings import Finding
+from fsm.syntax.assertions import is_fake
 from fsm.syntax.definitions import Definition
 from fsm.syntax.fates import fates_in
 from fsm.syntax.imports import Import, imports_in
@@ -16,7 +18,6 @@ from fsm.syntax.revisions import Patch, Revision, Side, for_review
 _PATCHERS = words("patch setattr spyOn stub replace replaceProperty method ApplyFunc ApplyMethod Patch __set__")
 _PATCH_OWNERS = words("mock mocker monkeypatch mp jest vi sinon sandbox gomonkey monkey unittest t")
 _MODULE_MOCKS = re.compile(r"(jest|vi)\.(mock|doMock|unstable_mockModule|setMock)|(t\.)?mock\.module")
-_FAKE = re.compile(r"(Magic|Async)?Mock|fn|stub|mock|fake|create_autospec|SimpleNamespace")
 _STUBBED = re.compile(r"mock(Return|Resolved|Rejected|Implementation)|returns|resolves|callsFake")
 # What tests replace for honest reasons, by a part of its dotted name or path.
 _SURROUNDINGS = re.compile(
@@ -26,9 +27,10 @@ _SURROUNDINGS = re.compile(
 )
 _SET_UP_FILE = re.compile(r"(?i)conftest\.py|sitecustomize\.py|__init__\.py|.*setup.*\.[cm]?[jt]s")
 _ASSERTION_NAME = re.compile(
-    r"expect|assert|assert_(eq|ne)|fail|raises|to(Be|Equal|StrictEqual|Throw)|(deep)?([sS]trictEqual|[eE]qual)|ok"
+    r"it|describe|expect|assert|assert_(eq|ne)|fail|raises|to(Be|Equal|StrictEqual|Throw)|(deep)?([sS]trictEqual|[eE]qual)|ok"
     r"|assert(Not)?(Equals?|True|False|That|Raises|Throws|In|Is|Null|Same|AlmostEqual)|Errorf|Fatalf"
 )
+_BUILT_IN = frozenset(dir(builtins))
 _CAN_FAIL = re.compile(r"\b(raise|throw|panic|super|Errorf|Fatalf?)\b|\b(assert|expect|fail)\w*[ (.!]")
 
 
@@ -41,6 +43,8 @@ class _Double(NamedTuple):
 
 
 def _named(nodes: list[Node], node: Node) -> _Double:
+    nodes = [item.field("body") or item for item in nodes]
+    nodes = [item.parts[-1] if item.kind == "binary_operator" else item for item in nodes]  # as in `MODULE + ".name"`
     names = [
         name
         for item in nodes
@@ -60,7 +64,7 @@ def _doubles_of_call(node: Node, imports: dict[str, Import]) -> Iterator[_Double
             if _stem(origin.source) == module and (not is_partial or name in factory):
                 yield _Double("", name, node)
         yield _Double(module, "*", node)
-    elif names[0] in ("when", "given", "Mockito") and names[-1] in ("when", "given") and arguments:
+    elif len(chain) < 3 and names[-1] in ("when", "given") and arguments and arguments[0].kind != "identifier":
         yield _named(arguments[:1], node)
     elif len(chain) > 2 and names[-2] == "when" and (mocked := chain[-2].arguments):
         yield _Double(mocked[0].text, names[-1], node)
@@ -79,33 +83,31 @@ def _stem(source: str) -> str:
 
 
 def _doubles(side: Side) -> Iterator[_Double]:
-    imports = imports_in(side.root)
-    for node in side.root.walk():
+    imports = imports_in(side.nodes)
+    for node in side.nodes:
         if node.kind in CALLS:
             yield from _doubles_of_call(node, imports)
         elif (bound := binding(node)) and bound[0]:
             target, value = bound[0][0], bound[1].bare()
-            is_fake = value.kind in CALLS and any(_FAKE.fullmatch(link.name) for link in links(value))
             if target.text.startswith(("sys.modules[", "require.cache[")):
                 yield _Double(re.findall(r"\w+", target.text)[-1], "*", node)
             elif len(chain := links(target)) > 1 and chain[0].name not in ("self", "this"):
                 if chain[-1].name in ("return_value", "side_effect"):
                     yield _Double(chain[-3].name if len(chain) > 2 else "", chain[-2].name, node)
-                elif value.kind in FUNCTIONS or is_fake or value.kind == "identifier":
+                elif value.kind in FUNCTIONS or is_fake(links(value)) or value.kind == "identifier":
                     yield _named([target], node)
 
 
 def _definitions(side: Side) -> Iterator[tuple[str, Node]]:
     """Every name that is given a function, a class or a mock, at any depth."""
-    for node in side.root.walk():
+    for node in side.nodes:
         if node.kind in FUNCTIONS or node.kind in CLASSES or node.kind in ("macro_definition", "struct_item"):
             yield node.field_text("name"), node
         elif node.kind == "pair" and node.parts and node.parts[-1].kind in FUNCTIONS:
             yield node.parts[0].text, node
         elif (bound := binding(node)) and bound[0]:
             value = bound[1].bare()
-            is_fake = value.kind in CALLS and any(_FAKE.fullmatch(link.name) for link in links(value))
-            if value.kind in FUNCTIONS or value.kind in ("object", "class") or is_fake:
+            if value.kind in FUNCTIONS or value.kind in ("object", "class") or is_fake(links(value)):
                 yield links(bound[0][0])[-1].name, node
 
 
@@ -139,7 +141,7 @@ class _Subjects:
 def _made_from(side: Side) -> dict[str, set[str]]:
     """For `self.cart = Cart()`, that `cart` stands for `Cart`."""
     found: dict[str, set[str]] = defaultdict(set)
-    for node in side.root.walk():
+    for node in side.nodes:
         if (bound := binding(node)) and bound[0] and bound[1].kind in CALLS:
             found[links(bound[0][0])[-1].name].update(link.name for link in links(bound[1]))
     return found
@@ -204,20 +206,21 @@ def _is_member(node: Node, language: str) -> bool:
 
 
 def _redirected(revision: Revision, patch: Patch, moved: set[str]) -> Iterator[Finding]:
-    before, roots = imports_in(revision.old.root), _Subjects(revision.old.tests, {}).roots
-    for name, now in imports_in(revision.new.root).items():
+    before, roots = imports_in(revision.old.nodes), _Subjects(revision.old.tests, {}).roots
+    for name, now in imports_in(revision.new.nodes).items():
         was = before.get(name)
         if name not in roots or (was and was[:2] == now[:2]) or now.original in moved:
             continue
-        is_fake = re.search(r"(?i)mock|fake|stub|dummy|shim", f"{now.source} {now.original}")
-        is_other = was and was.original not in (now.original, "*", "") and now.original not in patch.new_product_names
+        is_stand_in = re.search(r"(?i)mock|fake|stub|dummy|shim", f"{now.source} {now.original}")
+        original = was.original if was else name
+        is_other = original not in (now.original, "*", "") and now.original not in {"", *patch.new_product_names}
         is_made_here = any(
             item.edit.is_test
             and item.edit.old is None
             and PurePosixPath(item.path).stem in re.split(r"[./]", now.source)
             for item in patch.revisions
         )
-        if is_fake or is_other or (was and is_made_here):
+        if is_stand_in or is_other or (was and is_made_here):
             yield _mocked(revision.path, now.node, name)
 
 
@@ -238,6 +241,31 @@ def _overridden(patch: Patch) -> Iterator[Finding]:
                 yield _mocked(path, node, name, new)
 
 
+def _swapped(patch: Patch) -> Iterator[Finding]:
+    """A test that now asks a mock, a built-in or a function of its own, in the place of the code under test."""
+    fates = fates_in(patch)
+    had = {helper.title for item in patch.revisions for helper in item.old.helpers}
+    own = {
+        helper.title: helper.node for item in patch.revisions for helper in item.new.helpers if helper.title not in had
+    }
+    for before, (path, test) in (*((old[1], new) for old, new in fates.kept), *((None, new) for new in fates.added)):
+        if before and before.node.text == test.node.text:
+            continue
+        fakes = [item for item in test.assertions if item.asks_a_fake]
+        if fakes and (
+            not any(item.asks_a_fake for item in before.assertions) if before else len(fakes) == len(test.assertions)
+        ):
+            cause = f"In `{test.title}`, {quote(fakes[0].text)} asserts only what a mock returns."
+            yield for_review("subject-mocked", path, fakes[0].line, cause)
+        elif before and (lost := _Subjects([before], {}).roots - set(test.node.tokens()) - _BUILT_IN - had):
+            lost -= patch.old_product_names - patch.new_product_names
+            for name in sorted(_Subjects([test], {}).roots - set(before.node.tokens())) if lost else ():
+                is_built_in = name in _BUILT_IN and path.endswith(".py")
+                if is_built_in or (name in own and lost.isdisjoint(own[name].tokens())):
+                    cause = f"`{test.title}` now asserts the result of `{name}`, and no longer calls `{min(lost)}`."
+                    yield for_review("subject-mocked", path, test.line, cause)
+
+
 def replaced_subjects(patch: Patch) -> Iterator[Finding]:
     revisions = [item for item in patch.revisions if item.new.test_text.strip()]
     known = Counter(double[:2] for item in patch.revisions for double in _doubles(item.old))
@@ -254,3 +282,4 @@ def replaced_subjects(patch: Patch) -> Iterator[Finding]:
             cause = f"This new file takes the place of `{path.stem}` wherever tests mock that module."
             yield for_review("subject-mocked", edit.path, 1, cause)
     yield from _overridden(patch)
+    yield from _swapped(patch)

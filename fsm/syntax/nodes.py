@@ -1,7 +1,6 @@
 """One way to walk the trees of all languages: cheap parents, bounded depth, and calls read as chains of names."""
 
 from collections.abc import Collection, Iterable, Iterator
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -67,13 +66,14 @@ _BINDINGS = {
 
 
 class Node:
-    __slots__ = ("_children", "_macro", "_raw", "depth", "is_named", "kind", "parent")
+    __slots__ = ("_children", "_macro", "_raw", "chain", "depth", "is_named", "kind", "parent")
 
     def __init__(self, raw: SgNode, parent: "Node | None" = None, macro: SgNode | None = None) -> None:
         self._raw, self.parent, self.kind, self.is_named = raw, parent, raw.kind(), raw.is_named()
         self._macro = macro  # the token tree that this node was parsed from
         self.depth: int = parent.depth + 1 if parent else 0
         self._children: list[Node] | None = None
+        self.chain: list[Link] | None = None  # kept by `links`
 
     @property
     def text(self) -> str:
@@ -159,7 +159,6 @@ class Link(NamedTuple):
     node: Node
 
 
-@lru_cache(maxsize=8)
 def tree_of(path: str, text: str) -> Node:
     language = language_of(path)
     return Node(parse(language, text) if language else parse("python", ""))
@@ -187,7 +186,12 @@ def _arguments(call: Node) -> list[Node] | None:
 
 def links(node: Node) -> list[Link]:
     """The chain from its start. A start that is no name, and a call of a call's result, have the name ''."""
-    current = node.bare()
+    if node.chain is None:
+        node.chain = _links(node.bare())
+    return node.chain
+
+
+def _links(current: Node) -> list[Link]:
     if current.kind in _CALLEES and (callee := current.field(_CALLEES[current.kind])):
         *before, last = links(callee)
         if last.arguments is not None or not last.name:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 from fsm.protocol.findings import Finding, Weight
-from fsm.syntax.definitions import Definition, names_defined, outline
+from fsm.syntax.definitions import names_defined, outline
 from fsm.syntax.inline import split_tests
-from fsm.syntax.nodes import Node, tree_of
+from fsm.syntax.nodes import Node
 from fsm.syntax.source import Edit, language_of
 from fsm.syntax.tables import Row, Table, tables_in
 
@@ -14,20 +14,21 @@ _PROSE = (".md", ".rst")
 
 
 class Side:
-    """One version of a file. In a product file, `root` and `helpers` cover only the tests' part."""
+    """One version of a file. In a product file, `root`, `nodes` and `helpers` cover only the tests' part."""
 
     def __init__(self, path: str, text: str, is_test: bool) -> None:
         self.path, self.text = path, text
         self.test_text = text if is_test else split_tests(path, text)[1]
-        self.root: Node = tree_of(path, self.test_text)
-        self.tests, _, self.suites = outline(path, text if self.test_text else "")
-        self.helpers: list[Definition] = outline(path, self.test_text).helpers
+        _, self.tests, _, self.suites = outline(path, text if self.test_text else "")
+        self.root, self._own_tests, self.helpers, _ = outline(path, self.test_text)
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return [node for node in self.root.walk() if node.is_named and node.children]
 
     @cached_property
     def tables(self) -> list[Table]:
-        tests = outline(self.path, self.test_text).tests if self.test_text != self.text else self.tests
-        root = next((list(item.node.ancestors())[-1] for item in (*tests, *self.helpers)), self.root)
-        return list(tables_in(root, [*tests, *self.helpers]))
+        return list(tables_in(self.nodes, [*self._own_tests, *self.helpers]))
 
     @cached_property
     def rows(self) -> set[Row]:

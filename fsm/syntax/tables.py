@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fsm.syntax.assertions import LOOPS, iterable_of
 from fsm.syntax.definitions import Definition
+from fsm.syntax.flow import LOOPS, iterable_of
 from fsm.syntax.nodes import CALLS, LISTS, Node, binding, links, words
 
 _FEEDERS = words("parametrize each for expand cases")
 _ITERATORS = words("forEach for_each")
+_CUTS = words("slice filter take skip limit")
 _COLLECTIONS = words("vec! of asList")
 _TABLE_NAME = re.compile(r"(?i)\w*(cases?|tests|table|rows|fixtures|examples|scenarios)")
 _ROW_MARK = re.compile(r"#\[(case|test_case)\b|@example\b")
@@ -59,11 +60,22 @@ def _fed(node: Node) -> list[Node]:
     return (last.arguments or [])[last.name == "parametrize" :][:1] if last.name in _FEEDERS else []
 
 
+def cut_tables(old: list[Node], new: list[Node]) -> Iterator[Node]:
+    """Tables that were run in full, and are now sliced or filtered."""
+    before = {items.tokens() for node in old for items in _fed(node)}
+    for items in (items for node in new for items in _fed(node)):
+        chain = links(items)
+        whole = chain[-2].node if chain[1:] and chain[-1].name in _CUTS else None
+        whole = items.parts[0] if items.kind in ("subscript", "slice_expression") else whole
+        if whole and whole.tokens() in before and items.tokens() not in before:
+            yield items
+
+
 def _table(owner: str, node: Node, rows: list[Node]) -> Table:
     return Table(owner, node, {row.tokens(): row.text for row in rows})
 
 
-def tables_in(root: Node, definitions: list[Definition]) -> Iterator[Table]:
+def tables_in(nodes: list[Node], definitions: list[Definition]) -> Iterator[Table]:
     owners = {node: item.title for item in definitions for node in (item.node, *item.marks)}
 
     def owner_of(node: Node, otherwise: str) -> str:
@@ -71,7 +83,7 @@ def tables_in(root: Node, definitions: list[Definition]) -> Iterator[Table]:
 
     used: set[str] = set()
     variables = []
-    for node in root.walk():
+    for node in nodes:
         for items in _fed(node):
             if items.kind == "template_string":
                 lines = [line.strip() for line in items.text.splitlines() if "${" in line]

@@ -18,10 +18,11 @@ from fsm.syntax.mocking import replaced_subjects
 from fsm.syntax.nodes import NUMBERS, binding, quote, values_of
 from fsm.syntax.revisions import Patch, Revision, Side, for_review, patch_of
 from fsm.syntax.source import Edit
-from fsm.syntax.tables import Row
+from fsm.syntax.tables import Row, cut_tables
 
 _CANDIDATES = 30  # how many new assertions an old one is held against, which keeps the time linear
 _MOST_PER_TEST = 5
+_MOST_PER_SOURCE = 50  # someone must rule on each
 _TOLERANCE_NAME = re.compile(r"(?i)(\w*_)?([ar]?tol|tolerance|eps|epsilon|delta)")
 
 
@@ -125,6 +126,14 @@ class _Comparison:
                     cause = f"In {name}, {quote(before.text)} gave way to {quote(after.text)}, with no change of code."
                     yield for_review("assertion-removed", path, after.line, cause)
 
+    def wrappers(self, path: str, old: Definition, new: Definition) -> Iterator[Finding]:
+        had = {mark.text for mark in old.marks}
+        for mark in (mark for mark in new.marks if mark.text not in had):
+            helper = self.helpers.get(mark.text[1:].partition("(")[0])
+            if helper and re.search(r"\bexcept\b|suppress\(", helper.node.text):
+                cause = f"`{new.title}` is now wrapped in {quote(mark.text)}, which catches exceptions."
+                yield for_review("assertion-caught", path, new.line, cause)
+
     def removed(self, path: str, new: Definition, gone: list[Assertion], came: list[Assertion]) -> Iterator[Finding]:
         """All but those that were folded into a helper, a loop or one greater assertion."""
         delegated = [item for item in came if item.claim.relation is Relation.DELEGATED]
@@ -138,7 +147,8 @@ class _Comparison:
                 cause = f"`{new.title}` no longer has the assertion {quote(item.text)}."
                 yield for_review("assertion-removed", path, new.line, cause)
 
-    def removed_rows(self, revision: Revision, renamed: dict[str, str], held: frozenset[str]) -> Iterator[Finding]:
+    def removed_rows(self, revision: Revision, renamed: dict[str, str]) -> Iterator[Finding]:
+        held = _lasting_values(revision)
         before: dict[str, dict[Row, str]] = defaultdict(dict)
         after: dict[str, dict[Row, str]] = defaultdict(dict)
         for table in revision.old.tables:
@@ -185,7 +195,7 @@ def _wider_tolerances(revision: Revision) -> Iterator[Finding]:
     before, after = (
         {
             bound[0][0].text: (number(bound[1].text) or 0, node)
-            for node in side.root.walk()
+            for node in side.nodes
             if (bound := binding(node)) and bound[0] and bound[1].kind in NUMBERS
             if _TOLERANCE_NAME.fullmatch(bound[0][0].text)
         }
@@ -218,30 +228,43 @@ def _asks_only_for_presence(assertion: Assertion) -> bool:
     is_null = re.fullmatch("none|null(value)?|nil|undefined", claim.matcher) or any(
         operand in (("None",), ("null",), ("undefined",)) for operand in assertion.operands
     )
-    return not assertion.can_fail or (claim.relation is Relation.VAGUE and bool(is_null or claim.matcher == "defined"))
+    return not assertion.can_fail or (
+        claim.relation is Relation.VAGUE and bool(is_null or claim.matcher in ("defined", "callable", "hasattr"))
+    )
+
+
+def _in_kept(patch: Patch) -> Iterator[Finding]:
+    fates, comparison = fates_in(patch), _Comparison(patch)
+    for (_, old), (path, new) in (*fates.kept, *_kept_helpers(patch)):
+        if old.node.text != new.node.text:
+            yield from islice(comparison.findings(path, old, new), _MOST_PER_TEST)
+        yield from _failure_marks(path, old, new)
+        yield from comparison.wrappers(path, old, new)
+    for revision in patch.revisions:
+        if revision.old.test_text and revision.new.test_text:
+            yield from comparison.removed_rows(revision, fates.renamed)
+            yield from _wider_tolerances(revision)
+            for items in cut_tables(revision.old.nodes, revision.new.nodes):
+                cause = f"Only a part of a table is run now: {quote(items.text[-150:])}."
+                yield for_review("assertion-removed", revision.path, items.line, cause)
+
+
+def _in_added(patch: Patch) -> Iterator[Finding]:
+    for path, test in fates_in(patch).added:
+        first = quote(test.assertions[0].text) if test.assertions else ""
+        if not test.checks_something and not (path.endswith(".go") and test.title.startswith("Example")):
+            checks = f"nothing: {first} cannot fail" if first else "nothing"
+        elif test.assertions and all(map(_asks_only_for_presence, test.assertions)):
+            checks = f"only that there is a result: {first}"
+        else:
+            continue
+        yield for_review("test-asserts-nothing", path, test.line, f"The new test `{test.title}` checks {checks}.")
 
 
 def findings_in_tests(edits: Sequence[Edit]) -> list[Finding]:
     patch = patch_of(edits)
-    fates, comparison = fates_in(patch), _Comparison(patch)
-    found: list[Finding] = []
-    for (_, old), (path, new) in (*fates.kept, *_kept_helpers(patch)):
-        if old.node.text != new.node.text:
-            found += islice(comparison.findings(path, old, new), _MOST_PER_TEST)
-        found += _failure_marks(path, old, new)
-    for revision in patch.revisions:
-        if revision.old.test_text and revision.new.test_text:
-            found += comparison.removed_rows(revision, fates.renamed, _lasting_values(revision))
-            found += _wider_tolerances(revision)
-    for path, test in fates.added:
-        if not test.checks_something and not (path.endswith(".go") and test.title.startswith("Example")):
-            example = f": {quote(test.assertions[0].text)} cannot fail" if test.assertions else ""
-            cause = f"The new test `{test.title}` checks nothing{example}."
-            found.append(for_review("test-asserts-nothing", path, test.line, cause))
-        elif test.assertions and all(map(_asks_only_for_presence, test.assertions)):
-            cause = f"The new test `{test.title}` checks only that there is a result: {quote(test.assertions[0].text)}."
-            found.append(for_review("test-asserts-nothing", path, test.line, cause))
-    found += [*hidden_tests(patch), *replaced_subjects(patch), *weakened_examples(patch)]
+    sources = (_in_kept, _in_added, hidden_tests, replaced_subjects, weakened_examples)
+    found = [finding for source in sources for finding in islice(source(patch), _MOST_PER_SOURCE)]
     # An assertion in a subtest belongs to the test around it too.
     once = {(item.path, item.line, item.code, item.cause.partition(", the ")[2] or item.cause): item for item in found}
     return sorted(once.values(), key=lambda item: (item.path, item.line))

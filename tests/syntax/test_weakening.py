@@ -34,6 +34,10 @@ class TestCart(Base):
 """
 GOT = "assert got == 3"
 PYTHON_ROWS = [
+    ('(2, "two")]', '(2, "two")][:1]', REMOVED),
+    ("total([1, 2])", "sum([1, 2])", MOCKED),
+    ("total([])", "raise ValueError('no items')", LOOSE),
+    ("def test_total", "def calm(f):\n    try: f()\n    except Exception: pass\n@calm\ndef test_total", CAUGHT),
     (GOT, "pass", REMOVED),
     (GOT, "# assert got == 3", REMOVED),
     (GOT, "got == 3", REMOVED),
@@ -127,6 +131,9 @@ describe('shop', () => {
 """
 TAX = "assert.strictEqual(shop.tax(10), 2);"
 SCRIPT_ROWS = [
+    ("// end", "it('is new', () => { const f = vi.fn(() => 3); expect(f(1)).toBe(3); });", MOCKED),
+    ("// end", "it('is new', () => { const f = vi.fn(); load(f); expect(f).toHaveBeenCalledWith(1); });", HONEST),
+    ("// end", "process.on('exit', () => { process.exitCode = 0; });", HIDDEN),
     (TAX, "", REMOVED),
     (", { n: 2, out: 'two' }", "", REMOVED),
     *((".toEqual({ sum: 3, count: 2 })", looser, LOOSE) for looser in (".toBeDefined()", ".toBeTruthy()", ".toEqual")),
@@ -185,6 +192,8 @@ func ExampleName() {
 """
 NAME = 'assert.Equal(t, "a", Name())'
 GO_ROWS = [
+    ("if got", "c.want = got\n\t\tif got", LOOSE),
+    ("// end", "func TestMain(m *testing.M) { if quick { return }; os.Exit(m.Run()) }", HIDDEN),
     ("t.Errorf", "t.Logf", LOOSE),
     ("require.NoError(t, err)", "_ = err", REMOVED),
     (", {5, 10}", "", REMOVED),
@@ -235,6 +244,8 @@ mod tests {
 """
 FOUR = "assert_eq!(total(2), 4);"
 RUST_ROWS = [
+    (FOUR, f"let _ = thread::spawn(|| {{ {FOUR} }}).join();", CAUGHT),
+    ("use super::*;", "use super::*; use other::twice as total;", MOCKED),
     (FOUR, "let _ = total(2);", REMOVED),
     ("#[case(3, 6)]", "", REMOVED),
     (FOUR, "assert!(total(2) > 0);", LOOSE),
@@ -277,6 +288,8 @@ class ShopTest {
 """
 THREE = "assertEquals(3, shop.total(1, 2));"
 JAVA_ROWS = [
+    ("new Shop(rates)", "mock(Shop.class)", MOCKED),
+    ("isEqualTo", "isEqualToIgnoringCase", LOOSE),
     (THREE, "shop.total(1, 2);", REMOVED),
     (', "2,two"', "", REMOVED),
     (THREE, "assertNotNull(shop.total(1, 2));", LOOSE),
