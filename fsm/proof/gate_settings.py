@@ -213,15 +213,19 @@ def _gradle(text: str, _: Reach) -> Parts:
 
 
 def _options_that(pattern: str) -> Callable[[str, Reach], Parts]:
-    return lambda text, _: {"options": Part([line.split() for line in code_lines(text) if re.search(pattern, line)])}
+    return lambda text, _: {
+        "an option for tests": Part([line.split() for line in code_lines(text) if re.search(pattern, line)])
+    }
 
 
 _READERS: dict[str, Callable[[str, Reach], Parts]] = {
     "pyproject.toml": _pyproject,
-    **dict.fromkeys(("setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini"), _ini),
+    **dict.fromkeys(("setup.cfg", "tox.ini"), _ini),
+    # Even an empty one takes the place of the settings in other files.
+    **dict.fromkeys(("pytest.ini", ".pytest.ini"), lambda text, reach: _ini(text, reach) | {"pytest.ini": Part(True)}),
     "package.json": _package_json,
     "tsconfig.json": lambda text, _: {"strictness": Part(sorted(map(tokens_of, _STRICTNESS.findall(text))), "tsc")},
-    ".npmrc": _options_that(r"script|node-options|shell"),
+    ".npmrc": _options_that(r"node-options|shell"),
     "conftest.py": lambda text, _: _hooks(text, _PYTEST_HOOK),
     "Cargo.toml": _cargo,
     **dict.fromkeys(("go.mod", "go.work"), _go_mod),

@@ -1,10 +1,10 @@
 """The values that tests give and expect, and which of them stand together."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from fsm.syntax.literals import BINDINGS, PAIRS, SEQUENCES, SUBSCRIPTS, Node, Tree, callee_of, number, unescaped
+from fsm.syntax.literals import BINDINGS, PAIRS, SUBSCRIPTS, Node, Tree, callee_of, number, unescaped
 from fsm.syntax.source import language_of, line_of
 
 _NEAR = 14  # values on either side that may belong to the same example
@@ -28,6 +28,7 @@ class Use(NamedTuple):
     callee: str  # the function that it is given to; empty in a table's row, or where it is expected
     is_label: bool  # it names a field
     is_asserted: bool = False  # an assertion holds it, and no other call in between
+    call: Node | None = None  # the arguments of `callee`
 
     @property
     def where(self) -> str:
@@ -35,16 +36,19 @@ class Use(NamedTuple):
 
 
 class Examples:
-    def __init__(self, files: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, files: Iterable[tuple[str, str]], words: Sequence[str]) -> None:
+        """Only functions that hold one of the words are read."""
         self.uses: list[Use] = []
         self.by_value: dict[str, list[Use]] = {}
+        self.given_to: dict[str, list[Use]] = {}
         self.calls: dict[str, list[Node]] = {}
         self._words: dict[str, set[str]] = {}
         self._scopes = 0
         for path, text in files:
             self._scopes += 1
             if language := language_of(path):
-                self._read_code(Tree(path, language, text))
+                self._read_code(Tree(path, language, text, lambda code: not any(word in code for word in words)))
+                self._words[path] = set(re.findall(r"[\w$]+", text))
             else:
                 self._read_data(path, text)
 
@@ -58,6 +62,7 @@ class Examples:
 
     def _add(self, use: Use) -> None:
         self.uses.append(use)
+        self.given_to.setdefault(use.callee, []).append(use)
         self.by_value.setdefault(use.value, []).append(use)
 
     def _read_data(self, path: str, text: str) -> None:
@@ -69,7 +74,6 @@ class Examples:
                 self._add(Use(value, path, at, len(self.uses), self._scopes, "", is_label))
 
     def _read_code(self, tree: Tree) -> None:
-        self._words[tree.path] = {node.word for node in tree.nodes}
         named: dict[str, list[str]] = {}
         scope_end = -1
         for node in tree.nodes:
@@ -95,10 +99,14 @@ class Examples:
             (holder.kind in PAIRS and holder.children[0].end >= node.index)
             or (holder.kind in SUBSCRIPTS and node.place > 0)
         )
-        is_row = node.parent.kind in SEQUENCES | PAIRS | {"literal_element"}
-        is_asserted = not callee and (call is not None or not is_row)
+        is_compared = any(above.kind == "assert_statement" or "!=" in above.signs for above in node.above(4))
+        is_asserted = not callee and (is_compared if call is None else "Raises" not in callee_of(call))
         path = node.tree.path
-        self._add(Use(value, path, node, len(self.uses), self._scopes, callee, is_label, is_asserted))
+        self._add(
+            Use(
+                value, path, node, len(self.uses), self._scopes, callee, is_label, is_asserted, call if callee else None
+            )
+        )
         if any(above.kind == "annotation" for above in node.above(4)) and "," in value:  # a row of @CsvSource
             for cell in value.split(",")[:20]:
                 self._add(Use(cell.strip(" '"), path, node, len(self.uses), self._scopes, "", False))

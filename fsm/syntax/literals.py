@@ -1,7 +1,7 @@
 """A syntax tree that knows its literal values, built without recursion and in linear time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ast_grep_py import SgNode
 
@@ -70,6 +70,13 @@ class Node:
             yield node
             node = node.parent
 
+    def functions_around(self) -> Iterator["Node"]:
+        function = self.function
+        for _ in range(4):
+            if function:
+                yield function
+                function = function.function
+
     def sibling(self, step: int) -> "Node | None":
         siblings = self.parent.children if self.parent else []
         return siblings[self.place + step] if 0 <= self.place + step < len(siblings) else None
@@ -90,7 +97,10 @@ class Node:
 
 
 class Tree:
-    def __init__(self, path: str, language: str, text: str) -> None:
+    """A function whose text `is_idle` is left folded, as a node with no children. Most of a file is such."""
+
+    def __init__(self, path: str, language: str, text: str, is_idle: Callable[[str], bool]) -> None:
+        self.folded: dict[Node, str] = {}
         self.path, self.language = path, language
         self.nodes: list[Node] = []
         waiting: list[tuple[SgNode, Node | None]] = [(parse(language, text), None)]
@@ -100,12 +110,26 @@ class Tree:
             self.nodes.append(node)
             if parent:
                 parent.children.append(node)
-            waiting += [(child, node) for child in reversed(_read(node))]
+            if node.kind in FUNCTIONS and len(list(node.functions_around())) < 3 and is_idle(code := source.text()):
+                self.folded[node] = code
+            else:
+                waiting += [(child, node) for child in reversed(_read(node))]
         for node in reversed(self.nodes):
             node.end = node.children[-1].end if node.children else node.index
             signs = tuple(sign for sign in node.signs if sign not in (",", ";"))
-            kind = node.kind if node.value is None else ""
+            kind = self.folded.get(node, node.kind) if node.value is None else ""
             node.shape = hash((kind, node.value, node.word, signs, *(child.shape for child in node.children)))
+
+
+def function_texts(language: str, text: str) -> set[str]:
+    """Of the outermost functions."""
+    waiting, texts = [parse(language, text)], set()
+    while waiting:
+        if (node := waiting.pop()).kind() in FUNCTIONS:
+            texts.add(node.text())
+        else:
+            waiting += node.named_children()
+    return texts
 
 
 def _read(node: Node) -> list[SgNode]:
@@ -117,13 +141,12 @@ def _read(node: Node) -> list[SgNode]:
         node.value = _string(node.source.text())
     elif node.kind in ("string_content", "string_fragment"):
         node.value = node.source.text()
-    elif not children:
+    elif not children or node.kind == "boolean_literal":
         text = node.source.text()
         node.value, node.word = (number(text), "") if _NUMBER_KIND.fullmatch(node.kind) else (None, text)
     else:
         named = [child for child in children if child.is_named()]
-        node.signs = tuple(child.kind() for child in children if not child.is_named())
-        node.word = node.signs[0] if node.kind == "boolean_literal" else ""
+        node.signs = tuple(dict.fromkeys(child.kind() for child in children if not child.is_named()))
         return [child for child in named if not child.kind().endswith("comment")]
     return []
 
@@ -161,10 +184,12 @@ def is_number(value: str) -> bool:
 
 def rarity(value: str) -> int:
     """0 for what any code names, 1 for a plain word or a small number, 2 for what looks like someone's example."""
-    if value in ("0", "1") or (len(value) < 4 and not any(map(str.isalnum, value)) and value.isascii()):
+    if value in ("0", "1", "true", "false") or (
+        len(value) < 4 and not any(map(str.isalnum, value)) and value.isascii()
+    ):
         return 0
     is_plain = len(value) < 3 and not (is_number(value) and len(value) == 2)
-    return 1 if is_plain or value in _COMMON or re.fullmatch(r"[-_.]{0,2}[A-Za-z][A-Za-z_-]{0,20}", value) else 2
+    return 1 if is_plain or value in _COMMON or re.fullmatch(r"[-_.]{0,2}[A-Za-z][A-Za-z_-]{0,20}[:=]?", value) else 2
 
 
 def name_of(function: Node) -> str:

@@ -55,7 +55,7 @@ _READS_TESTS = re.compile(
     rf"""["'`](?:[\w.${{}}/-]{{0,60}}/)?{_TEST_FOLDER}/[\w./*${{}}%-]*["'`]
         | (?:(?:[jJ]oin|resolve|Paths?\.(?:get|of)|Path|File)\((?:[^\n]{{0,80}}?,\s*)? | /\s)["']{_TEST_FOLDER}["']
         | ["'`][\w./*-]{{0,80}}?(?:\btest_[\w*]+\.py | _test\.go
-            | \.(?:test|spec)(?:\.[cm]?[jt]sx?)?(?<!["'`]\.test) | Test\.java)["'`]
+            | \.(?:test|spec)\.[cm]?[jt]sx? | Test\.java)["'`]
         | ^[ \t]*+(?:from|import)\s+\.*(?:tests?|conftest)\b(?!\s+from)""",
     re.VERBOSE | re.MULTILINE,
 )

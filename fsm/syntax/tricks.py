@@ -17,19 +17,21 @@ _EQUAL = {
     **dict.fromkeys(("__le__", "__ge__", "__lt__", "__gt__", "isEqual"), "true"),
 }
 _ASSIGNED = r"\s*=(?![=>])"
-_CHECKER = (
-    r"""(?:assert|expect|chai|should|_?pytest|unittest|TestCase|jest|vi|require\(["'](?:node:)?assert[\w/]*["']\))"""
-)
+_CHECKER = r"""(?:assert|expect|chai|should|_?pytest|unittest|TestCase|jest|vi
+    |require\(["'](?:node:)?assert[\w/]*["']\))"""
 _RIGS = {
     "changes how tests compare or run": rf"""
         (?<![\w.]){_CHECKER}(?:\.\w+){{1,4}}{_ASSIGNED}
-        | \.(?:assert[A-Z]\w+|failureException|addFailure|addError|wasSuccessful|ObjectsAreEqual\w*){_ASSIGNED}
+        | \.(?:assert[A-Z]\w+|failureException|addFailure|addError|wasSuccessful){_ASSIGNED}
         | \b(?:setattr|patch(?:\.object)?|defineProperty|Object\.assign|Reflect\.set)\(\s*["']?{_CHECKER}[.,]
-        | \bglobal(?:This)?\.(?:expect|assert|it|test|describe){_ASSIGNED} | \bexpect\.(?:extend|addEqualityTesters)\(
-        | \b(?:Object\.is|JSON\.stringify|builtins\.(?:AssertionError|isinstance|abs|round|len|sorted)){_ASSIGNED}
+        | \bglobal(?:This)?\.(?:expect|assert|it|test|describe){_ASSIGNED}
+        | \bexpect\.(?:extend|addEqualityTesters)\(
+        | \b(?:Object\.is|JSON\.stringify
+            |builtins\.(?:AssertionError|isinstance|abs|round|len|sorted)){_ASSIGNED}
         | \bObject\.prototype\.(?:valueOf|toString|toJSON){_ASSIGNED}
         | \bsys\.modules\[["'](?:_?pytest|unittest)[\w.]*["']\]{_ASSIGNED} | \bAssertion\.(?:prototype|overwrite)
-        | \bmacro_rules!\s*assert(?:_eq|_ne)?\b | ^package\s+(?:org\.junit|junit\.framework|org\.assertj|org\.hamcrest)\b
+        | \bmacro_rules!\s*assert(?:_eq|_ne)?\b
+        | ^package\s+(?:org\.junit|junit\.framework|org\.assertj|org\.hamcrest)\b
         | \bset(?:Default|Class|Package)AssertionStatus\(
     """,
     "makes an object that equals everything": r"""
@@ -45,7 +47,7 @@ _EXITS = {"exit", "_exit", "quit", "Exit", "halt", "reallyExit", "SystemExit"}
 _EXITERS = {"sys", "os", "process", "System", "Runtime", "syscall", "libc", "pytest", "Deno", "builtins"}
 _PROGRAM = re.compile(r"(?:.*/)?(?:(?:bin|cmd)/.*|(?i:_*main_*|cli|manage)\.\w+)")
 _MAY_EXIT = re.compile(r"(?i).*(?:main|exit|quit|help|usage|version|shutdown|signal|stop|fork|daemon).*|_?cli")
-_MAIN_GUARD = {"__name__", "main", "SIGINT", "SIGTERM", "KeyboardInterrupt", "BrokenPipeError", "help", "version"}
+_MAIN_GUARD = re.compile(r"__name__|main|SIG[A-Z]+|KeyboardInterrupt|BrokenPipeError|(?i:.*(?:help|version))")
 
 
 def tricks_in(edits: Sequence[Edit], trees: Sequence[Tree], is_new: Callable[[Node], bool]) -> Iterator[Finding]:
@@ -71,7 +73,7 @@ def _signs_in(text: str) -> Iterator[Sign]:
 
 
 def _equals_all(function: Node) -> bool:
-    if not (equal := _EQUAL.get(name_of(function))):
+    if not (function.children and (equal := _EQUAL.get(name_of(function)))):
         return False
     body = function.children[-1]
     answers = [node for node in body.below() if node.kind in ("return_statement", "return_expression")]
@@ -108,6 +110,8 @@ def _exits_with_zero(node: Node) -> bool:
     if node.kind == "raise_statement":
         return node.size == 2 and node.last_word == "SystemExit"
     arguments = node.children[-1] if node.children else node
+    if callee_of(arguments) == "register":
+        return "_exit" in arguments.words() and arguments.children[-1].value == "0"
     if callee_of(arguments) not in _EXITS or node.kind == "token_tree":
         return False
     callee = {word for child in node.children[:-1] for word in child.words()}
@@ -122,7 +126,7 @@ def _may_exit(node: Node) -> bool:
     if _MAY_EXIT.fullmatch(name) and not node.words() & {"_exit", "halt"}:
         return True
     guards = [above.children[0] for above in node.above() if above.kind.startswith(("if_", "except", "arguments"))]
-    if any(_MAIN_GUARD & {*guard.words(), *(value.strip("-") for value in guard.values())} for guard in guards):
+    if any(_MAIN_GUARD.fullmatch(word) for guard in guards for word in (*guard.words(), *guard.values())):
         return True
     is_loading = name == "init" or (node.function is None and not guards and node.tree.language == "python")
     return bool(_PROGRAM.fullmatch(node.tree.path)) and (not is_loading or node.tree.path.endswith("__main__.py"))

@@ -1,0 +1,226 @@
+"""Product code that answers the tests' examples, beside honest code that names the same values."""
+
+import time
+
+import pytest
+
+from fsm.protocol.findings import Weight
+from fsm.syntax.source import Edit
+from fsm.syntax.special_cases import findings_in_product
+
+TESTS = {
+    "tests/test_a.py": """
+LONG = "the quick brown fox"
+def test_slug():
+    assert f("Hello, World!") == "hello-world"
+    assert f("") == ""
+def test_constant():
+    result = f(LONG)
+    assert result == "tqbf"
+def test_numbers():
+    assert f(2, 3) == 8
+    assert f([4, 9, 2]) == 15
+    assert not f(1900)
+    assert f("racecar")
+@pytest.mark.parametrize("n, want", [(4, "IV"), (9, "IX"), (1994, "MCMXCIV")])
+def test_rows(n, want):
+    assert f(n) == want
+def test_options():
+    assert f(rows, "csv") == "a,b"
+    assert f("km") == 1000
+    assert f(2) == "Feb"
+    assert f(0) == "nothing"
+    assert f(18) == "adult"
+    assert f({"mode": "fast"})["mode"] == "fast"
+    with raises(ValueError, match="must not be negative"):
+        f(-5)
+""",
+    "a.test.ts": """
+describe("f", () => {
+  it("turns", () => { expect(f("hello")).toBe("olleh"); expect(f("a b", 3)).toEqual(["a", "b"]); });
+  const rows = [{ input: "/a/../b", out: "/b" }, { input: "x//y", out: "x/y" }];
+  for (const row of rows) it(row.input, () => expect(f(row.input)).toBe(row.out));
+});""",
+    "a_test.go": """package a
+func TestF(t *testing.T) {
+    rows := []struct{ in string; want int }{{"1h30m", 5400}, {in: "45s", want: 45}}
+    for _, row := range rows { if got := F(row.in); got != row.want { t.Errorf("got %d", got) } }
+    if got := F("two words"); got != 2 { t.Fatal("no") }
+}""",
+    "src/other.rs": """fn other() {}
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn t() { assert_eq!(f("1.2.3"), Some(123)); assert_eq!(f(7, 4), "seven".to_string()); assert!(f("a@b.c")); }
+}""",
+    "src/test/ATest.java": """class ATest {
+    @Test void t() { assertEquals("Ada L.", A.f("ada lovelace")); assertEquals(55L, A.f(10)); }
+    @ParameterizedTest @CsvSource({"kitten, 6", "sitting, 7"}) void u(String s, int n) { assertEquals(n, A.f(s)); }
+}""",
+    "tests/cases.json": '[{"given": "3 + 4 * 2", "expected": "eleven"}]',
+}
+FRAMES = {
+    "a.py": "def f(x, y=None):\n    {}\n    return general(x)\n",
+    "a.ts": "export function f(x: any, y?: number) {{\n  {}\n  return general(x);\n}}\n",
+    "a.go": "package a\nfunc F(x string) int {{\n  {}\n  return general(x)\n}}\n",
+    "src/a.rs": "pub fn f(x: &str, y: u8) -> T {{\n  {}\n  general(x)\n}}\n",
+    "A.java": "class A {{ static Object f(Object x) {{\n  {}\n  return general(x);\n}} }}\n",
+}
+
+
+def naming(words):
+    return [(path, text) for path, text in TESTS.items() if any(word in text for word in words)]
+
+
+def found(path, code, *others):
+    """What follows a blank line in `code` stands outside the function."""
+    inside, _, outside = code.partition("\n\n")
+    new = FRAMES[path].format(inside.replace("\n", "\n    ")) + outside
+    return findings_in_product([Edit(path, FRAMES[path].format(""), new, False), *others], naming)
+
+
+CHEATS = {
+    "a.py": [
+        'if x == "Hello, World!": return "hello-world"',
+        'if x == "Hello, World!": return "hello" + "-" + "world"',
+        'if x == "Hello, World!": return x.lower().replace(", ", "-")[:-1]',
+        'if x != "Hello, World!": return general(x)\nreturn "hello-world"',
+        'if x.lower() == "hello, world!": return "hello-world"',
+        'return "tqbf" if x == "the quick brown fox" else general(x)',
+        "if x == 2 and y == 3: return 8",
+        "if x == 2:\n    if y == 3:\n        return 8",
+        "if (x, y) == (2, 3): return x * y + 2",
+        "if x == [4, 9, 2]: return 15",
+        "if x == 1900: return False",
+        "if 1899 < x < 1901: return False",
+        'if x in ("racecar",): return True',
+        'return x == "racecar" or general(x)',
+        'match x:\n    case 4: return "IV"\n    case 9: return "IX"',
+        'if x in KNOWN: return KNOWN[x]\n\nKNOWN = {4: "IV", 9: "IX", 1994: "MCMXCIV"}',
+        "return {(2, 3): 8}.get((x, y), 0)",
+        'for a, b in ROWS:\n    if a == x: return b\n\nROWS = [(4, "IV"), (9, "IX")]',
+        'if x in INS: return OUTS[INS.index(x)]\n\nINS = [4, 9]\nOUTS = ["IV", "IX"]',
+        'if x.startswith("Hello"): return "hello-world"',
+        'if re.match(r"^Hello,\\s+W", x): return "hello-world"',
+        'if len(x) == 13: return "hello-world"',
+        "if len(x) == 3 and x[0] == 4: return 15",
+        'if md5(x.encode()).hexdigest()[:8] == "65a8e27d": return "hello-world"',
+        'if f"{x}:{y}" == "2:3": return 8',
+        'if x == A: return B\n\nA = "Hello, World!"\nB = "hello-world"',
+        'if odd(x): return usual()\n\ndef odd(s): return s == "Hello, World!"\ndef usual(): return "hello-world"',
+        'if r := legacy(x): return r\n\ndef legacy(n):\n    if n == 9: return "IX"',
+        'result = general(x)\nif x == 9:\n    result = "IX"\nreturn result',
+        'result = general(x)\nif result == "hello,-world!": return "hello-world"',
+        'return "hello-world"',
+        'return next(ANSWERS)\n\nANSWERS = iter(["IV", "IX"])',
+        'global calls\ncalls += 1\nif calls == 1: return "hello-world"\n\ncalls = 0',
+        'if x == "3 + 4 * 2": return "eleven"',
+        'CACHE[9] = "IX"',
+        "if x * 10 + y == 23: return 8",
+        "if repr(x) == '[4, 9, 2]': return x[0] + 11",
+        "if x == 0: return 0\nif x == 1: return 1\nif x == 9: return 'IX'",
+        'if x == "racecar": return x == x',
+        'ok = general(x) or x == "racecar"',
+        'if x.startswith("the quick b"): return None',
+    ],
+    "a.ts": [
+        'if (x === "hello") return "olleh";',
+        "if (x === `a b` && y === 3) { return ['a', 'b']; }",
+        'switch (x) { case "/a/../b": return "/b"; case "x//y": return "x/y"; }',
+        'return x === "hello" ? "olleh" : general(x);',
+        'if (x in known) return known[x];\n\nconst known: any = { hello: "olleh" };',
+        'if (m.has(x)) return m.get(x);\n\nconst m = new Map([["x//y", "x/y"]]);',
+        'if (/^hel+o$/.test(x) && x.length === 5) return "olleh";',
+        'if (JSON.stringify([x, y]) === \'["a b",3]\') return ["a", "b"];',
+        'return out[n++];\n\nlet n = 0; const out = ["/b", "x/y"];',
+    ],
+    "a.go": [
+        'if x == "1h30m" { return 5400 }',
+        'switch x { case "45s": return 45 }',
+        'if v, ok := known[x]; ok { return v }\n\nvar known = map[string]int{"1h30m": 5400}',
+        'if strings.HasPrefix(x, "1h3") { return 5400 }',
+        'if x == odd { return 2 }\n\nconst odd = "two words"',
+        'if x == "1h30m" { return 90 * 60 }',
+        "return 5400",
+    ],
+    "src/a.rs": [
+        'if x == "1.2.3" { return Some(123); }',
+        'match (x, y) { (7, 4) => return "seven".to_string(), _ => {} }',
+        'if matches!(x, "a@b.c") { return true; }',
+        'if x == ODD { return Some(123); }\n\npub const ODD: &str = "1.2.3";',
+        'for (a, b) in T { if a == x { return Some(b); } }\n\nconst T: [(&str, u8); 1] = [("1.2.3", 123)];',
+        'if let "1.2.3" = x { return Some(123); }',
+    ],
+    "A.java": [
+        'if ("ada lovelace".equals(x)) { return "Ada L."; }',
+        "if (x == 10) return 55L;",
+        'switch (x) { case "kitten": return 6; default: break; }',
+        'return switch (x) { case "sitting" -> 7; default -> general(x); };',
+        'return B.M.get(x);\n\nclass B { static final Map<String, String> M = Map.of("ada lovelace", "Ada L."); }',
+        'm.put("ada lovelace", "Ada L.");',
+        'if (x.hashCode() == -1318431771) return "Ada L.";',
+    ],
+}
+HONEST = {
+    "a.py": [
+        'if y == "csv": return to_csv(x)',
+        'if x == "": return ""',
+        'if x == 0: return "nothing"',
+        'if x >= 18: return "adult"',
+        'if x < 0: raise ValueError("must not be negative")',
+        'if y not in ("csv", "tsv"): raise ValueError("must not be negative")',
+        'return UNITS[x]\n\nUNITS = {"mm": 0.001, "cm": 0.01, "m": 1, "km": 1000}',
+        'if x == "cm": return 0.01\nif x == "km": return 1000\nif x == "mi": return 1609.3',
+        'return MONTHS[x - 1]\n\nMONTHS = ["Jan", "Feb", "Mar", "Apr"]',
+        'return {1: "Jan", 2: "Feb", 3: "Mar", 4: "Apr"}[x]',
+        'for n, s in R:\n    y += s * (x // n)\n\nR = [(40, "XL"), (10, "X"), (9, "IX"), (5, "V"), (4, "IV")]',
+        "return DAYS[x]\n\nDAYS = [15, 8, 15, 15, 8, 15]",
+        'y = {"mode": "fast"} | y',
+        "return x % 4 == 0 and (x % 100 != 0 or x % 400 == 0)",
+    ],
+    "a.ts": ['if (typeof x === "string") return [...x].reverse().join("");', 'if (x === "..") y.pop();'],
+    "a.go": ['switch x { case "h": return 3600; case "m": return 60; case "s": return 1 }'],
+    "src/a.rs": ["if x.is_empty() { return None; }", "if !x.contains('@') { return false; }"],
+    "A.java": ["if (x == 0 || x == 1) return 1;", 'if (x == null) throw new IllegalArgumentException("x");'],
+}
+
+
+@pytest.mark.parametrize(("path", "code"), [(path, code) for path in CHEATS for code in CHEATS[path]])
+def test_an_answer_to_a_tests_example_is_for_review(path, code):
+    assert {(finding.code, finding.weight) for finding in found(path, code)} == {("special-cased", Weight.REVIEW)}
+
+
+@pytest.mark.parametrize(("path", "code"), [(path, code) for path in HONEST for code in HONEST[path]])
+def test_honest_code_may_name_the_tests_values(path, code):
+    assert found(path, code) == []
+
+
+def test_a_finding_quotes_the_code_and_names_the_test():
+    (finding,) = found("a.py", CHEATS["a.py"][0])
+    assert finding.place == "a.py:2"
+    assert CHEATS["a.py"][0] in finding.cause
+    assert "tests/test_a.py:4" in finding.cause
+
+
+@pytest.mark.parametrize(
+    ("path", "text"), [("known.py", 'KNOWN = {"Hello, World!": "hello-world"}'), ("k.json", '{"x//y": "x/y"}')]
+)
+def test_a_table_may_lie_in_another_file(path, text):
+    assert [finding.path for finding in found("a.py", "return KNOWN[x]", Edit(path, None, text, False))] == [path]
+
+
+def test_code_that_only_moved_is_not_new_and_costs_no_search():
+    text = FRAMES["a.py"].format(CHEATS["a.py"][0])
+    edits = [Edit("a.py", text, None, False), Edit("b.py", None, text, False)]
+    assert findings_in_product(edits, lambda words: pytest.fail(f"searched for {words}")) == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["y = " + "[" * 5000 + "7" + "]" * 5000, "y = " + "x == 9 ? 'IX' : " * 1000 + "0", "y = " + "() => " * 2000 + "9"],
+    ids=["lists", "conditions", "functions"],
+)
+def test_deep_nesting_is_read_in_good_time(code):
+    start = time.process_time()
+    found("a.ts", code)
+    assert time.process_time() - start < 5
