@@ -43,7 +43,7 @@ _MATCHERS = {
 }
 _SPECIAL = {
     **dict.fromkeys(("startswith", "endswith", "startwith", "endwith", "anycall", "calls"), Relation.PARTIAL),
-    "undefined": Relation.EXACT,
+    **dict.fromkeys(("undefined", "sameinstanceas"), Relation.EXACT),
     **dict.fromkeys(("pass", "objectsareequal"), Relation.NOTHING),
 }
 _PATTERNS = {relation: re.compile(pattern) for relation, pattern in _MATCHERS.items()}
@@ -185,8 +185,8 @@ def _matched(node: Node, names: list[str], operands: list[Node], language: str) 
     relation, gist, negated = _read(names)
     if language in ("java", "go", "rust") and relation is Relation.EXACT and len(operands) == 2:
         for flag, other in (operands, operands[::-1]):
-            if flag.text in ("true", "false"):
-                return condition_claims(node, other, negated != (flag.text == "false"))
+            if (value := flag.text.removeprefix("Boolean.").lower()) in ("true", "false"):
+                return condition_claims(node, other, negated != (value == "false"))
     if operands and (relation is Relation.TRUTH or gist in ("true", "false")):
         return condition_claims(node, operands[0], negated != (gist in ("false", "falsy")))
     return [_compared(node, relation, gist, operands, negated)]

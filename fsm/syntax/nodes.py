@@ -137,7 +137,7 @@ class Node:
         found = []
         for node in islice(self.walk(), limit):
             if node.kind in STRINGS:
-                found.append('"' + content(node))
+                found.append(("" if _is_property_name(node) else '"') + content(node))
             elif node.kind in _ARGUMENTS:
                 found.append("()")
             elif node.kind not in _PUNCTUATION and not (node.is_named and node.children):
@@ -167,6 +167,12 @@ def tree_of(path: str, text: str) -> Node:
 def content(string: Node) -> str:
     text = string.text.lstrip("rbfuRBFU#").rstrip("#")
     return text[3:-3] if text.startswith(('"""', "'''")) else text[1:-1]
+
+
+def _is_property_name(string: Node) -> bool:
+    """JavaScript's formatters add and drop the quotes in `{"a": 1}`."""
+    pair = string.parent
+    return bool(pair and pair.parent and pair.parent.kind == "object" and pair.children[0] is string)
 
 
 def is_value(token: str) -> bool:
