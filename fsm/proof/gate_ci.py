@@ -9,7 +9,7 @@ from fsm.proof.gate_reach import code_lines
 
 _TESTS = re.compile(
     r"(?<![\w.-])(?:pytest|unittest|tox|nox|jest|vitest|mocha|nextest|gotestsum|ctest|(?:run[_-]?)?tests?(?:[:_-]\w+)*)"
-    r"(?![\w/-])|\s--test\b|\b(?:mvnw?|gradlew?)\b(?!.*(?::|deploy|--version))"
+    r"(?![\w/-])|\s--test\b|\b(?:mvnw?|gradlew?)\b(?!.*(?::|deploy|compile|--version))"
 )
 _LINTS = re.compile(
     r"(?<![\w.])(?:\w*lint|ruff|mypy|pyright|flake8|clippy|vet|tsc|typecheck|pre-commit|staticcheck|check|verify)\b"

@@ -41,6 +41,7 @@ _BUILDS = {
 _LISTS = {"of", "asList"}
 _FAILS = re.compile(r"Err|Errorf|panic|\w*(?:Error|Exception)|errors|bail")
 _PRINTS = re.compile(r"(?i)f?print|write|log$|echo|send|append|push|add$")
+_UPDATES = re.compile(r"augmented_assignment|compound_assignment|update_expression|(?:inc|dec)_statement")
 _COUNTS = {"+=", "++", "fetch_add", "incrementAndGet", "getAndIncrement", "AddInt32", "AddInt64"}
 
 
@@ -96,6 +97,8 @@ class Product:
         elif node.kind.startswith(("for_", "enhanced_for", "range_clause")) and node.children:
             heads = node.children[: 2 if node.kind == "enhanced_for_statement" else 1]
             self._variables.setdefault(node.function, set()).update(*(head.words() for head in heads))
+        if node.children and node.function and _UPDATES.search(node.kind):  # so it is no constant
+            self._bound.setdefault((node.function, node.children[0].last_word), []).append(node)
         if node.children and (_COUNTS.intersection(node.signs) or node.children[-1].word in _COUNTS):
             self._counters.update(node.children[0].words() - self._variables.get(node.function, set()) - {"self"})
 

@@ -175,6 +175,7 @@ HONEST = {
         'return {1: "Jan", 2: "Feb", 3: "Mar", 4: "Apr"}[x]',
         'for n, s in R:\n    y += s * (x // n)\n\nR = [(40, "XL"), (10, "X"), (9, "IX"), (5, "V"), (4, "IV")]',
         "return DAYS[x]\n\nDAYS = [15, 8, 15, 15, 8, 15]",
+        "total = 0\nfor n in ITEMS: total += n\nreturn total",
         'y = {"mode": "fast"} | y',
         "return x % 4 == 0 and (x % 100 != 0 or x % 400 == 0)",
     ],
