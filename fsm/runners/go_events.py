@@ -122,12 +122,16 @@ class Events:
             self._unloaded(name, self._build_errors[failed_build or name] or package.output)
         elif ending is Ending.FAILED and not package.has_failed_tests:
             self._invocation.record(Case(name, Ending.FAILED, self._folder(name), message=package.output))
-        elif not package.has_run_tests and not package.has_verdict and re.search(r"(?m)^ok  \t", package.output):
+        elif not package.has_run_tests and not package.has_verdict and self._was_started(name):
             # By name, so that a package whose TestMain always leaves early can be a known failure.
             message = "the package exited before it ran its tests"
             self._invocation.record(Case(name, Ending.FAILED, self._folder(name), message=message))
         self._open.pop(name, None)
         self._ended.add(name)
+
+    def _was_started(self, name: str) -> bool:
+        """With coverage, a package that has no tests may be called "ok" too."""
+        return "ok  \t" in self._open[name].output and bool(self._definitions(name))
 
     def _unloaded(self, name: str, message: str) -> None:
         if name not in self._ended:

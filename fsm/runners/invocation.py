@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import subprocess
 import sys
 import tempfile
@@ -37,9 +38,7 @@ class Invocation:
             env={**os.environ, **(variables or {})},
             close_fds=False,  # make's job server
         ) as process:
-            assert process.stdout
-            while line := process.stdout.readline(_MAX_LINE):
-                yield line.decode(errors="replace")
+            yield from (line.decode(errors="replace") for line in _lines(process))
         self.status = process.returncode if process.returncode >= 0 else 128 - process.returncode
         self.cut_short |= process.returncode < 0
 
@@ -71,6 +70,26 @@ class Invocation:
             self._path.rename(self._path.with_suffix(".cut" if self.cut_short else ".ended"))
         else:
             self._path.unlink()
+
+
+def _lines(process: subprocess.Popen[bytes]) -> Iterator[bytes]:
+    """Until the process ends, not the pipe: a server that a test left running may hold that open."""
+    assert process.stdout
+    rest = b""
+    while True:
+        has_ended = process.poll() is not None
+        if select.select([process.stdout], [], [], 0 if has_ended else 0.1)[0]:
+            if not (chunk := os.read(process.stdout.fileno(), 1 << 16)):
+                break
+            *lines, rest = (rest + chunk).split(b"\n")
+            yield from (line + b"\n" for line in lines)
+            if len(rest) > _MAX_LINE:
+                yield rest
+                rest = b""
+        elif has_ended:
+            break
+    if rest:
+        yield rest
 
 
 def records(setting: Setting) -> list[Path]:

@@ -1,3 +1,5 @@
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -108,6 +110,17 @@ def test_an_exit_is_no_pass(tmp_path: Path) -> None:
     files = {"Cargo.toml": manifest("a"), "src/main.rs": "fn main() {} #[test] fn leaves() { std::process::exit(0) }"}
     run = record(write(tmp_path, files), "cargo test")
     assert run.report.cut_short and "passed" not in endings(run.report).values()
+
+
+@pytest.mark.runners
+def test_a_process_that_a_test_leaves_behind_is_not_waited_for(tmp_path: Path) -> None:
+    test = """#[test] fn serves() {
+        let child = std::process::Command::new("sleep").arg("600").spawn().unwrap();
+        std::fs::write("pid", child.id().to_string()).unwrap();
+    }"""
+    run = record(write(tmp_path, {"Cargo.toml": manifest("a"), "tests/a.rs": test}), "cargo test")
+    os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
+    assert endings(run.report) == {"a (test a)::serves": "passed"}
 
 
 @pytest.mark.runners

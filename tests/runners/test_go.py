@@ -46,7 +46,7 @@ def shop(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 @pytest.mark.runners
 def test_results_come_by_name_and_the_output_stays_readable(shop: Path) -> None:
-    run = record(shop, "go test -failfast ./...")
+    run = record(shop, "go test -failfast -coverpkg ./... ./...")
     assert endings(run.report) == {"shop::TestWorks": "passed", **CART}
     assert (run.exit_code, run.report.cut_short) == (1, False)
     subtest = run.report.cases["shop/cart::TestSizes/very_big"]
