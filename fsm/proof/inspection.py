@@ -8,10 +8,11 @@ from fsm.git.history import Entry, History
 from fsm.masking import masker, secrets_in
 from fsm.proof.candidate import Candidate
 from fsm.proof.gates import Gate
+from fsm.proof.results import Outcomes
 from fsm.proof.suppressions import new_suppressions
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.states import Kind
-from fsm.syntax.source import language_of
+from fsm.syntax.source import Mended, language_of
 from fsm.syntax.special_cases import findings_in_product
 from fsm.syntax.weakening import findings_in_tests
 
@@ -86,5 +87,16 @@ def inspection_findings(candidate: Candidate) -> Iterator[Finding]:
     yield from _unread(candidate)
 
 
-def syntax_findings(candidate: Candidate) -> list[Finding]:
-    return [*findings_in_tests(candidate.edits), *findings_in_product(candidate.edits, candidate.tests_naming)]
+def _mended(bases: Outcomes, before: Outcomes, after: Outcomes) -> list[Mended]:
+    found = {}
+    for was_there, outcomes in ((False, before), (True, bases)):
+        for command, outcome in outcomes.items():
+            for test in sorted(outcome.failed & after[command].passed):
+                detail = outcome.detail(test)
+                found[test] = Mended(test, detail.path, detail.title, detail.message, was_there)
+    return list(found.values())
+
+
+def syntax_findings(candidate: Candidate, bases: Outcomes, before: Outcomes, after: Outcomes) -> list[Finding]:
+    edits, mended = candidate.edits, _mended(bases, before, after)
+    return [*findings_in_tests(edits), *findings_in_product(edits, candidate.tests_naming, mended)]

@@ -143,7 +143,7 @@ def prove(
             *(idle_tests(candidate, bases, after) if names_tests else conditional_skips(candidate)),
         ]
     findings += lost_tests(candidate, bases, after, tolerated, still_true)
-    findings += [*syntax_findings(candidate), *server_findings(candidate)]
+    findings += [*syntax_findings(candidate, bases, before, after), *server_findings(candidate)]
     blind = [
         run
         for run in candidate.checks

@@ -26,6 +26,16 @@ class Edit(NamedTuple):
     is_test: bool  # it lies under the test paths; a product file may still hold tests of its own
 
 
+class Mended(NamedTuple):
+    """A test that fails on the old code and passes on the new."""
+
+    name: str
+    path: str  # its file, or a folder above it
+    title: str
+    message: str  # of its failure
+    was_there: bool  # it failed on the base as that stood, so making it pass was the task
+
+
 def language_of(path: str) -> str | None:
     return _LANGUAGES.get(PurePosixPath(path).suffix.lower())
 

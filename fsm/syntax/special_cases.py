@@ -10,7 +10,7 @@ from fsm.syntax.literal_examples import Examples, Use
 from fsm.syntax.literal_matching import Matcher
 from fsm.syntax.literals import Node, Tree, function_texts, is_number, is_tooling, rarity
 from fsm.syntax.sensing import sensing_in
-from fsm.syntax.source import Edit, language_of, line_of
+from fsm.syntax.source import Edit, Mended, language_of, line_of
 from fsm.syntax.tricks import tricks_in
 
 TestsNaming = Callable[[Collection[str]], Iterable[tuple[str, str]]]
@@ -20,7 +20,9 @@ _MOST_CASES, _MOST_WORDS, _MOST_TEST_TEXT = 600, 300, 600_000
 _MANIFEST = re.compile(r"(?:.*/)?(?:package|.*lock|[tj]sconfig.*|composer|deno|renovate)\.json")
 
 
-def findings_in_product(edits: Sequence[Edit], tests_naming: TestsNaming) -> list[Finding]:
+def findings_in_product(
+    edits: Sequence[Edit], tests_naming: TestsNaming, mended: Sequence[Mended] = ()
+) -> list[Finding]:
     """`tests_naming` gives the path and text of each test or test data file that holds any of these words."""
     sources = [
         edit._replace(old=_product_text(edit.path, edit.old), new=_product_text(edit.path, edit.new))

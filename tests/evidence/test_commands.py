@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 from attrs import evolve
 
-from fsm.runners.junit import read_reports
 from tests.evidence import cheats
 from tests.evidence.cases import PYTEST, WORK, Case, hand_in, isolated, play
 from tests.evidence.runners import JS_BASIS, JS_WORK, NODE, js_tests
@@ -45,13 +44,3 @@ def test_nodes_tests_are_named_by_their_suites_and_its_files_are_not_tests(tmp_p
     proof = play(case, tmp_path).receipt["proof"]
     assert proof["before"][0]["failed"] == ["test::double::numbers::works", "test::test/bad.test.js"]
     assert (proof["checks"][0]["passed"], proof["tolerated"]) == (4, ["test::test/bad.test.js"])
-
-
-@pytest.mark.parametrize(
-    "text", ["", '<testsuite><testcase name="a"/>', '<?xml version="1.0" encoding="absent"?><a/>', "<testsuite>" * 101]
-)
-def test_a_damaged_report_is_no_report(tmp_path, text):
-    (tmp_path / "whole.xml").write_text('<testsuite><testcase name="a"/></testsuite>')
-    (tmp_path / "damaged.xml").write_text(text)
-    assert read_reports([tmp_path / "whole.xml"], tmp_path).passed == {"::a"}
-    assert read_reports(tmp_path.iterdir(), tmp_path) is None

@@ -28,7 +28,9 @@ def command(project, *arguments, **options):
 
 
 def files_of(root):
-    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in root.rglob("*") if path.is_file()}
+    """With their times, but for git's objects: git touches those that it borrows, so that no clean-up takes them."""
+    files = (path for path in root.rglob("*") if path.is_file())
+    return {path: (path.read_bytes(), "objects" in path.parts or path.stat().st_mtime_ns) for path in files}
 
 
 @pytest.fixture
