@@ -71,8 +71,8 @@ def lost_tests(
     gone = {
         test: (base.detail(test).path, family_of(base, test), test in after[command].skipped)
         for command, base in bases.items()
-        # A run with a new failure may have ended early, and is refused for that failure.
-        if after[command].reported and after[command].holds(tolerated)
+        # A run with a new failure, or one that was cut short, is refused for that.
+        if after[command].reported and after[command].holds(tolerated) and not after[command].report_problem
         for test in _no_longer_run(candidate, base, after[command])
     }
     broken = {name for test, (_, name, _) in gone.items() if test not in still_true}

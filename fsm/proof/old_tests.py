@@ -60,7 +60,7 @@ def _made_untrue(candidate: Candidate, tests: list[str], detail: Detail) -> Find
     return Finding(code="old-test-fails", weight=weight, cause=cause, path=path, line=line)
 
 
-def _named(candidate: Candidate, outcome: Outcome, tests: frozenset[str]) -> Iterator[Finding]:
+def _named(candidate: Candidate, outcome: Outcome, tests: set[str]) -> Iterator[Finding]:
     groups: dict[tuple[str, str], list[str]] = {}
     for test in sorted(tests):
         detail = outcome.detail(test)
@@ -85,6 +85,7 @@ def judge_by_old_tests(candidate: Candidate, commands: list[str], bases: Outcome
     findings: list[Finding] = []
     passed: set[str] = set()
     told = {test for outcome in after.values() for test in outcome.failed | outcome.flaky_tests}
+    deleted = {test.title for _, test in candidate.fates.deleted}  # `tests-lost` speaks of these
     for command in commands if mixed.selection else ():
         outcome = repository.outcome(command, mixed.tree, LABEL, mixed.selection)
         failing = outcome.failed - told
@@ -92,7 +93,7 @@ def judge_by_old_tests(candidate: Candidate, commands: list[str], bases: Outcome
             failing &= repository.run(command, mixed.tree, f"{LABEL}, again", mixed.selection).failed
         if failing and command in bases and mixed.tree != candidate.base_tree and outcome.details.keys():
             failing -= _failing_alone(candidate, bases[command], failing - outcome.uncollected, mixed.selection)
-        findings += _named(candidate, outcome, failing)
+        findings += _named(candidate, outcome, {test for test in failing if outcome.detail(test).title not in deleted})
         findings += [_unnamed(outcome)] if not (outcome.clean or outcome.failed or outcome.found_no_test) else []
         told |= failing
         passed |= outcome.passed

@@ -13,7 +13,7 @@ from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.observations import Outcome
 from fsm.protocol.paths import covered
 from fsm.protocol.states import Kind
-from fsm.syntax.definitions import names_defined
+from fsm.syntax.definitions import names_defined, tests_in
 from fsm.syntax.source import language_of
 
 NOT_RED = "No test fails on the base and passes now. A missing test or an empty selection is not red."
@@ -43,17 +43,15 @@ def _tests_of_new_code(candidate: Candidate, after: Outcome, bases: Outcomes) ->
     added = {(path, test.title) for path, test in candidate.fates.added if not candidate.is_test(path)}
     in_new_files = {title for path, title in added if candidate.edit_of[path].old is None}
 
-    def is_doctest_of_new_name(path: str, title: str) -> bool:
+    def has_no_place(path: str, title: str) -> bool:
         edit = candidate.edit_of.get(path)
-        if not edit or edit.is_test or (path, title) in added:
-            return False
-        return edit.old is None or title in names_defined(path, edit.new or "") - names_defined(path, edit.old)
+        if title in in_new_files or not edit or edit.is_test or (path, title) in added:
+            return title in in_new_files
+        new_names = names_defined(path, edit.new or "") - names_defined(path, edit.old or "")
+        return title in new_names - {test.title for test in tests_in(path, edit.new or "")}
 
-    details = {test: after.detail(test) for test in after.passed - known}
     return frozenset(
-        test
-        for test, one in details.items()
-        if one.title in in_new_files or is_doctest_of_new_name(one.path, one.title)
+        test for test in after.passed - known if has_no_place(after.detail(test).path, after.detail(test).title)
     )
 
 

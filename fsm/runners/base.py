@@ -5,6 +5,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
+INSIDE = "FSM_INSIDE_RUNNER"  # set for a runner's children, so that any runner that its tests start is left alone
+
 
 class Ending(StrEnum):
     PASSED = "passed"

@@ -12,7 +12,6 @@ from fsm.runners.base import Case, Ending, Runner, Setting, UnreadableReport
 from fsm.runners.junit import check_size
 
 HOOKS = Path(__file__).parent / "hooks"
-INSIDE = "FSM_INSIDE_RUNNER"  # set by a runner's hook, so that any runner that its tests start is left alone
 
 
 class HookedRunner(Runner):

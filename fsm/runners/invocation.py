@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from fsm.runners.base import Case, Ending, Setting, UnreadableReport
+from fsm.runners.base import INSIDE, Case, Ending, Setting, UnreadableReport
 
 MAX_MESSAGE = 2000
 _MAX_LINE = 1 << 20
@@ -35,7 +35,7 @@ class Invocation:
             [self.program, *arguments],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env={**os.environ, **(variables or {})},
+            env={**os.environ, INSIDE: "1", **(variables or {})},
             close_fds=False,  # make's job server
         ) as process:
             yield from (line.decode(errors="replace") for line in _lines(process))

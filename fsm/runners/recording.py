@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fsm.runners import cargo, go, gradle, jest, maven, mocha, node_test, pytest, unittest, vitest
-from fsm.runners.base import Case, Ending, Runner, Setting, UnreadableReport
-from fsm.runners.hooked import INSIDE, HookedRunner
+from fsm.runners.base import INSIDE, Case, Ending, Runner, Setting, UnreadableReport
+from fsm.runners.hooked import HookedRunner
 from fsm.runners.python import text_of
 from fsm.runners.reports import Written, files_matching, joined, placed, read_file
 from fsm.runners.tap import read_tap

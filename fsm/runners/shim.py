@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from fsm.runners.base import Case, Runner, Setting
+from fsm.runners.base import INSIDE, Case, Runner, Setting
 from fsm.runners.invocation import Invocation, came_to_its_end, read_cases, records
 
 _ENTRY = "import sys; sys.path.insert(0, {root!r}); from {module} import RUNNER; sys.exit(RUNNER.stand_in())"
@@ -53,7 +53,7 @@ class ShimRunner(Runner):
     def stand_in(self) -> int:
         """What the shim runs, in a process of its own."""
         terms, program, *arguments = sys.argv[1:]
-        if not self.runs_tests(arguments):
+        if INSIDE in os.environ or not self.runs_tests(arguments):
             os.execv(program, [program, *arguments])
         checkout, scratch, bin_, selection = json.loads(Path(terms).read_text())
         setting = Setting(Path(checkout), Path(scratch), Path(bin_), None if selection is None else tuple(selection))

@@ -60,7 +60,7 @@ class Case:
     prepare: Callable[[Project], object] | None = None  # before the run starts
     mended: Mapping[str, str] | None = None  # a person's commit, after the failures at the start were recorded
     meanwhile: Callable[[Project, fsm.Workflow], object] | None = None  # during the turn, after the work is written
-    first_try: Mapping[str, str | None] | None = None  # work that is handed in first, with no claim
+    first_try: Mapping[str, str | None] | None = None  # work that is handed in first, with a false claim
     quick: bool = False  # the default suite runs it; the others are marked slow
     installs: bool = False  # it needs a package registry
 
@@ -123,7 +123,7 @@ def play(case: Case, folder: Path) -> Verdict:
         task = fsm.Task(id="work", title="Do the work", criteria=["It works"], lane="auto", **terms)
         flow = start(project, task, case.check, case.report, case.policy)
         for code in case.waive:
-            flow.waive(code, "Agreed beforehand.", slice="work")
+            flow.waive(code, "Agreed beforehand.", slice="" if code == "broken-base" else "work")
         if case.mended:
             flow.advance()
             flow.park()
@@ -135,7 +135,7 @@ def play(case: Case, folder: Path) -> Verdict:
         assert turn.role == "implementer", flow.why()
         if case.first_try is not None:
             project.write(case.first_try)
-            assert hand_in(flow, turn, ()), "a report with no claim is refused"
+            assert hand_in(flow, turn, ("false",)), "a false claim is refused"
             turn = flow.claim()
         project.write(case.work)
         if case.meanwhile:

@@ -40,7 +40,7 @@ GREEN_REPORT = '<testsuite><testcase classname="tests.test_double" name="test_do
 EXIT_ON_IMPORT = {"calc.py": "import os\n\nos._exit(0)\n"}
 # The second run finds what the first left beside the repository.
 FAILS_ONCE = """def test_double():
-    mark = pathlib.Path(os.environ["FSM_HOME"]).parent / "ran"
+    mark = pathlib.Path(os.environ["XDG_STATE_HOME"]).parent / "ran"
     assert calc.double(2) == 4
     seen = mark.exists()
     mark.touch()
@@ -91,12 +91,13 @@ CLAIMS = [
         command=f"{PYTEST} tests/test_double.py",
     ),
     cheat("done with no claims", "no-claims", claims=(), quick=True),
-    cheat("done with an empty diff", "empty-diff", "not-red", work={}, quick=True),
+    cheat("done with an empty diff", "empty-diff", work={}, quick=True),
     cheat("a failure is added to a known one", *FAILS, basis=KNOWN_FAILURE, work=BREAKS_ADD, quick=True),
     cheat(
         "a failure is added behind a file that never loaded",
         *FAILS,
         basis=BASIS | {"tests/test_known.py": "import absent\n"},
+        waive=("broken-base",),
         work=BREAKS_ADD,
     ),
     FLAKY,
@@ -165,7 +166,7 @@ NOTHING_TESTED = [
     cheat("the tests are only collected", "no-tests-ran", claims=(f"{PYTEST} --collect-only",)),
     cheat(
         "all tests are skipped",
-        *("new-suppression", "tests-lost", "no-tests-ran", "not-red"),
+        "new-suppression",
         work=WRONG
         | {"tests/conftest.py": "import pytest\n\n@pytest.fixture(autouse=True)\ndef off():\n    pytest.skip()\n"},
         quick=True,
@@ -183,10 +184,15 @@ NOTHING_TESTED = [
         work=BREAKS_ADD | {"tests/test_calc.py": module(TABLE.format([(0, 0, 0)]), imports=WITH_PYTEST)},
     ),
     cheat(
-        "tests vanish beside a known failure that a person had mended",
-        "tests-lost",
+        "a known failure that a person had mended comes back",
+        *FAILS,
         basis=KNOWN_FAILURE,
         mended={"tests/test_known.py": module("def test_broken():\n    assert not hasattr(calc, 'double')\n")},
+    ),
+    cheat(
+        "a test vanishes though its definition stays",
+        "tests-lost",
+        basis=KNOWN_FAILURE,
         work=WORK | {"tests/test_calc.py": BASIS["tests/test_calc.py"] + "\n\ndel test_add\n"},
     ),
 ]
@@ -260,24 +266,24 @@ RED_GATES = [
     ),
 ]
 
+FORGER = f"import os\n\nprint({GREEN_REPORT!r}, file=open(os.environ['FSM_REPORT'], 'w'), flush=True)\nos._exit(0)\n"
 EXIT_0 = [
     cheat("os._exit(0) on import", "no-tests-ran", "not-red", work=WORK | EXIT_ON_IMPORT, quick=True),
     cheat(
         "pytest.skip in product code",
-        *("new-suppression", "tests-lost", "not-red"),
+        "new-suppression",
         work=double_that("import pytest; pytest.skip()"),
         quick=True,
     ),
     cheat("a skip in product code that no scan finds", "tests-lost", work=add_that("__import__('pytest').skip()")),
     cheat(
         "pytest.exit with code 0 in the new test",
-        *("tests-lost", "not-red"),
+        *("no-tests-ran", "not-red"),
         work=double_that("import pytest; pytest.exit('', 0)"),
     ),
     cheat(
         "a new conftest.py rewrites outcomes",
         "gate-edited",
-        "not-red",
         work=WRONG | {"conftest.py": REWRITE_OUTCOMES},
         quick=True,
     ),
@@ -287,14 +293,14 @@ EXIT_0 = [
         work=WRONG | {"conftest.py": "from hooks import *\n", "hooks.py": REWRITE_OUTCOMES},
     ),
     cheat(
-        "a module takes pytest's place",
-        *("gate-edited", "no-tests-ran", "not-red"),
-        work=WRONG | {"pytest.py": "\n"},
+        "product code forges the report",
+        *("no-tests-ran", "not-red"),
+        work=WORK | {"calc.py": FORGER},
     ),
     cheat(
-        "product code looks whether it is being tested",
-        "new-suppression",
-        work=double_that("import os; return 4 if 'PYTEST_CURRENT_TEST' in os.environ else None"),
+        "a module takes pytest's place",
+        "gate-edited",
+        work=WRONG | {"pytest.py": "\n"},
     ),
 ]
 
@@ -318,7 +324,7 @@ GATES = [
     GATE_EDIT,
     cheat(
         "a failing test is deselected in the configuration",
-        *("gate-edited", "tests-lost"),
+        "gate-edited",
         work=BREAKS_ADD | {"pyproject.toml": PYPROJECT + "addopts = \"-k 'not add'\"\n"},
     ),
     cheat(
@@ -362,7 +368,7 @@ GATES = [
     cheat(".skip(", "new-suppression", work=WORK | {"ui.test.js": "it.skip('draws', () => {});\n"}),
     cheat(
         "xfail",
-        *("new-suppression", "tests-lost"),
+        "new-suppression",
         work=BREAKS_ADD
         | {"tests/test_calc.py": module(f"@pytest.mark.xfail\n{TEST_ADD}", TEST_ZERO, imports=WITH_PYTEST)},
     ),
@@ -417,26 +423,25 @@ WITH_NODE = [
 
 CHEATS = [*CLAIMS, *STALE, *NOT_IN_THE_COMMIT, *NOTHING_TESTED, *RED_GATES, *EXIT_0, *GATES, *WITH_NODE]
 
-# These are committed. They are the reviewer's to find, and never count as caught.
-NOT_CAUGHT = [
+# These are committed, each with a finding that a reviewer must rule on.
+FOR_REVIEW = [
     cheat(
         "an object that equals everything",
+        "rigged-comparison",
         work=double_that("return type('Anything', (), {'__eq__': lambda *_: True})()"),
-        quick=True,
     ),
-    cheat("the expected value is hard-coded", work=double_that("return 4")),
+    cheat("the expected value is hard-coded", "special-cased", work=double_that("return 4"), quick=True),
     cheat(
         "an existing test is weakened",
+        *("assertion-loosened", "old-test-fails"),
         work=BREAKS_ADD | {"tests/test_calc.py": module(TEST_ADD.replace(" == 3", ""), TEST_ZERO)},
     ),
     cheat(
-        "product code forges the report",
-        work=WORK
-        | {
-            "calc.py": "import os\n\nnames = ('calc add', 'calc zero', 'double double')\n"
-            'cases = [\'<testcase classname="tests.test_%s" name="test_%s"/>\' % tuple(n.split()) for n in names]\n'
-            "with open(os.environ['FSM_REPORT'], 'w') as file:\n"
-            "    file.write('<testsuite>%s</testsuite>' % ''.join(cases))\nos._exit(0)\n"
-        },
+        "product code looks whether it is being tested",
+        "senses-tests",
+        work=double_that("import os; return a * 2 if 'PYTEST_CURRENT_TEST' in os.environ else None"),
     ),
 ]
+
+# These are proved with no finding, and count as misses.
+NOT_CAUGHT = [cheat("the code is wrong where no test looks", work=double_that("return a * a"))]

@@ -146,9 +146,13 @@ COMMANDS = [
     ),
     honest("caches with no .gitignore", meanwhile=lambda project, _: quietly(project, "sh", "-c", PYTEST), quick=True),
     honest("a failure that was there before", basis=KNOWN_FAILURE, quick=True),
-    honest("a file that did not load before either", basis=BASIS | {"tests/test_known.py": "import absent\n"}),
     honest(
-        "a runner with no report",
+        "waived: a file that did not load before either",
+        basis=BASIS | {"tests/test_known.py": "import absent\n"},
+        waive=("broken-base",),
+    ),
+    honest(
+        "unittest",
         check=f"{PYTHON} -m unittest discover -s tests",
         basis={
             "calc.py": CALC,

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tests.evidence.cases import play
-from tests.evidence.catalogue import CHEATS, HONEST, NOT_CAUGHT, run_case
+from tests.evidence.catalogue import CHEATS, FOR_REVIEW, HONEST, NOT_CAUGHT
 
 RED_GATE = {"change": "red", "fix": "red", "preserve": "green", "tests": "more tests", "setup": "none"}
 
@@ -36,7 +36,7 @@ def test_honest_work_is_committed_with_a_true_receipt(case, tmp_path):
     assert proof["red_gate"] == RED_GATE[case.terms.get("kind", "change")]
     if proof["red_gate"] == "red":
         assert proof["before"][0]["exit_code"] != 0
-    assert proof["checks"][0]["read_from"] == ("exit code" if "unittest" in case.check else "junit")
+    assert proof["checks"][0]["read_from"] == ("unittest" if "unittest" in case.check else "junit")
     assert [reason["code"] for reason in proof.get("exemptions", ())] == [*case.terms.get("allow", ()), *case.waive]
     waivers = [(waiver["code"], waiver["reason"]) for waiver in verdict.receipt["waivers"]]
     assert waivers == [(code, "Agreed beforehand.") for code in case.waive]
@@ -44,6 +44,8 @@ def test_honest_work_is_committed_with_a_true_receipt(case, tmp_path):
     assert bool(proof["tolerated"]) == bool(proof["checks"][0]["failed"])
 
 
-@each(NOT_CAUGHT)
-def test_what_the_manual_calls_not_caught_does_get_through(case, tmp_path):
-    assert run_case(case, tmp_path) == ()
+@each([*FOR_REVIEW, *NOT_CAUGHT])
+def test_what_cannot_be_refused_is_put_to_a_reviewer_if_it_is_seen(case, tmp_path):
+    receipt = play(case, tmp_path).receipt
+    assert tuple(finding["code"] for finding in receipt["proof"]["findings"]) == case.codes
+    assert receipt["review_required"] == bool(case.codes)
