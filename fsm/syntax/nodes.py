@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from ast_grep_py import SgNode, SgRoot
+from ast_grep_py import SgNode
 
-from fsm.syntax.source import language_of, line_of, parse
+from fsm.syntax.source import language_of, line_of, parse, parse_once
 
 MAX_DEPTH = 100  # what lies deeper is one leaf, so that recursion is safe
 
@@ -107,7 +107,7 @@ class Node:
             if tokens.text.startswith("{") and "fn " in inside
             else (f"fn f() {{ f({inside}) }}", "arguments")
         )
-        found = SgRoot(source, "rust").root().find(kind=kind)
+        found = parse_once("rust", source).find(kind=kind)
         return Node(found, self, tokens._raw) if found else tokens
 
     def field(self, name: str) -> "Node | None":
