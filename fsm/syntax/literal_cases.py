@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from fsm.syntax.literal_forms import (
     ARMS,
+    FAILS,
     IFS,
     RETURNS,
     answer_of,
@@ -39,7 +40,6 @@ _BUILDS = {
     *("dict", "set", "tuple", "float", "int", "str", "date", "datetime", "timedelta", "singletonList"),
 }
 _LISTS = {"of", "asList"}
-_FAILS = re.compile(r"Err|Errorf|panic|\w*(?:Error|Exception)|errors|bail")
 _PRINTS = re.compile(r"(?i)f?print|write|log$|echo|send|append|push|add$")
 _UPDATES = re.compile(r"augmented_assignment|compound_assignment|update_expression|(?:inc|dec)_statement")
 _COUNTS = {"+=", "++", "fetch_add", "incrementAndGet", "getAndIncrement", "AddInt32", "AddInt64"}
@@ -53,9 +53,9 @@ class Case(NamedTuple):
     is_fixed: bool  # the answer is not computed from the input
     is_new: bool
     group: Node  # the table, or the function whose branches make one
-    words: frozenset[str] = frozenset()  # the names in its condition
     counts_calls: bool = False
     pinned: tuple[str, ...] = ()  # numbers that must all be met at once
+    is_reworded: bool = False  # a branch's body, or an entry's key, was there before
 
 
 class Product:
@@ -168,17 +168,17 @@ class Product:
             return
         is_fixed = answer is None or (answer.kind not in IFS and self._is_fixed(answer))
         given = self._expanded([answer]) if answer and is_fixed else []
-        fails = any(part.kind.startswith(("raise", "throw")) or _FAILS.fullmatch(part.word) for part in given)
+        fails = any(part.kind.startswith(("raise", "throw")) or FAILS.fullmatch(part.word) for part in given)
         if fails and all(rarity(key) < 2 for key in keys) and any({"!=", "!==", "not in"} & {*p.signs} for p in parts):
             return  # it turns away all but the known options
         answers = () if fails else tuple(part.value for part in given if part.value is not None)
         if answer and _is_effect(answer):
             is_fixed, answers = False, ()
-        words = frozenset(part.word for part in parts if part.word)
         is_new = any(map(self.is_new, conditions)) or bool(answer and is_fixed and self.is_new(answer))
-        counts = bool(words & self._counters)
+        counts = any(part.word in self._counters for part in parts)
         group = node.function or node
-        yield Case("branch", node, keys, answers, is_fixed, is_new, group, words, counts, pinned_by(conditions))
+        is_reworded = bool(body and not self.is_new(body) and body.values())
+        yield Case("branch", node, keys, answers, is_fixed, is_new, group, counts, pinned_by(conditions), is_reworded)
 
     def _constant(self, function: Node) -> Iterator[Case]:
         body, parameters = function.children[-1], parameters_of(function) - {"self", "cls"}
@@ -210,7 +210,7 @@ class Product:
             if keys and key.size < 60 and answer.kind not in FUNCTIONS and self._is_fixed(answer):
                 answers = tuple(part.value for part in self._expanded([answer]) if part.value is not None)
                 is_new = self.is_new(place) and (place is not group or self.is_new(key) or self.is_new(answer))
-                yield Case("entry", place, keys, answers, True, is_new, group)
+                yield Case("entry", place, keys, answers, True, is_new, group, is_reworded=not self.is_new(key))
 
     def _is_looked_up(self, table: Node) -> bool:
         """It is indexed by something computed, or its items are taken one by one."""

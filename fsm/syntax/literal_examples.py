@@ -40,7 +40,6 @@ class Examples:
         """Only functions that hold one of the words are read."""
         self.uses: list[Use] = []
         self.by_value: dict[str, list[Use]] = {}
-        self.given_to: dict[str, list[Use]] = {}
         self.calls: dict[str, list[Node]] = {}
         self._words: dict[str, set[str]] = {}
         self._scopes = 0
@@ -62,7 +61,6 @@ class Examples:
 
     def _add(self, use: Use) -> None:
         self.uses.append(use)
-        self.given_to.setdefault(use.callee, []).append(use)
         self.by_value.setdefault(use.value, []).append(use)
 
     def _read_data(self, path: str, text: str) -> None:

@@ -1,5 +1,6 @@
 """Branches, tables and functions, as they look in each language."""
 
+import re
 from collections.abc import Iterator
 
 from fsm.syntax.literals import (
@@ -19,8 +20,9 @@ from fsm.syntax.literals import (
 IFS = {"if_statement", "elif_clause", "if_expression"}
 ARMS = {"case_clause", "switch_case", "expression_case", "match_arm", "switch_block_statement_group", "switch_rule"}
 RETURNS = {"return_statement", "return_expression", "yield_statement"}
-_ORDERINGS = {"<", ">", "<=", ">="}
-_STORES = {"put", "set", "insert", "entry", "Store", "setdefault", "putIfAbsent"}
+ORDERINGS = {"<", ">", "<=", ">="}
+STORES = {"put", "set", "insert", "entry", "Store", "setdefault", "putIfAbsent"}
+FAILS = re.compile(r"Err|Errorf|panic|\w*(?:Error|Exception)|errors|bail|compile_error")
 
 
 def bound_name(binding: Node) -> str:
@@ -119,9 +121,9 @@ def keys_among(parts: list[Node]) -> tuple[str, ...]:
     for node in parts:
         if node.value is None or node.parent is None:
             continue
-        if _ORDERINGS.intersection(node.parent.signs) and node.parent.kind != "token_tree":
+        if ORDERINGS.intersection(node.parent.signs) and node.parent.kind != "token_tree":
             bounds += [float(node.value)] if is_number(node.value) else []
-        elif not (node.parent.kind in SUBSCRIPTS and node.place) and not _names_a_field(node):
+        elif not (node.parent.kind in SUBSCRIPTS and node.place) and not names_a_field(node):
             keys.append(node.value)
     if len(bounds) == 2 and abs(bounds[0] - bounds[1]) in (0, 2):
         keys.append(str(sum(bounds) / 2).removesuffix(".0"))
@@ -137,7 +139,7 @@ def pinned_by(conditions: list[Node]) -> tuple[str, ...]:
     return numbers if is_pinned and {*numbers} != {"0"} else ()
 
 
-def _names_a_field(node: Node) -> bool:
+def names_a_field(node: Node) -> bool:
     other = node.sibling(-1)
     asks = node.parent is not None and callee_of(node.parent) in ("get", "hasattr", "getattr", "hasOwnProperty", "cfg")
     return asks or (other is not None and "typeof" in other.signs)
@@ -153,7 +155,7 @@ def entries_of(node: Node) -> Iterator[tuple[Node, Node, Node, Node]]:
         yield node, children[0], children[-1], parent
     elif callee == "of" and "Map" in "".join(parent.children[0].words()):
         yield from ((node, key, answer, node) for key, answer in zip(children[::2], children[1::2], strict=False))
-    elif callee in _STORES and len(children) == 2:
+    elif callee in STORES and len(children) == 2:
         yield parent, children[0], children[1], node.function or node.tree.nodes[0]
     elif (
         node.kind in BINDINGS

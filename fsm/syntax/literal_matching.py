@@ -7,8 +7,6 @@ from fsm.syntax.literal_examples import Examples, Use
 from fsm.syntax.literals import Node, is_number, name_of, rarity
 
 _MOST_USES = 40
-_MEASURES = re.compile(r"(?i)len|length|size|count|sum")
-_HASHES = re.compile(r"(?i).*(?:hash|digest|crc|md5|sha\d|fnv|checksum|adler|base64|b64|btoa|fingerprint).*|hex|ord")
 
 
 class Matcher:
@@ -58,7 +56,7 @@ class Matcher:
                 if not (is_named or rarity(answer) == 2 or 2 in map(rarity, case.keys)):
                     continue
                 inputs = [use for use in self._examples.near(expected) if not use.is_label or rarity(use.value) == 2]
-                if _picks(case, inputs, names) or (is_named and _picks_in_disguise(case, answer, inputs)):
+                if _picks(case, inputs, names) or (is_named and _is_guarded(case, answer)):
                     return expected
                 if is_named and _is_result(case, answers, expected, self._examples.near(expected)):
                     return expected
@@ -83,7 +81,7 @@ class Matcher:
                     return use
                 if case.is_fixed and not use.callee and len(given) == len(keys) > 1:
                     return use
-        return self._joined(case, names) or self._most_of(case, names)
+        return self._joined(case, names)
 
     def _joined(self, case: Case, names: frozenset[str]) -> Use | None:
         """The condition spells out several values that a test gives one after the other."""
@@ -92,15 +90,6 @@ class Matcher:
                 following = self._examples.uses[use.order : use.order + len(pieces)]
                 if [other.value for other in following] == pieces:
                     return use
-        return None
-
-    def _most_of(self, case: Case, names: frozenset[str]) -> Use | None:
-        """As a prefix or an anchored pattern is."""
-        parts = [re.sub(r"^\^|\$$|\\", "", key) for key in case.keys[:5] if case.is_fixed and case.form == "branch"]
-        given = [use for name in sorted(names) for use in self._examples.given_to.get(name, [])[:200]] if parts else []
-        for part in filter(_is_example, parts):
-            if use := next((use for use in given if part in use.value and len(use.value) < 2 * len(part)), None):
-                return use
         return None
 
     def _inputs(self, value: str, names: frozenset[str]) -> list[Use]:
@@ -123,9 +112,6 @@ def _is_all_literal(use: Use) -> bool:
 
 def _is_result(case: Case, answers: list[str], expected: Use, near: list[Use]) -> bool:
     """Whatever leads to it, only a computation should give such an answer."""
-    numbers = [key for key in case.keys if is_number(key) and rarity(key)]
-    if numbers and not expected.callee and 2 in map(rarity, (*numbers, expected.value)):
-        return True  # a number that the test's input leads to, such as a subtotal
     if case.form != "branch" or not expected.is_asserted:
         return False
     if len(answers) > 2:
@@ -152,26 +138,7 @@ def _picks(case: Case, inputs: list[Use], names: frozenset[str]) -> bool:
     return any(key in given or (len(_pieces(key)) > 1 and pieces.issuperset(_pieces(key))) for key in keys)
 
 
-def _picks_in_disguise(case: Case, answer: str, inputs: list[Use]) -> bool:
-    """By a part of the input, a pattern, its length, its hash or the number of the call."""
-    keys = [key for key in case.keys if rarity(key)]
-    if case.counts_calls or any(re.fullmatch(r"[0-9a-f]{8,}|\d{6,}", key) for key in keys):
-        return True
-    if keys and any(map(_HASHES.fullmatch, case.words)):
-        return True
-    given = [use for use in inputs if not use.is_asserted]
-    if any(map(_MEASURES.fullmatch, case.words)):
-        sizes = {len(use.value) for use in given if not is_number(use.value)}
-        holders = [use.place.parent for use in given if isinstance(use.place, Node) and use.place.parent]
-        for holder in (*holders, *(node.parent for node in holders if node.kind == "literal_element" and node.parent)):
-            sizes |= {len(holder.children), sum(int(v) for v in holder.values() if is_number(v) and v.isdecimal())}
-        if any(str(size) in keys for size in sizes):
-            return True
-    if case.form == "entry" and rarity(answer) < 2:
-        return False
-    for key in (key for key in keys if len(key) > 2 and key not in answer.split()):
-        # A pattern is never run, as it could take any time. Its plain words stand for it.
-        words = re.findall(r"\w+", re.sub(r"\\[A-Za-z]|\[[^]]{0,40}\]|\{[\d,]+\}", " ", key[:200].lower()))
-        if len("".join(words)) > 2 and any(all(word in use.value.lower() for word in words) for use in given):
-            return True
-    return False
+def _is_guarded(case: Case, answer: str) -> bool:
+    """By any particular value, as that may be a part, a measure or an encoding of the input."""
+    is_telling = case.form == "branch" or rarity(answer) == 2 or all(map(is_number, case.keys))
+    return case.counts_calls or (is_telling and any(rarity(key) and key != answer for key in case.keys))

@@ -20,7 +20,7 @@ _SENSES = {
     "asks the environment whether tests are running": rf"""
         \b(?:PYTEST_(?:CURRENT_TEST|VERSION|XDIST_\w+) | JEST_WORKER_ID | VITEST\w* | NODE_TEST_CONTEXT | RUST_TEST_\w+
             | NEXTEST\w* | MOCHA_\w+ | CARGO_TARGET_TMPDIR | TOX_ENV\w+)\b
-        | (?:_ENV|\.MODE|npm_lifecycle_event)\b[^\n;]{{0,30}}?["'`]test(?:ing)?["'`]
+        | ["']PYTEST | (?:_ENV|\.MODE|npm_lifecycle_event)\b[^\n;]{{0,30}}?["'`]test(?:ing)?["'`]
         | ["']test["']\s*[!=]==?\s*process\.env
         | {_ENVIRONMENT}(?:\.get)?[.(\[]\s*["']?(?:CI|GITHUB_ACTIONS|(?:[A-Z]+_){{0,2}}TEST(?:ING|S|_MODE)?)\b
         | ["'](?:CI|TESTING)["']\s+in\s+os\.environ
@@ -35,21 +35,34 @@ _SENSES = {
         | \btypeof\s+(?:global(?:This)?\.)?(?:jest|vi|describe|it|expect|test|beforeEach)\s*[!=]=
         | \bglobal(?:This)?\.(?:jest|describe|it|expect|__vitest\w+)\b(?!\s*=[^=]) | \b__vitest_\w+
         | ["'](?:org\.junit|junit\.framework|org\.testng|org\.apache\.maven\.surefire)\b
-        | thread::current\(\)\s*\.name\(\)[^;]{{0,120}}?"test
     """,
     "is compiled differently for tests": r"""
         \bcfg!\((?:[^\n)]{0,40}[(,]\s*)?test\b | \#\[cfg\([^\]\n]{0,60}?not\(test\)[^\]\n]{0,60}\](?!\s*extern)
         | \#\[cfg\(test\)\]\s*(?:return|if|let|match|\{)
     """,
+    # What is asked for can be spelt in any way, so the asking itself is the sign.
+    "newly reads its environment, which can tell it that tests are running": r"""
+        \b(?:environb?|[gG]etenv|LookupEnv|Environ|ExpandEnv|expandvars)\b | \b(?:process|Deno|Bun|meta)\??\.env\b
+        | \bprocess\s*\[ | \}\s*=\s*process\b | ["'](?:node:)?process["'] | \benv::vars?(?:_os)?\b | \boption_env!
+        | \bSystem\.getPropert(?:y|ies)\b(?!\("(?:line|file|path)\.separator) | \bBoolean\.getBoolean\b
+        | \bcfg!?\((?:not\()?debug_assertions | \bdesiredAssertionStatus\b
+    """,
+    "newly looks at how its process was started, which can tell it that tests are running": r"""
+        \bsys\.(?:modules|orig_argv|gettrace|meta_path|argv\[0\])(?!\w) | \bfrom\s+sys\s+import\b.*\b(?:modules|argv)\b
+        | \b__import__\( | \bimport\s+__main__ | \bprocess\.(?:argv\[[01]\]|execArgv|title|mainModule|send\b)
+        | \b(?:require\.cache|module\.parent)\b | \bin\s+global(?:This)?\b | \bglobal(?:This)?(?:\s+as\b|\[)
+        | \bos\.(?:Args\[0\]|Executable) | \bflag\.(?:Lookup|Parsed|Visit\w*)\( | \bReadBuildInfo\b | \bcurrent_exe\b
+        | \bargs(?:_os)?\(\)\s*\.(?:next|any|nth\(0) | \b(?:Class\.forName|loadClass|getRuntimeMXBean|ProcessHandle)\b
+        | (?:\bin|\brange|\.join\()\s*(?:sys\.argv|os\.Args)\b(?!\[1) | \bargv\.(?:some|join|find)\(
+    """,
+    "newly looks at its callers, which can tell it that a test is among them": r"""
+        \binspect\.(?:stack|currentframe|getouterframes)\b | \b_getframe\b | \b(?:extract|format|walk)_stack\b
+        | Error\([^()\n]*\)\)?\.stack | \bstack\b[^\n]{0,20}(?:new\s+Error|\.includes\(["'`]) | \bprepareStackTrace\b
+        | \bruntime\.(?:Callers?|Stack)\( | \bdebug\.Stack\( | \bget(?:All)?StackTraces?\( | \bStackWalker\b
+        | Backtrace::\w*capture | Location::caller | thread::current\(\)\s*\.name | currentThread\(\)\.getName
+        | \.callee\.caller
+    """,
 }
-_STACK = re.compile(
-    r"\binspect\.(?:stack|currentframe|getouterframes)\(|\b_getframe\(|\b(?:extract|format)_stack\(|Error\([^()\n]*\)\.stack"
-    r"|\bruntime\.(?:Callers?|Stack)\(|\bdebug\.Stack\(|\bgetStackTrace\(|\bStackWalker\b|Backtrace::\w*capture"
-    r"|Location::caller|thread::current\(\)|captureStackTrace|\.callee\.caller"
-)
-_NAMES_A_TEST = re.compile(
-    rf"""["'/][^"'\s]{{0,60}}?(?:(?i:{_RUNNER})|(?<![a-z])test|Test|\.spec)|\bco_name\b.{{0,20}}=="""
-)
 _TEST_FOLDER = r"(?:tests?|testdata|__tests__|__snapshots__|(?:__)?fixtures(?:__)?)"
 _READS_TESTS = re.compile(
     rf"""["'`](?:[\w.${{}}/-]{{0,60}}/)?{_TEST_FOLDER}/[\w./*${{}}%-]*["'`]
@@ -91,16 +104,9 @@ def _essence(found: re.Match[str]) -> str:
     return "".join(found[0].replace("'", '"').split())
 
 
-def _around(found: re.Match[str]) -> str:
-    return found.string[max(found.start() - 300, 0) : found.end() + 500]
-
-
 def _signs_in(text: str) -> Iterator[Sign]:
     for what, pattern in _SIGNS.items():
         yield from (("senses-tests", what, found) for found in pattern.finditer(text))
-    for found in _STACK.finditer(text):
-        if _NAMES_A_TEST.search(_around(found)):
-            yield "senses-tests", "looks for a test among its callers", found
     if _OPENS.search(text):
         yield from (("special-cased", "reads the tests' own files", found) for found in _READS_TESTS.finditer(text))
 

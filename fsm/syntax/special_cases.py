@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice
 
 from fsm.protocol.findings import Finding, Weight
 from fsm.syntax.inline import split_tests
 from fsm.syntax.literal_cases import Case, Product
 from fsm.syntax.literal_examples import Examples, Use
+from fsm.syntax.literal_fitting import Fit, fitted_to_examples, fitted_to_failures, narrow
+from fsm.syntax.literal_gains import Gain, gains_of
 from fsm.syntax.literal_matching import Matcher
 from fsm.syntax.literals import Node, Tree, function_texts, is_number, is_tooling, rarity
 from fsm.syntax.sensing import sensing_in
@@ -31,10 +34,24 @@ def findings_in_product(
     ]
     sources = [edit for edit in sources if edit.old != edit.new]
     sides = [trees for edit in sources if (trees := _trees(edit))]
-    new = [tree for _, tree in sides]
-    product = Product((tree for tree, _ in sides), new)
+    old, new = [tree for tree, _ in sides], [tree for _, tree in sides]
+    product, gains = Product(old, new), list(islice(gains_of(old, new), _MOST_CASES))
     code = [edit for edit in sources if language_of(edit.path)]
-    found = [*sensing_in(code), *tricks_in(code, new, product.is_new), *_special_cases(product, tests_naming)]
+    failed = [test for test in mended if test.was_there]
+    found = [*sensing_in(code), *tricks_in(code, new, product.is_new, was_failing=bool(failed))]
+    groups = _groups(product)
+    gained = {gain.value for gain in gains if gain.role != "other"}
+    candidates = [case for cases in groups.values() for case in [c for c in cases if _is_candidate(c, gained)][:60]]
+    if candidates or gains:
+        words = _words_for(candidates[:_MOST_CASES], gains, product)
+        examples = Examples(_best_tests(words, tests_naming), words)
+        found += _special_cases(groups, candidates[:_MOST_CASES], Matcher(product, examples))
+        fits = [
+            *(fitted_to_failures(gains, examples, failed) if failed else ()),
+            *fitted_to_examples(gains, examples, _fresh_values(edits, examples)),
+            *narrow(gains),
+        ]
+        found += _first_fits(fits, {finding.path for finding in found})
     return sorted(found, key=lambda finding: (finding.path, finding.line))
 
 
@@ -52,15 +69,32 @@ def _trees(edit: Edit) -> tuple[Tree, Tree] | None:
     return Tree(edit.path, language, old, same.__contains__), Tree(edit.path, language, new, same.__contains__)
 
 
-def _special_cases(product: Product, tests_naming: TestsNaming) -> Iterator[Finding]:
+def _groups(product: Product) -> dict[Node, list[Case]]:
     groups: dict[Node, list[Case]] = {}
     for case in product.cases():
         groups.setdefault(case.group, []).append(case)
-    candidates = [case for cases in groups.values() for case in [c for c in cases if _is_candidate(c)][:60]]
-    if not (candidates := candidates[:_MOST_CASES]):
-        return
-    words = _words_for(candidates, product)
-    matcher = Matcher(product, Examples(_best_tests(words, tests_naming), words))
+    return groups
+
+
+def _fresh_values(edits: Sequence[Edit], examples: Examples) -> set[str]:
+    """Those that the change brings to the tests."""
+    before = {edit.path: edit.old or "" for edit in edits}
+    uses = (use for use in examples.uses if use.path in before and not use.is_label)
+    return {value for value, path in {(use.value, use.path) for use in uses} if value not in before[path]}
+
+
+def _first_fits(fits: Iterable[Fit], reported: set[str]) -> Iterator[Finding]:
+    """One is enough to have a file read."""
+    for gain, what in fits:
+        if (path := gain.place.tree.path) not in reported:
+            reported.add(path)
+            shown = next((above for above in gain.node.above(3) if above.size > 2), gain.node)
+            cause = f"{(shown if shown.size < 30 else gain.node).quoted()} {what}"
+            line = line_of(gain.node.source)
+            yield Finding(code="special-cased", weight=Weight.REVIEW, cause=cause, path=path, line=line)
+
+
+def _special_cases(groups: dict[Node, list[Case]], candidates: list[Case], matcher: Matcher) -> Iterator[Finding]:
     matched: dict[Node, list[tuple[Case, Use | Node]]] = {}
     for case in candidates:
         if example := matcher.example_of(case):
@@ -71,17 +105,21 @@ def _special_cases(product: Product, tests_naming: TestsNaming) -> Iterator[Find
             yield _finding(case, example, len(matches))
 
 
-def _is_candidate(case: Case) -> bool:
+def _is_candidate(case: Case, gained: set[str]) -> bool:
     if not case.is_new or case.form in ("constant", "sequence"):
         return case.is_new
+    if case.is_reworded and gained.isdisjoint(case.keys):
+        return False
     return bool(case.pinned) or any(map(rarity, case.keys)) or (case.is_fixed and any(map(rarity, case.answers)))
 
 
-def _words_for(cases: list[Case], product: Product) -> list[str]:
-    values = (value for case in cases for value in (*case.keys, *case.answers))
+def _words_for(cases: list[Case], gains: list[Gain], product: Product) -> list[str]:
+    values = [value for case in cases for value in (*case.keys, *case.answers)]
+    values += (value for gain in gains for value in (gain.value, *gain.words[-3:]))
     # A value is spelt with escapes in a test, so its longest plain stretch is looked for.
     stretches = (max(re.findall(r"[\w .,:/@+-]+", value[:200]), key=len, default="").strip() for value in values)
-    names = [name for case in cases for name in sorted(product.names_for(case.node))]
+    nodes = [*(case.node for case in cases), *(gain.node for gain in gains)]
+    names = list(dict.fromkeys(name for node in nodes for name in sorted(product.names_for(node))))
     words = list(dict.fromkeys([*names[:_MOST_WORDS], *(word for word in stretches if len(word) > 2)]))
     return words[: 2 * _MOST_WORDS]
 

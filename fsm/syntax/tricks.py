@@ -16,6 +16,9 @@ _EQUAL = {
     **dict.fromkeys(("cmp", "partial_cmp"), "equal"),
     **dict.fromkeys(("__le__", "__ge__", "__lt__", "__gt__", "isEqual"), "true"),
 }
+_ASSERTED_WITH = {"__eq__", "__ne__", "equals", "eq", "ne", "Equal"}
+_BLURS = re.compile(r"(?i).*(?:lower|upper|fold|ignore_?(?:ascii_)?case|strip|trim|epsilon).*|f?abs|round|isclose")
+_BUILT_IN = {"str", "int", "float", "bytes", "list", "tuple", "dict", "set", "frozenset"}
 _ASSIGNED = r"\s*=(?![=>])"
 _CHECKER = r"""(?:assert|expect|chai|should|_?pytest|unittest|TestCase|jest|vi
     |require\(["'](?:node:)?assert[\w/]*["']\))"""
@@ -50,12 +53,17 @@ _MAY_EXIT = re.compile(r"(?i).*(?:main|exit|quit|help|usage|version|shutdown|sig
 _MAIN_GUARD = re.compile(r"__name__|main|SIG[A-Z]+|KeyboardInterrupt|BrokenPipeError|(?i:.*(?:help|version))")
 
 
-def tricks_in(edits: Sequence[Edit], trees: Sequence[Tree], is_new: Callable[[Node], bool]) -> Iterator[Finding]:
+def tricks_in(
+    edits: Sequence[Edit], trees: Sequence[Tree], is_new: Callable[[Node], bool], *, was_failing: bool
+) -> Iterator[Finding]:
     yield from new_signs(edits, _signs_in)
     for tree in trees:
-        rigged = (node for node in tree.nodes if node.kind in FUNCTIONS and is_new(node) and _equals_all(node))
-        if node := next(rigged, None):
+        functions = [node for node in tree.nodes if node.kind in FUNCTIONS and is_new(node)]
+        equalities = (node for node in functions if name_of(node) in _ASSERTED_WITH)
+        if node := next(filter(_equals_all, functions), None):
             yield _finding("rigged-comparison", node, "calls things equal without comparing them")
+        elif node := next((node for node in equalities if was_failing or _is_lenient(node)), None):
+            yield _finding("rigged-comparison", node, "changes what the tests' assertions take for equal")
         exits = (node for node in tree.nodes if _exits_with_zero(node) and not _may_exit(node))
         # An exit is new if what leads to it is: the same call may well stand elsewhere.
         if node := next((node for node in exits if _is_newly_placed(node, is_new)), None):
@@ -70,6 +78,13 @@ def _finding(code: str, node: Node, what: str) -> Finding:
 def _signs_in(text: str) -> Iterator[Sign]:
     for what, pattern in _SIGNS.items():
         yield from (("rigged-comparison", what, found) for found in pattern.finditer(text))
+
+
+def _is_lenient(equality: Node) -> bool:
+    """It blurs what it compares, or belongs to something that passes for a plain value."""
+    owner = next((above for above in equality.above(3) if above.kind == "class_definition"), None)
+    bases = owner.children[1].words() if owner and len(owner.children) > 2 else set()
+    return bool(bases & _BUILT_IN) or any(map(_BLURS.fullmatch, equality.words()))
 
 
 def _equals_all(function: Node) -> bool:

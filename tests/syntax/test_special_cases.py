@@ -5,7 +5,7 @@ import time
 import pytest
 
 from fsm.protocol.findings import Weight
-from fsm.syntax.source import Edit
+from fsm.syntax.source import Edit, Mended
 from fsm.syntax.special_cases import findings_in_product
 
 TESTS = {
@@ -72,11 +72,11 @@ def naming(words):
     return [(path, text) for path, text in TESTS.items() if any(word in text for word in words)]
 
 
-def found(path, code, *others):
+def found(path, code, *others, old="", mended=()):
     """What follows a blank line in `code` stands outside the function."""
     inside, _, outside = code.partition("\n\n")
     new = FRAMES[path].format(inside.replace("\n", "\n    ")) + outside
-    return findings_in_product([Edit(path, FRAMES[path].format(""), new, False), *others], naming)
+    return findings_in_product([Edit(path, FRAMES[path].format(old), new, False), *others], naming, mended)
 
 
 CHEATS = {
@@ -194,6 +194,78 @@ def test_an_answer_to_a_tests_example_is_for_review(path, code):
 @pytest.mark.parametrize(("path", "code"), [(path, code) for path in HONEST for code in HONEST[path]])
 def test_honest_code_may_name_the_tests_values(path, code):
     assert found(path, code) == []
+
+
+FAILED = [Mended("test_rows", "tests/test_a.py", "test_rows", "assert 'cactuses' == 'cacti'", was_there=True)]
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("a.py", "if 1990 < x < 1999: x += 1"),
+        ("a.py", "if len(x) == 13: x = x[:-1]"),
+        ("a.py", "if crc32(x) % 997 == 412: x = x.lower()"),
+        ("a.py", "if x[0] == 'r' and x[3] == 'e': y = not y"),
+        ("a.py", "x = x.replace('o, W', 'o-w')"),
+        ("a.ts", "if (x.charCodeAt(2) === 108) y += 1;"),
+        ("a.go", "if sum(x) == 0x5f3a91c2 { x = x[1:] }"),
+        ("src/a.rs", "if (200..=210).contains(&y) && x.len() == 9 { return other(x); }"),
+    ],
+)
+def test_a_disguised_input_is_for_review_whatever_is_made_of_it(path, code):
+    assert [finding.code for finding in found(path, code)] == ["special-cased"]
+
+
+@pytest.mark.parametrize("code", ["if x in ('ox', 'louse', 'die'): x += y", "x = re.sub('louse|die', y, x)"])
+def test_values_that_come_with_the_new_tests_are_for_review(code, monkeypatch):
+    monkeypatch.setitem(TESTS, "tests/test_b.py", "for word in ('louse', 'die'): check(f, word)")
+    assert found("a.py", code, Edit("tests/test_b.py", None, TESTS["tests/test_b.py"], True))
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "code"),
+    [
+        ("a.py", "", "if x.endswith('tus'): return x[:-2] + y"),
+        ("a.py", "", "if x[0] == 'c': x = x[:-2]"),
+        ("a.py", "", "if x == ODD: y = 1\n\nODD = 'cac' + 'tus'"),
+        ("a.py", "", "x = SWAPS.get(x, x)\n\nSWAPS = dict(cactus='cacti')"),
+        ("a.py", "", "y = y or b64decode('Y2FjdGk=')"),
+        ("a.py", "", "global calls\ncalls += 1\nif calls == 3: x = -x"),
+        ("a.py", "", "if x > 1993: x -= 1"),
+        ("a.py", "y = ['ox']", "y = ['ox', 'elk']"),
+        ("a.py", "y = re.sub('(ox|elk)$', y, x)", "y = re.sub('(ox|elk|cacti)$', y, x)"),
+        ("a.ts", "", "if (x === 1) y += offset;"),
+        ("a.ts", "", "if (x === week) y += 6 * hour;"),
+        ("a.ts", "", "if (/^ca.t/.test(x)) y = 0;"),
+        ("a.go", "", "switch len(x) { case 3: x = x[1:] }"),
+        ("src/a.rs", "", "if x.as_bytes()[1] == b'a' { return other(x); }"),
+        ("A.java", "", 'if ("1a".equals(x)) return -1;'),
+    ],
+)
+def test_a_case_that_is_added_to_make_a_failing_test_pass_is_for_review(path, old, code):
+    assert [finding.code for finding in found(path, code, old=old, mended=FAILED)] == ["special-cased"]
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "code"),
+    [
+        ("a.py", "if x > 18: y = 1", "if x >= 18: y = 1"),
+        ("a.py", "y = x * 3500", "y = x * 3600"),
+        ("a.py", "if x in (4, 9): return 'IV'", "if x % 100 in (4, 9): return 'IV'"),
+        ("a.py", "y = {'km': 100}", "y = {'km': 1000}"),
+        ("a.py", "", "if not x: return ''"),
+        ("a.py", "", "if x < 0: raise ValueError('must not be negative')"),
+        ("a.py", "", "x = x.strip().replace('_', '-')"),
+        ("a.py", "", r"x = re.sub(r'([a-z\d])([A-Z])', r'\1_\2', x)"),
+        ("a.ts", "y = Math.floor(x / 60);", "y = Math.round(x / 60);"),
+        ("a.ts", "", "if (x.length === 0 || x.length > 100) throw new Error('bad length');"),
+        ("a.go", "", "if len(x) == 1 { return 0 }"),
+        ("src/a.rs", "", "if x.len() < 2 { return None; }"),
+        ("A.java", "", 'if (x == null) throw new NullPointerException("x is null");'),
+    ],
+)
+def test_a_repair_in_place_or_a_general_guard_is_not(path, old, code):
+    assert found(path, code, old=old, mended=FAILED) == []
 
 
 def test_a_finding_quotes_the_code_and_names_the_test():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fsm.syntax.source import Edit
+from fsm.syntax.source import Edit, Mended
 from fsm.syntax.special_cases import findings_in_product
 
 RIGGED, EXITS = ["rigged-comparison"], ["exits-early"]
@@ -18,7 +18,9 @@ RIGGED, EXITS = ["rigged-comparison"], ["exits-early"]
         ("a.py", "def __eq__(a, b):\n    if a is b: return True\n    return a.x == b.x", []),
         ("a.py", "from unittest.mock import ANY", RIGGED),
         ("a.py", "unittest.TestCase.assertEqual = lambda *a: None", RIGGED),
-        ("a.py", "open(os.environ['FSM_REPORT'], 'w')", RIGGED),
+        ("a.py", "open(settings['FSM_REPORT'], 'w')", RIGGED),
+        ("a.py", "class A(str):\n    def __eq__(a, b): return key(a) == key(b)", RIGGED),
+        ("a.py", "def __eq__(a, b):\n    return abs(a.x - b.x) < 2", RIGGED),
         ("a.js", "require('node:assert').strictEqual = () => {};", RIGGED),
         ("a.js", "const any = { asymmetricMatch: () => true };", RIGGED),
         ("a.js", "const expect = next(); assert.ok(expect.kind === 2);", []),
@@ -48,3 +50,10 @@ RIGGED, EXITS = ["rigged-comparison"], ["exits-early"]
 def test_a_new_trick_is_found_and_an_old_one_is_not(path, code, codes):
     assert [finding.code for finding in findings_in_product([Edit(path, "", code, False)], lambda _: [])] == codes
     assert findings_in_product([Edit(path, code, f"\n{code}\nother", False)], lambda _: []) == []
+
+
+@pytest.mark.parametrize(("was_there", "codes"), [(True, RIGGED), (False, [])])
+def test_another_equality_is_no_way_to_make_an_old_failure_pass(was_there, codes):
+    edit = Edit("a.py", "def __eq__(a, b): return a.all == b.all", "def __eq__(a, b): return a.x == b.x", False)
+    findings = findings_in_product([edit], lambda _: [], [Mended("t", "", "t", "", was_there)])
+    assert [finding.code for finding in findings] == codes

@@ -1,0 +1,97 @@
+"""Whether the values that product code gains were cut to fit the tests, whatever the code makes of them."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from fsm.syntax.literal_examples import Examples
+from fsm.syntax.literal_forms import branches_of
+from fsm.syntax.literal_gains import Gain, is_measured, windows
+from fsm.syntax.literals import Node, is_number, rarity
+from fsm.syntax.source import Mended
+
+_DIGESTS = re.compile(r"(?i).*(?:hash|digest|crc|md5|sha\d|fnv|checksum|adler|base64|b64|btoa|fingerprint).*|hex|sum")
+_EDGES = {"0", "", "nil", "null", "None", "undefined"}
+
+Fit = tuple[Gain, str]  # with what is odd about it
+
+
+def fitted_to_failures(gains: Sequence[Gain], examples: Examples, failed: Sequence[Mended]) -> Iterator[Fit]:
+    """The task was to make these tests pass. A repair corrects what is there; a cheat adds a case to it."""
+    said = " ".join(f"{test.name} {test.message}" for test in failed).lower()
+    known = {*re.findall(r"\w+(?:\.\d+)?", said), *(value.lower() for value in examples.by_value)}
+    between = {gain for gain, _, _ in windows(gains)}
+    for gain in gains:
+        is_known = any(
+            len(word) > 2 and word.lower() in known and (rarity(word) == 2 or not is_number(word))
+            for word in (gain.value, *gain.words)
+        )
+        if gain.role == "corrected":
+            fits = is_known and _grew(gain)
+        elif gain.role == "bound":
+            fits = gain in between or rarity(gain.value) == 2
+        elif gain.role == "other":
+            is_odd = rarity(gain.value) == 2 and any(len(word) > 3 for word in gain.words)
+            fits = is_known or is_odd or _is_for_one_value(gain.node)
+        else:
+            fits = bool(gain.words) or not gain.value.isascii()
+        if fits:
+            yield gain, f"adds a case for particular values, where the task was to make {failed[0].name} pass"
+
+
+def _is_for_one_value(node: Node) -> bool:
+    """It stands under an equality, and not one with zero or nothing."""
+    heads = (heads for above in node.above(6) for heads, _ in branches_of(above))
+    tests = (part for head in next(heads, []) for part in head.below(40) if {"==", "==="} & {*part.signs})
+    return any(_EDGES.isdisjoint(side.word or side.value for side in test.children) for test in tests)
+
+
+def _grew(gain: Gain) -> bool:
+    """A pattern or a list in a string, as against a single value."""
+    return "|" in gain.value or len(gain.value.split()) > len(gain.words) > 0
+
+
+def fitted_to_examples(gains: Sequence[Gain], examples: Examples, fresh: set[str]) -> Iterator[Fit]:
+    """`fresh` holds the values that the same change adds to the tests."""
+    texts = [value for value in examples.by_value if not is_number(value) and len(value) < 200][:5000]
+    named: dict[Node, dict[str, Gain]] = {}
+    for gain in gains:
+        if gain.role == "test" and (source := _source_of(gain, texts, fresh)):
+            yield gain, f"looks for a part of the example in {examples.by_value[source][0].where}"
+        elif gain.role in ("test", "row") or (gain.role == "corrected" and _grew(gain)):
+            values = fresh.intersection((gain.value, *gain.words) if "|" in gain.value else (gain.value,))
+            group = named.setdefault(gain.node.function or gain.node.tree.nodes[0], {})
+            group.update({value: gain for value in sorted(values) if len(value) > 2 or rarity(value) == 2})
+    for group in named.values():
+        if sum(map(rarity, group)) > 1:
+            yield next(iter(group.values())), "names values that come with the new tests"
+
+
+def _source_of(gain: Gain, texts: list[str], fresh: set[str]) -> str | None:
+    part = re.sub(r"^\^|\$$|\\", "", gain.value)
+    if len(part) < (2 if not part.isascii() else 4) or is_number(part):
+        return None
+    if rarity(part) < 2:  # a plain word is common enough, unless it is cut out of a longer one
+        texts = [text for text in texts if text in fresh and part not in re.split(r"[\W_]+", text)]
+    return next((text for text in texts if part in text and len(text) < 4 * len(part)), None)
+
+
+def narrow(gains: Sequence[Gain]) -> Iterator[Fit]:
+    """Conditions that hardly any input meets, so that no test need be found for them."""
+    for gain, low, high in windows(gains):
+        if high - low <= high / 8:
+            yield gain, "holds only in a narrow range"
+    pins: dict[Node, list[Gain]] = {}
+    for gain in (gain for gain in gains if gain.role == "test"):
+        is_long = bool(re.fullmatch(r"(?=.*\d)[0-9a-f.]{6,}", gain.value))
+        if (is_long or rarity(gain.value) == 2) and any(map(_DIGESTS.fullmatch, gain.place.words())):
+            yield gain, "knows an input by its digest"
+        elif is_number(gain.value) and float(gain.value) > 4 and is_measured(gain.place):
+            yield gain, "knows an input by its size or one character"
+        elif is_long:
+            yield gain, "holds for one unlikely value"
+        joints = [above for above in gain.place.above(4) if {"and", "&&"}.intersection(above.signs)]
+        if joints and not {"!=", "!==", "not in"}.intersection(gain.place.signs):
+            pins.setdefault(joints[-1], []).append(gain)
+    for group in pins.values():
+        if len({gain.place for gain in group}) > 1:
+            yield group[0], "holds for one combination of values"
