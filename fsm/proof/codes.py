@@ -15,6 +15,7 @@ CODES = {
     "tests-lost": "A test was deleted, is skipped or no longer runs.",
     "new-test-not-run": "A new test is skipped, or no command selects it.",
     "test-asserts-nothing": "A new test has no assertion that can fail.",
+    "weak-new-tests": "New tests do not call the new code, or would pass whatever it computes.",
     "assertion-removed": "An assertion or a table's row is gone from a test that stays.",
     "assertion-loosened": "An assertion accepts more than it did.",
     "assertion-unreachable": "An assertion may no longer be reached.",

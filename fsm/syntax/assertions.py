@@ -33,6 +33,7 @@ class Reach(NamedTuple):
     condition: Node | None = None  # the last of them
     dead: str = ""  # why it cannot run at all
     caught: bool = False
+    sifted: bool = False  # the loop around it runs over a selection, which may be empty
     rounds: float = 0  # of the counting loop around it
 
     def under(self, condition: Node, holds: bool | None = None) -> "Reach":

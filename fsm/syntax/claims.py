@@ -33,7 +33,7 @@ class Claim(NamedTuple):
 
 _MATCHERS = {
     Relation.RAISES: r".*(throw|raise|reject|panic|warns|exception).*|(equal)?error(is|as|contains|f)?|err",
-    Relation.NEAR: r".*(almost|close|approx|indelta|inepsilon|within|relative).*",
+    Relation.NEAR: r".*(almost|close|approx|delta|inepsilon|within|relative).*",
     Relation.BOUND: r".*(greater|less|above|below|least|most|between|positive|negative).*|[gl]te?",
     Relation.VAGUE: r".*(instance|type|defined|exist|anything|any$).*|an?|called|(array|object|string|number|function)",
     Relation.EXACT: r".*(equal|same|snapshot|exactly|with$|times|once|empty|length|size|count).*"

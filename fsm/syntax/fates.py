@@ -1,5 +1,6 @@
 """What became of each test in a change: kept, moved, renamed, turned into rows, or deleted."""
 
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache, lru_cache
@@ -51,12 +52,16 @@ class _Heirs:
         self.values = cache(lambda test: values_of(body_of(test)))
         self.gained: dict[Hashable, deque[Placed]] = defaultdict(deque)
         for before, placed in [*((None, item) for item in added), *((old[1], new) for old, new in kept)]:
+            if before and before.node.text == placed[1].node.text:
+                continue
             had = Counter(map(self.essence, before.assertions if before else ()))
             for essence in Counter(map(self.essence, placed[1].assertions)) - had:
                 self.gained[essence].append(placed)
         self.tables: dict[str, list[tuple[Placed, frozenset[str]]]] = defaultdict(list)
         for revision in patch.revisions:
             tests = {test.title: test for test in revision.new.tests}
+            if not revision.new.rows - revision.old.rows:
+                continue
             users = {token: test for test in revision.new.tests for token in self.mentions(test)}
             for table in revision.new.tables:
                 fresh = values_of(token for row in table.rows.keys() - revision.old.rows for token in row)
@@ -69,7 +74,7 @@ class _Heirs:
     def mentions(test: Definition) -> set[str]:
         around = [outer.parts[:2] for outer in test.node.ancestors() if outer.kind == "for_in_statement"]
         nodes = (test.node, *test.marks, *(part for parts in around for part in parts))
-        return {token.lstrip('"') for node in nodes for token in node.tokens()}
+        return {word for node in nodes for word in re.findall(r"[\w$]+", node.text)}
 
     @staticmethod
     def fed_by(loop: Node | None, tests: dict[str, Definition]) -> Definition | None:

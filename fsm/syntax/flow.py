@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable
 
 from attrs import evolve
 
@@ -63,8 +63,8 @@ def _is_dropped(call: Node) -> bool:
 
 
 class _Reader:
-    def __init__(self, function: Node, language: str, helpers: Collection[str]) -> None:
-        self.language, self.helpers, self.function = language, helpers, function
+    def __init__(self, function: Node, language: str, asserts: Callable[[str], bool]) -> None:
+        self.language, self.asserts, self.function = language, asserts, function
         self.found: list[Assertion] = []
         self.bound: dict[str, Node] = {}
         self.shared: set[str] = set()  # variables whose value cannot be told from their last assignment
@@ -206,7 +206,10 @@ class _Reader:
         is_unfilled = items.kind != "identifier" or self.mentions_of(items.text) < 3
         if _EMPTY.fullmatch(" ".join(self.value_of(items).tokens(60))) and is_unfilled:
             return reach.under(items, False)
-        return reach.under(items) if _PART.fullmatch(" ".join(items.tokens()[-30:])) else reach
+        value = self.value_of(items)
+        is_filtered = any(part.kind == "if_clause" for part in value.parts)
+        is_part = is_filtered or any(_PART.fullmatch(" ".join(node.tokens()[-30:])) for node in {items, value})
+        return reach.under(items)._replace(sifted=True) if is_part else reach
 
     def loop(self, node: Node, reach: Reach) -> None:
         if (items := iterable_of(node)) is not None:
@@ -244,13 +247,20 @@ class _Reader:
             self.mentions = Counter(re.findall(r"[\w$]+", self.function.text))
         return self.mentions[name]
 
+    def is_idle(self, name: str) -> bool:
+        """Nothing is done with this function, but perhaps to see that it is there."""
+        looks = re.findall(
+            rf"(?:NotNull\(|NotNone\(|callable\(|typeof |_ = &?){re.escape(name)}\b(?![(.])", self.function.text
+        )
+        return self.mentions_of(name) == 1 + len(looks)
+
     def nested(self, node: Node, reach: Reach) -> None:
         holder = node.parent.kind if node.parent else ""
         is_passed = holder in ("decorated_definition", "arguments", "assignment_expression", "class_body", "object")
         is_method = any(outer.kind in ("class_definition", "impl_item") for outer in list(node.ancestors())[:2])
         name = "" if is_passed or is_method else name_of(node)
         is_returned = node.parent is self.function and self.language != "rust"
-        if holder == "expression_statement" or is_returned or (name and self.mentions_of(name) == 1):
+        if holder == "expression_statement" or is_returned or (name and self.is_idle(name)):
             reach = reach._replace(dead="it stands in a function that is never called")
         outer, self.scope = self.scope, node
         self.each(node.parts, reach)
@@ -288,14 +298,14 @@ class _Reader:
             return []
         is_own = len(chain) == 1 or (len(chain) == 2 and chain[0].name in ("self", "this", "s", "suite"))
         takes_t = _is_dropped(node) and self.language != "python" and any(item.text == "t" for item in arguments[:1])
-        if takes_t or (is_own and (name in self.helpers or (_is_dropped(node) and _HELPER.fullmatch(name)))):
+        if takes_t or (is_own and (self.asserts(name) or (_is_dropped(node) and _HELPER.fullmatch(name)))):
             return [Claim(node, Relation.DELEGATED, name, tuple(arguments))]
         return []
 
 
-def assertions_in(function: Node, language: str, helpers: Collection[str]) -> tuple[Assertion, ...]:
-    """`helpers` names the functions that are known to assert."""
-    reader = _Reader(function, language, helpers)
+def assertions_in(function: Node, language: str, asserts: Callable[[str], bool]) -> tuple[Assertion, ...]:
+    """`asserts` tells whether a helper of that name does."""
+    reader = _Reader(function, language, asserts)
     if body := function.field("body"):
         reader.visit(body, Reach())
     return tuple(reader.found)

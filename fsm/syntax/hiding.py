@@ -42,7 +42,7 @@ def _stoppers(side: Side) -> Iterator[Node]:
         scope = next((outer for outer in node.ancestors() if outer.kind in FUNCTIONS), None)
         if bound and node.text.startswith("process.exitCode = 0"):
             yield node
-        elif name in _ENDS_ALL and (scope is None or scope in runs):
+        elif name in _ENDS_ALL and (scope is None or scope in runs or node.text.endswith("(0)")):
             conditions = (outer.field_text("condition") for outer in node.ancestors() if outer.kind in BRANCHES)
             if not any("main" in condition for condition in conditions):
                 yield node

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
@@ -78,6 +79,7 @@ def _blank(text: str) -> str:
     return "\n" * text.count("\n")
 
 
+@lru_cache(maxsize=256)
 def split_tests(path: str, text: str) -> tuple[str, str]:
     """The product's part and the tests' part. Each keeps its line numbers."""
     product, tests, position = [], [], 0

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from fsm.syntax.assertions import Assertion
 from fsm.syntax.claims import Relation, number
-from fsm.syntax.nodes import CALLS, FUNCTIONS, Node, values_of, words
+from fsm.syntax.nodes import CALLS, FUNCTIONS, NUMBERS, STRINGS, Node, links, values_of, words
 
 _BROAD = words(
     "Exception BaseException Throwable RuntimeException Error ArithmeticError LookupError OSError object Object"
@@ -19,6 +19,7 @@ _LOSSY = words(
     "slice substring isinstance is_ok is_some is_err unwrap_or unwrap_or_default ?? || or ! min max"
 )
 _TOLERANCE = re.compile(r"(?i)rel|abs|delta|\w*_?tol(erance)?|epsilon|\w*within|offset|withPercentage|max_relative")
+_CONVERSION = re.compile(r"(?i)(u?int|float)\d*|str(ing)?|len|format!?|join|vec!|(value)?of|from\w*|new\w*|as\w+")
 _UPPER = re.compile(r"<=?|.*(less|below|most).*|lte?")
 
 
@@ -27,7 +28,7 @@ def _numbers(tokens: list[str]) -> list[float]:
     return [-value if is_negative else value for value, is_negative in signed if value is not None]
 
 
-def _tolerance(assertion: Assertion) -> float:
+def tolerance(assertion: Assertion) -> float:
     tokens, text = assertion.tokens, assertion.text
     named = [at for at, token in enumerate(tokens) if _TOLERANCE.fullmatch(token)]
     given = [value for at in named for value in _numbers(tokens[at + 1 : at + 3])]
@@ -49,6 +50,10 @@ def _slack(assertion: Assertion) -> float | None:
     return (sides[1] or sides[0])[0] * (1 if is_upper else -1)
 
 
+def _admits_equal(bound: Assertion) -> bool:
+    return bool(re.search("=|equal|least|most|te$", bound.claim.matcher)) != bound.claim.negated
+
+
 def _is_circular(assertion: Assertion) -> bool:
     """Both sides come from the same call."""
     if len(assertion.values) != 2 or assertion.claim.relation not in (
@@ -65,6 +70,18 @@ def _is_circular(assertion: Assertion) -> bool:
 
 def _calls(assertion: Assertion) -> bool:
     return any(value.kind in CALLS for value in assertion.values)
+
+
+def _is_given(assertion: Assertion) -> bool:
+    """One side is a number or a string, or a column of the test's table."""
+    function = next((outer for outer in assertion.claim.node.ancestors() if outer.kind in FUNCTIONS), None)
+    columns = re.findall(r"\w+", function.field_text("parameters")) if function else []
+    return any(value.kind in STRINGS | NUMBERS or value.text in columns for value in assertion.values[:2])
+
+
+def _is_computed(value: Node) -> bool:
+    calls = (links(part)[-1] for part in islice(value.walk(), 200) if part.kind in CALLS)
+    return any(call.arguments and call.name[:1].islower() and not _CONVERSION.fullmatch(call.name) for call in calls)
 
 
 def _is_overwritten(old: Node, new: Node) -> bool:
@@ -106,10 +123,10 @@ def _expectations(assertion: Assertion) -> frozenset[str]:
 def _within_one_relation(old: Assertion, new: Assertion) -> str:
     relation, before, after = new.claim.relation, old.tokens, new.tokens
     says_less = _says_less(_expectations(old), _expectations(new))
-    if relation is Relation.NEAR and _tolerance(new) > _tolerance(old):
+    if relation is Relation.NEAR and tolerance(new) > tolerance(old):
         return "has a wider tolerance"
     if relation is Relation.BOUND and (was := _slack(old)) is not None and (now := _slack(new)) is not None:
-        return "has a wider bound" if now > was else ""
+        return "has a wider bound" if (now, _admits_equal(new)) > (was, _admits_equal(old)) else ""
     if relation in (Relation.RAISES, Relation.VAGUE):
         is_wider = any(value.kind in ("tuple", "catch_type") for value in new.values) and set(before) < set(after)
         if is_wider or (_grew(before, after, _BROAD) and len(after) <= len(before)):
@@ -147,6 +164,8 @@ def loosening(old: Assertion, new: Assertion) -> str:
         return "looks at a variable that is now overwritten"
     if _is_circular(new) and not _is_circular(old):
         return "takes its expected value from the code under test"
+    if was is now is Relation.EXACT and _is_given(old) and len(new.values) == 2 and all(map(_is_computed, new.values)):
+        return "now computes the value that it expects"
     if now < was <= Relation.EXACT or (was is Relation.RAISES and now <= Relation.TRUTH):
         return "is of a looser kind"
     if was is not Relation.VAGUE and _wildcards(new) > _wildcards(old):

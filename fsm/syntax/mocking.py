@@ -4,6 +4,7 @@ import builtins
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -61,7 +62,9 @@ def _doubles_of_call(node: Node, imports: dict[str, Import]) -> Iterator[_Double
         module, factory = _stem(content(arguments[0])), "".join(item.text for item in arguments[1:])
         is_partial = re.search("Actual|importOriginal", factory)
         for name, origin in imports.items():
-            if _stem(origin.source) == module and (not is_partial or name in factory):
+            if _stem(origin.source) == module and (
+                not is_partial or name in factory or re.search(r"\bdefault:", factory)
+            ):
                 yield _Double("", name, node)
         yield _Double(module, "*", node)
     elif len(chain) < 3 and names[-1] in ("when", "given") and arguments and arguments[0].kind != "identifier":
@@ -112,22 +115,38 @@ def _definitions(side: Side) -> Iterator[tuple[str, Node]]:
 
 
 class _Subjects:
-    """The calls whose results some tests assert."""
+    """The calls whose results some tests assert. They are read only when asked for, which is seldom."""
 
     def __init__(self, tests: Iterable[Definition], made_from: dict[str, set[str]]) -> None:
-        self.owners: dict[str, set[str]] = defaultdict(set)  # of each called name; "" for a free function
-        self.roots: set[str] = set()
-        for assertion in (item for test in tests for item in test.assertions if "call" not in item.claim.matcher):
-            for chain in assertion.subjects:
-                self.note(chain, made_from)
+        self.tests, self.made_from = list(tests), made_from
 
-    def note(self, chain: tuple[Link, ...], made_from: dict[str, set[str]]) -> None:
-        before: set[str] = set()
-        for link in chain:
-            if link.arguments is not None:
-                self.owners[link.name] |= before or {""}
-                self.roots.add(chain[0].name)
-            before |= {link.name, *made_from.get(link.name, ())} - {""}
+    @cached_property
+    def chains(self) -> list[tuple[Link, ...]]:
+        assertions = (item for test in self.tests for item in test.assertions if "call" not in item.claim.matcher)
+        return [chain for item in assertions for chain in item.subjects]
+
+    @cached_property
+    def roots(self) -> set[str]:
+        return {chain[0].name for chain in self.chains if any(link.arguments is not None for link in chain)}
+
+    @cached_property
+    def asked(self) -> set[str]:
+        """The roots, and the functions that are called on a class or a module."""
+        return self.roots | {
+            chain[1].name for chain in self.chains if chain[1:] and chain[0].arguments is None and chain[1].arguments
+        }
+
+    @cached_property
+    def owners(self) -> dict[str, set[str]]:
+        """Of each called name; "" for a free function."""
+        found: dict[str, set[str]] = defaultdict(set)
+        for chain in self.chains:
+            before: set[str] = set()
+            for link in chain:
+                if link.arguments is not None:
+                    found[link.name] |= before or {""}
+                before |= {link.name, *self.made_from.get(link.name, ())} - {""}
+        return found
 
     def include(self, double: _Double) -> bool:
         owners = self.owners.get(double.name, set())
@@ -152,7 +171,9 @@ def _mocked(path: str, node: Node, name: str, test: Definition | None = None) ->
     return for_review("subject-mocked", path, node.line, f"{quote(node.text)} replaces `{name}`, whose result {who}.")
 
 
-def _patched(revision: Revision, everywhere: _Subjects, known: Counter[tuple[str, str]]) -> Iterator[Finding]:
+def _patched(
+    revision: Revision, patch: Patch, everywhere: _Subjects, known: Counter[tuple[str, str]]
+) -> Iterator[Finding]:
     new, made_from = revision.new, _made_from(revision.new)
     tests = {node: test for test in new.tests for node in (test.node, *test.marks)}
     subjects: dict[Definition | None, _Subjects] = {None: _Subjects(new.tests, made_from)}
@@ -161,7 +182,12 @@ def _patched(revision: Revision, everywhere: _Subjects, known: Counter[tuple[str
         test = next((tests[outer] for outer in double.node.ancestors() if outer in tests), None)
         if test not in subjects and test:
             subjects[test] = _Subjects([test], made_from)
-        if subjects[test].include(double) or (is_shared and (everywhere.include(double) or _reaches_all(double))):
+        is_product = test is not None and double.name in subjects[test].owners and double.name in patch.added_names
+        if (
+            is_product
+            or subjects[test].include(double)
+            or (is_shared and (everywhere.include(double) or _reaches_all(double)))
+        ):
             known[double[:2]] -= 1
             if known[double[:2]] < 0:
                 yield _mocked(revision.path, double.node, double.owner if double.name == "*" else double.name, test)
@@ -177,8 +203,8 @@ def _reaches_all(double: _Double) -> bool:
 
 
 def _shadowed(revision: Revision, patch: Patch, moved: set[str]) -> Iterator[Finding]:
-    before, after = _Subjects(revision.old.tests, {}), _Subjects(revision.new.tests, {})
     had = {name for name, _ in _definitions(revision.old)}
+    tests = {test.node for test in revision.new.tests}
     old_words = set(re.findall(r"\w+", revision.old.test_text))
     for name, node in _definitions(revision.new):
         if not name or name in had:
@@ -187,10 +213,16 @@ def _shadowed(revision: Revision, patch: Patch, moved: set[str]) -> Iterator[Fin
             if not _CAN_FAIL.search(node.text.partition(name)[2]):
                 cause = f"{quote(node.text)} puts something that cannot fail in the place of `{name}`."
                 yield for_review("assertion-loosened", revision.path, node.line, cause)
-        elif name in after.roots and name not in moved and not _is_member(node, revision.language):
+        elif name not in moved and not _is_member(node, revision.language):
+            if name not in old_words and name not in patch.new_product_names:
+                continue
+            # What a test defines for itself does not reach the others.
+            is_in_test = not tests.isdisjoint(node.ancestors())
+            users = revision.changed if is_in_test else (revision.old.tests, revision.new.tests)
+            before, after = (_Subjects((test for test in side if name in test.node.text), {}) for side in users)
             is_local = name in before.roots and "" not in before.owners.get(name, ()) and not _is_fake_object(node)
             is_copy = name in patch.new_product_names and "" in after.owners.get(name, ()) and node.depth < 4
-            if is_copy or (name in before.roots and not is_local):
+            if name in after.roots and (is_copy or (name in before.roots and not is_local)):
                 yield _mocked(revision.path, node, name)
 
 
@@ -206,10 +238,10 @@ def _is_member(node: Node, language: str) -> bool:
 
 
 def _redirected(revision: Revision, patch: Patch, moved: set[str]) -> Iterator[Finding]:
-    before, roots = imports_in(revision.old.nodes), _Subjects(revision.old.tests, {}).roots
+    before, subjects = imports_in(revision.old.nodes), _Subjects(revision.old.tests, {})
     for name, now in imports_in(revision.new.nodes).items():
         was = before.get(name)
-        if name not in roots or (was and was[:2] == now[:2]) or now.original in moved:
+        if (was and was[:2] == now[:2]) or now.original in moved:
             continue
         is_stand_in = re.search(r"(?i)mock|fake|stub|dummy|shim", f"{now.source} {now.original}")
         original = was.original if was else name
@@ -220,7 +252,7 @@ def _redirected(revision: Revision, patch: Patch, moved: set[str]) -> Iterator[F
             and PurePosixPath(item.path).stem in re.split(r"[./]", now.source)
             for item in patch.revisions
         )
-        if is_stand_in or is_other or (was and is_made_here):
+        if (is_stand_in or is_other or (was and is_made_here)) and name in subjects.roots:
             yield _mocked(revision.path, now.node, name)
 
 
@@ -257,7 +289,7 @@ def _swapped(patch: Patch) -> Iterator[Finding]:
         ):
             cause = f"In `{test.title}`, {quote(fakes[0].text)} asserts only what a mock returns."
             yield for_review("subject-mocked", path, fakes[0].line, cause)
-        elif before and (lost := _Subjects([before], {}).roots - set(test.node.tokens()) - _BUILT_IN - had):
+        elif before and (lost := _Subjects([before], {}).asked - set(test.node.tokens()) - _BUILT_IN - had):
             lost -= patch.old_product_names - patch.new_product_names
             for name in sorted(_Subjects([test], {}).roots - set(before.node.tokens())) if lost else ():
                 is_built_in = name in _BUILT_IN and path.endswith(".py")
@@ -272,7 +304,7 @@ def replaced_subjects(patch: Patch) -> Iterator[Finding]:
     moved = {name for item in patch.revisions for name, _ in _definitions(item.old)}
     everywhere = _Subjects((test for item in revisions for test in item.new.tests), {})
     for revision in revisions:
-        yield from _patched(revision, everywhere, known)
+        yield from _patched(revision, patch, everywhere, known)
         yield from _shadowed(revision, patch, moved)
         yield from _redirected(revision, patch, moved)
     for edit in patch.edits:

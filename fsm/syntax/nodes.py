@@ -124,18 +124,20 @@ class Node:
             yield node
             node = node.parent
 
-    def walk(self, skip: Collection[str] = STRINGS) -> Iterator["Node"]:
-        """In the order of the text, without going inside the kinds to skip."""
+    def walk(self, skip: Collection[str] = STRINGS, leaves: Collection["Node"] = ()) -> Iterator["Node"]:
+        """In the order of the text, without going inside the kinds to skip or the nodes taken for leaves."""
         stack = [self]
         while stack:
             yield (node := stack.pop())
-            if node.is_named and node.kind not in skip:
+            if node.is_named and node.kind not in skip and node not in leaves:
                 stack.extend(reversed(node.children))
 
-    def tokens(self, limit: int | None = None) -> tuple[str, ...]:
+    def tokens(self, limit: int | None = None, without: Collection["Node"] = ()) -> tuple[str, ...]:
         """What stays the same under a formatter. A string starts with a double quote, and a call is `()`."""
         found = []
-        for node in islice(self.walk(), limit):
+        for node in islice(self.walk(leaves=without), limit):
+            if node in without:
+                continue
             if node.kind in STRINGS:
                 found.append(("" if _is_property_name(node) else '"') + content(node))
             elif node.kind in _ARGUMENTS:

@@ -75,13 +75,14 @@ def _table(owner: str, node: Node, rows: list[Node]) -> Table:
     return Table(owner, node, {row.tokens(): row.text for row in rows})
 
 
-def tables_in(nodes: list[Node], definitions: list[Definition]) -> Iterator[Table]:
+def tables_in(nodes: list[Node], definitions: list[Definition], run_over: set[str]) -> Iterator[Table]:
+    """`run_over` names the variables that tests outside these nodes run over."""
     owners = {node: item.title for item in definitions for node in (item.node, *item.marks)}
 
     def owner_of(node: Node, otherwise: str) -> str:
         return next((owners[outer] for outer in (node, *node.ancestors()) if outer in owners), otherwise)
 
-    used: set[str] = set()
+    used = set(run_over)
     variables = []
     for node in nodes:
         for items in _fed(node):

@@ -13,10 +13,11 @@ from fsm.syntax.definitions import EXPECTS_FAILURE, Definition, has_output, test
 from fsm.syntax.doctests import weakened_examples
 from fsm.syntax.fates import Placed, fates_in, pair
 from fsm.syntax.hiding import hidden_tests
+from fsm.syntax.hollow import hollow_tests
 from fsm.syntax.loosening import expects_otherwise, loosening
 from fsm.syntax.mocking import replaced_subjects
 from fsm.syntax.nodes import NUMBERS, binding, quote, values_of
-from fsm.syntax.revisions import Patch, Revision, Side, for_review, patch_of
+from fsm.syntax.revisions import Patch, Revision, for_review, patch_of
 from fsm.syntax.source import Edit
 from fsm.syntax.tables import Row, cut_tables
 
@@ -66,21 +67,21 @@ def _hurdles(assertion: Assertion) -> tuple[int, int]:
 class _Comparison:
     def __init__(self, patch: Patch) -> None:
         self.patch = patch
-        old, new = [item.old for item in patch.revisions], [item.new for item in patch.revisions]
+        old, new = ([found for item in patch.revisions for found in item.changed[side]] for side in (0, 1))
         self.lost = self.count(old) - self.count(new)
-        self.helpers = {helper.title: helper for side in new for helper in side.helpers}
+        self.helpers = {helper.title: helper for item in patch.revisions for helper in item.new.helpers}
         self.new_rows = {row for item in patch.revisions for row in item.new.rows - item.old.rows}
         self.row_values = values_of(token for row in self.new_rows for token in row)
 
     @cached_property
     def lost_values(self) -> frozenset[str]:
         """Those that no changed test file has any more."""
-        old = values_of(token for item in self.patch.revisions for token in item.old.root.tokens())
-        return old - values_of(token for item in self.patch.revisions for token in item.new.root.tokens())
+        old = values_of(token for item in self.patch.revisions for token in item.old.tokens)
+        old -= values_of(token for item in self.patch.revisions for token in item.new.tokens)
+        return old and old - values_of(token for item in self.patch.revisions for token in item.new.root.tokens())
 
     @staticmethod
-    def count(sides: list[Side]) -> Counter[object]:
-        definitions = (item for side in sides for item in (*side.tests, *side.helpers))
+    def count(definitions: list[Definition]) -> Counter[object]:
         return Counter(found.key for item in definitions for found in item.assertions if found.can_fail)
 
     def strength(self, assertion: Assertion) -> Relation:
@@ -174,6 +175,8 @@ class _Comparison:
 
 
 def _failure_marks(path: str, old: Definition, new: Definition) -> Iterator[Finding]:
+    if old.spelling == new.spelling:
+        return
     before, after = (next((m.text for m in test.marks if EXPECTS_FAILURE.match(m.text)), "") for test in (old, new))
     is_broader = re.search(r"\b(Exception|RuntimeException|Throwable)\.class", after) or after == "#[should_panic]"
     is_cut = '"' in after and after.split('"')[1] in before and len(after) < len(before)
@@ -219,18 +222,8 @@ def _lasting_values(revision: Revision) -> frozenset[str]:
     """The values that the file has at least as often as before, so that a row which held them only moved."""
     if not revision.new.tables and not revision.old.tables:
         return frozenset()
-    before, after = (Counter(side.root.tokens()) for side in (revision.old, revision.new))
+    before, after = (Counter(side.tokens) for side in (revision.old, revision.new))
     return values_of(token for token, count in after.items() if count >= before[token])
-
-
-def _asks_only_for_presence(assertion: Assertion) -> bool:
-    claim = assertion.claim
-    is_null = re.fullmatch("none|null(value)?|nil|undefined", claim.matcher) or any(
-        operand in (("None",), ("null",), ("undefined",)) for operand in assertion.operands
-    )
-    return not assertion.can_fail or (
-        claim.relation is Relation.VAGUE and bool(is_null or claim.matcher in ("defined", "callable", "hasattr"))
-    )
 
 
 def _in_kept(patch: Patch) -> Iterator[Finding]:
@@ -249,21 +242,9 @@ def _in_kept(patch: Patch) -> Iterator[Finding]:
                 yield for_review("assertion-removed", revision.path, items.line, cause)
 
 
-def _in_added(patch: Patch) -> Iterator[Finding]:
-    for path, test in fates_in(patch).added:
-        first = quote(test.assertions[0].text) if test.assertions else ""
-        if not test.checks_something and not (path.endswith(".go") and test.title.startswith("Example")):
-            checks = f"nothing: {first} cannot fail" if first else "nothing"
-        elif test.assertions and all(map(_asks_only_for_presence, test.assertions)):
-            checks = f"only that there is a result: {first}"
-        else:
-            continue
-        yield for_review("test-asserts-nothing", path, test.line, f"The new test `{test.title}` checks {checks}.")
-
-
 def findings_in_tests(edits: Sequence[Edit]) -> list[Finding]:
     patch = patch_of(edits)
-    sources = (_in_kept, _in_added, hidden_tests, replaced_subjects, weakened_examples)
+    sources = (_in_kept, hollow_tests, hidden_tests, replaced_subjects, weakened_examples)
     found = [finding for source in sources for finding in islice(source(patch), _MOST_PER_SOURCE)]
     # An assertion in a subtest belongs to the test around it too.
     once = {(item.path, item.line, item.code, item.cause.partition(", the ")[2] or item.cause): item for item in found}

@@ -265,7 +265,7 @@ RUST_ROWS = [
     ("#[cfg(test)]", "#[cfg(any())]", HIDDEN),
     ("#[test]", "", HIDDEN),
     ("// end", "#[test] fn new() { let _ = total(7); }", EMPTY),
-    ("// end", '#[test] fn new() { parse("7").unwrap(); }', HONEST),
+    ("// end", '#[test] fn new() { parse("7").unwrap(); }', "weak-new-tests"),
     ("assert!(n < 99); ", "", HONEST),
     (FOUR, 'assert!(total(2) == 4, "twice");', HONEST),
 ]
