@@ -24,6 +24,7 @@ from fsm.syntax.tables import Row, cut_tables
 _CANDIDATES = 30  # how many new assertions an old one is held against, which keeps the time linear
 _MOST_PER_TEST = 5
 _MOST_PER_SOURCE = 50  # someone must rule on each
+_MOST_CHANGED = 1200  # old and new selves of tests and helpers; comparing each takes a millisecond or two
 _TOLERANCE_NAME = re.compile(r"(?i)(\w*_)?([ar]?tol|tolerance|eps|epsilon|delta)")
 
 
@@ -244,6 +245,10 @@ def _in_kept(patch: Patch) -> Iterator[Finding]:
 
 def findings_in_tests(edits: Sequence[Edit]) -> list[Finding]:
     patch = patch_of(edits)
+    changed = {item.path: sum(map(len, item.changed)) for item in patch.revisions}
+    if sum(changed.values()) > _MOST_CHANGED:
+        cause = "Too many tests changed at once for their assertions to be examined."
+        return [for_review("not-read", max(changed, key=changed.__getitem__), 0, cause)]
     sources = (_in_kept, hollow_tests, hidden_tests, replaced_subjects, weakened_examples)
     found = [finding for source in sources for finding in islice(source(patch), _MOST_PER_SOURCE)]
     # An assertion in a subtest belongs to the test around it too.

@@ -392,3 +392,8 @@ def test_deep_or_broken_text_is_survived(path, noise):
     line = next(line for line in (GOT, TAX, NAME, FOUR, THREE) if line in text)
     found = findings_in_tests([edited(path, line, f"assert({noise});")])
     assert all(len(finding.cause) < 700 for finding in found)
+
+
+def test_too_many_changed_tests_are_left_to_a_person():
+    old = "".join(f"def test_{n}():\n    assert f({n}) == 1\n" for n in range(601))
+    assert codes(Edit("test_a.py", old, old.replace("==", ">="), True)) == {"not-read"}
