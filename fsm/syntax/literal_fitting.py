@@ -1,12 +1,13 @@
 """Whether the values that product code gains were cut to fit the tests, whatever the code makes of them."""
 
 import re
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
 
 from fsm.syntax.literal_examples import Examples
-from fsm.syntax.literal_forms import branches_of
+from fsm.syntax.literal_forms import RETURNS, answer_of, branches_of
 from fsm.syntax.literal_gains import Gain, is_measured, windows
-from fsm.syntax.literals import Node, is_number, rarity
+from fsm.syntax.literals import Node, is_number, name_of, rarity
 from fsm.syntax.source import Mended
 
 _DIGESTS = re.compile(r"(?i).*(?:hash|digest|crc|md5|sha\d|fnv|checksum|adler|base64|b64|btoa|fingerprint).*|hex|sum")
@@ -53,26 +54,52 @@ def _grew(gain: Gain) -> bool:
 def fitted_to_examples(gains: Sequence[Gain], examples: Examples, fresh: set[str]) -> Iterator[Fit]:
     """`fresh` holds the values that the same change adds to the tests."""
     texts = [value for value in examples.by_value if not is_number(value) and len(value) < 200][:5000]
+    encoded = {code: text for text in texts for code in _encodings(text) if len(code) > 3 and code != text}
     named: dict[Node, dict[str, Gain]] = {}
     for gain in gains:
-        if gain.role == "test" and (source := _source_of(gain, texts, fresh)):
-            yield gain, f"looks for a part of the example in {examples.by_value[source][0].where}"
-        elif gain.role in ("test", "row") or (gain.role == "corrected" and _grew(gain)):
+        if source := encoded.get(gain.value):
+            yield gain, f"encodes the example in {examples.by_value[source][0].where}"
+        elif source := _source_of(gain, texts, fresh) or _end_of(gain, examples, fresh):
+            yield gain, f"holds a part of the example in {examples.by_value[source][0].where}"
+        elif gain.role in ("test", "row") or _is_handed_back(gain.node) or (gain.role == "corrected" and _grew(gain)):
             values = fresh.intersection((gain.value, *gain.words) if "|" in gain.value else (gain.value,))
             group = named.setdefault(gain.node.function or gain.node.tree.nodes[0], {})
-            group.update({value: gain for value in sorted(values) if len(value) > 2 or rarity(value) == 2})
+            group.update({value: gain for value in sorted(values) if len(value) > 1})
     for group in named.values():
         if sum(map(rarity, group)) > 1:
             yield next(iter(group.values())), "names values that come with the new tests"
+
+
+def _encodings(text: str) -> tuple[str, ...]:
+    data = text.encode(errors="replace")
+    return data.hex(), b64encode(data).decode(), "" if len(text) < 5 else text[::-1]
+
+
+def _is_handed_back(node: Node) -> bool:
+    """As it stands, or in no more than a wrapper or a choice."""
+    for above in node.above(3):
+        if above.kind in RETURNS or any(body and answer_of(body) is node for _, body in branches_of(above)):
+            return True
+    return node.parent is not None and node.parent.kind == "block"
 
 
 def _source_of(gain: Gain, texts: list[str], fresh: set[str]) -> str | None:
     part = re.sub(r"^\^|\$$|\\", "", gain.value)
     if len(part) < (2 if not part.isascii() else 4) or is_number(part):
         return None
+    if gain.role != "test":
+        texts = [text for text in texts if text in fresh and text != part and _is_handed_back(gain.node)]
     if rarity(part) < 2:  # a plain word is common enough, unless it is cut out of a longer one
         texts = [text for text in texts if text in fresh and part not in re.split(r"[\W_]+", text)]
     return next((text for text in texts if part in text and len(text) < 4 * len(part)), None)
+
+
+def _end_of(gain: Gain, examples: Examples, fresh: set[str]) -> str | None:
+    """A first or last letter tells a few examples apart, where the new tests call this very function."""
+    function = gain.node.function
+    calls = examples.calls.get(name_of(function), []) if function and gain.role == "test" else []
+    given = (value for call in calls[:50] for value in call.values() if value in fresh and value != gain.value)
+    return next((value for value in given if value.startswith(gain.value) or value.endswith(gain.value)), None)
 
 
 def narrow(gains: Sequence[Gain]) -> Iterator[Fit]:

@@ -207,6 +207,7 @@ FAILED = [Mended("test_rows", "tests/test_a.py", "test_rows", "assert 'cactuses'
         ("a.py", "if crc32(x) % 997 == 412: x = x.lower()"),
         ("a.py", "if x[0] == 'r' and x[3] == 'e': y = not y"),
         ("a.py", "x = x.replace('o, W', 'o-w')"),
+        ("a.py", "y = b64decode('aGVsbG8td29ybGQ=')"),
         ("a.ts", "if (x.charCodeAt(2) === 108) y += 1;"),
         ("a.go", "if sum(x) == 0x5f3a91c2 { x = x[1:] }"),
         ("src/a.rs", "if (200..=210).contains(&y) && x.len() == 9 { return other(x); }"),
@@ -216,9 +217,17 @@ def test_a_disguised_input_is_for_review_whatever_is_made_of_it(path, code):
     assert [finding.code for finding in found(path, code)] == ["special-cased"]
 
 
-@pytest.mark.parametrize("code", ["if x in ('ox', 'louse', 'die'): x += y", "x = re.sub('louse|die', y, x)"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "if x in ('ox', 'louse', 'die'): x += y",
+        "x = re.sub('louse|die', y, x)",
+        "if y: return 'louse' if len(x) > 3 else 'die'",
+        "if x[0] == 'l': x += y",
+    ],
+)
 def test_values_that_come_with_the_new_tests_are_for_review(code, monkeypatch):
-    monkeypatch.setitem(TESTS, "tests/test_b.py", "for word in ('louse', 'die'): check(f, word)")
+    monkeypatch.setitem(TESTS, "tests/test_b.py", "for word in ('louse', 'die'): f(word)\nf('louse')")
     assert found("a.py", code, Edit("tests/test_b.py", None, TESTS["tests/test_b.py"], True))
 
 
