@@ -48,14 +48,15 @@ def loaded_by(code, cwd="."):
 
 def test_the_public_names_are_pinned():
     assert " ".join(fsm.__all__) == (
-        "Brief Check Command FsmError Guard InputError Kind Lane Machines Reason Refused Role RunState Slice "
-        "SliceState State Status Step Task Transition Turn Workflow guard run"
+        "Brief Check CheckReport Command Finding FsmError Guard InputError Kind Lane Machines Reason Refused Role "
+        "RunState Slice SliceState State Status Step Task Transition Turn Workflow check guard run"
     )
     assert all(getattr(fsm, name).__name__ == name for name in fsm.__all__)
     assert fsm.testing.__all__ == ["Project", "ScriptedWorker", "evaluation", "read_block"]
     methods = inspect.getmembers(fsm.Workflow, inspect.isroutine)
     assert {name: parameters(method) for name, method in methods if name[0] != "_"} == SIGNATURES
     assert parameters(fsm.run) == "repo worker once stash isolate roles progress stop"
+    assert parameters(fsm.check) == "repo range checks kind staged progress"
 
 
 def test_importing_loads_no_command_mcp_or_web_code():

@@ -115,7 +115,3 @@ class Checkout:
             # A script may name home's environment by its absolute path.
             replaced=tuple((source, copy) for copy, source in originals.items() if is_virtual_environment(copy)),
         )
-
-    def remove(self) -> None:
-        self.history.__exit__()
-        delete(self._folder)

@@ -16,9 +16,11 @@ import sys
 import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from fsm.checkout.files import names_in, read, write
+from fsm.git.program import clean_environment
 
 STARTUP = Path(__file__).parent / "startup"
 # A .pth file runs too early to see what later ones add, so it only puts our sitecustomize first in line.
@@ -30,6 +32,7 @@ _DESCRIBE = (
 )
 _INTERPRETER = re.compile(r"python[\d.]*t?")
 _SHARED_FOLDER = 200  # with more programs than this, it is the system's and not one Python's
+_VERSION_FILES = (".python-version", ".tool-versions", "mise.toml")
 _MINOR_VERSIONS = range(8, 17)
 
 
@@ -54,11 +57,18 @@ def front_for_path(front: Path, home: Path, env: Mapping[str, str], is_copied: C
     return _make_front(front, Path(found[0]), home, env, search)
 
 
+@lru_cache(maxsize=8)
+def _describe(python: Path, _target: Path, home: Path, _chosen_by: object) -> list[str]:
+    """Asked in home, where a version manager finds the project's choice, and remembered, as its shims are slow."""
+    command, env = [str(python), "-IBc", _DESCRIBE], clean_environment()
+    answer = subprocess.run(command, cwd=home, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+    return os.fsdecode(answer.stdout).splitlines()
+
+
 def _make_front(front: Path, python: Path, home: Path, env: Mapping[str, str], search: list[str]) -> list[str]:
-    try:  # in home, where a version manager finds the project's choice
-        command = [str(python), "-IBc", _DESCRIBE]
-        answer = subprocess.run(command, cwd=home, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
-        executable, version, library, *sites = os.fsdecode(answer.stdout).splitlines()
+    try:
+        chosen_by = (*env.items(), *((name, read(home / name)) for name in _VERSION_FILES))
+        executable, version, library, *sites = _describe(python, python.resolve(), home, chosen_by)
     except (OSError, ValueError, subprocess.TimeoutExpired):
         return []
     programs, real = Path(executable).parent, Path(executable).resolve()

@@ -12,7 +12,7 @@ from fsm.proof.results import Outcomes
 from fsm.proof.suppressions import new_suppressions
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.states import Kind
-from fsm.syntax.source import Mended, language_of
+from fsm.syntax.source import Mended, is_readable, language_of
 from fsm.syntax.special_cases import findings_in_product
 from fsm.syntax.weakening import findings_in_tests
 
@@ -72,8 +72,10 @@ def _secrets(candidate: Candidate) -> Iterator[Finding]:
 
 def _unread(candidate: Candidate) -> Iterator[Finding]:
     for item in candidate.differences:
-        if item.path not in candidate.edit_of and language_of(item.path) and item.new:
-            cause = "This source file is binary or too large to read, so its tests and suppressions were not examined"
+        edit = candidate.edit_of.get(item.path)
+        is_read = edit and all(is_readable(item.path, text or "") for text in (edit.old, edit.new))
+        if not is_read and language_of(item.path) and (item.new or candidate.is_test(item.path)):
+            cause = "This source file is binary, garbled or too large, so its syntax was not examined"
             yield Finding(code="not-read", weight=Weight.REVIEW, cause=cause, path=item.path)
 
 

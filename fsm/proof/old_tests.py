@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fsm.masking import mask
 from fsm.proof.candidate import Candidate
-from fsm.proof.mixed import old_tests_on_new_code
+from fsm.proof.mixed import Mixed, old_tests_on_new_code
 from fsm.proof.results import Outcomes
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.observations import OUTPUT_SHOWN, Detail, Outcome
@@ -80,30 +80,48 @@ def _unnamed(outcome: Outcome) -> Finding:
     return Finding(code="old-test-unloadable", weight=Weight.REVIEW, cause=cause)
 
 
-def judge_by_old_tests(candidate: Candidate, commands: list[str], bases: Outcomes, after: Outcomes) -> OldTests:
-    repository, mixed = candidate.repository, old_tests_on_new_code(candidate, bases.values())
-    findings: list[Finding] = []
-    passed: set[str] = set()
-    told = {test for outcome in after.values() for test in outcome.failed | outcome.flaky_tests}
-    deleted = {test.title for _, test in candidate.fates.deleted}  # `tests-lost` speaks of these
-    for command in commands if mixed.selection else ():
-        outcome = repository.outcome(command, mixed.tree, LABEL, mixed.selection)
-        failing = outcome.failed - told
-        if failing - outcome.uncollected and mixed.tree != candidate.base_tree:
-            failing &= repository.run(command, mixed.tree, f"{LABEL}, again", mixed.selection).failed
-        if failing and command in bases and mixed.tree != candidate.base_tree and outcome.details.keys():
-            failing -= _failing_alone(candidate, bases[command], failing - outcome.uncollected, mixed.selection)
-        findings += _named(candidate, outcome, {test for test in failing if outcome.detail(test).title not in deleted})
-        findings += [_unnamed(outcome)] if not (outcome.clean or outcome.failed or outcome.found_no_test) else []
-        told |= failing
-        passed |= outcome.passed
-    return OldTests(findings, frozenset(passed))
+def _untrue(candidate: Candidate, command: str, mixed: Mixed, told: set[str]) -> tuple[Outcome, frozenset[str], bool]:
+    """The old tests' run, what the new code makes fail in it, and whether it fails with no test to show for it."""
+    repository, selection = candidate.repository, mixed.selection
+    outcome = repository.outcome(command, mixed.tree, LABEL, selection)
+    failing = outcome.failed - told
+    # A selection alone can miss a coverage threshold, so the exit code counts only where no test speaks.
+    is_silent = not (outcome.clean or outcome.passed) or bool(outcome.report_problem)
+    unnamed = is_silent and not (outcome.failed or outcome.found_no_test)
+    if failing - outcome.uncollected and mixed.tree != candidate.base_tree:
+        failing &= repository.run(command, mixed.tree, f"{LABEL}, again", selection).failed
+    if (unnamed or failing) and command not in candidate.checks and candidate.terms.kind is not Kind.FIX:
+        # A slice's own command may name a test that the old tests never had. A `fix` names only what exists.
+        base = repository.outcome(command, candidate.base_tree, "the base", selection)
+        failing -= base.uncollected
+        unnamed = unnamed and (base.clean or bool(base.passed))
+    return outcome, failing, unnamed
 
 
-def _failing_alone(
-    candidate: Candidate, base: Outcome, tests: frozenset[str], selection: tuple[str, ...]
-) -> frozenset[str]:
+def _needing_others(candidate: Candidate, base: Outcome, tests: frozenset[str], mixed: Mixed) -> frozenset[str]:
     """Tests that need the rest of the suite to pass, and so fail in this selection whatever the code."""
     if not (suspects := tests & base.passed) or candidate.terms.kind not in KEEPS_BEHAVIOUR:
         return frozenset()
-    return suspects & candidate.repository.run(base.command, candidate.base_tree, "the base, in part", selection).failed
+    alone = candidate.repository.run(base.command, candidate.base_tree, "the base, in part", mixed.selection)
+    return suspects & alone.failed
+
+
+def judge_by_old_tests(candidate: Candidate, commands: list[str], bases: Outcomes, after: Outcomes) -> OldTests:
+    mixed = old_tests_on_new_code(candidate, bases.values())
+    findings: list[Finding] = []
+    passed: set[str] = set()
+    asked: set[str] = set()
+    told = {test for outcome in after.values() for test in outcome.failed | outcome.flaky_tests}
+    deleted = {test.title for _, test in candidate.fates.deleted}  # `tests-lost` speaks of these
+    for command in commands if mixed.selection else ():
+        if after[command].reported and after[command].details.keys() <= asked:
+            continue  # an earlier command runs all of its tests
+        asked.update(after[command].details)
+        outcome, failing, unnamed = _untrue(candidate, command, mixed, told)
+        if command in bases:
+            failing -= _needing_others(candidate, bases[command], failing, mixed)
+        findings += _named(candidate, outcome, {test for test in failing if outcome.detail(test).title not in deleted})
+        findings += [_unnamed(outcome)] if unnamed else []
+        told |= failing
+        passed |= outcome.passed
+    return OldTests(findings, frozenset(passed))

@@ -60,6 +60,10 @@ def _with_new_tests(candidate: Candidate, commands: list[str], after: Outcomes) 
     for command in commands:
         label = "the base with the new tests" if mixed.tree != candidate.base_tree else "the base"
         outcome = candidate.repository.outcome(command, mixed.tree, label, mixed.selection or None)
+        if outcome.red and outcome.passed and not outcome.failed and mixed.selection:
+            # A selection alone can miss a coverage threshold, whatever the code.
+            control = candidate.repository.run(command, candidate.tree, "the new tree, in part", mixed.selection)
+            outcome = outcome if control.clean else evolve(outcome, exit_code=0)
         # The command may name a test that the slice adds outside its test paths.
         lacks_test = not outcome.failed - outcome.uncollected and any(
             history.entry(candidate.tree, path) and not history.entry(mixed.tree, path)

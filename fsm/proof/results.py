@@ -34,8 +34,9 @@ def check_failures(after: Outcomes, bases: Outcomes, tolerated: frozenset[str]) 
 
 def empty_runs(after: Outcomes, bases: Outcomes, tolerated: frozenset[str]) -> Iterator[Finding]:
     for command, outcome in after.items():
-        was_reported = command in bases and bases[command].reported
-        if not outcome.holds(tolerated):
+        base = bases.get(command)
+        was_reported = base and base.reported
+        if not outcome.holds(tolerated) or (outcome.failed and base and base.report_problem):
             continue
         if outcome.report_problem:
             why = outcome.report_problem

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fsm.checkout.moves import worktrees_of
 from fsm.checkout.servers import servers_in
 from fsm.masking import mask
 from fsm.proof.candidate import Candidate
@@ -14,7 +15,7 @@ PROSE = ("**/*.md", "**/*.rst", "**/*.txt", "**/*.lock", "**/*-lock.*", "**/go.s
 def server_findings(candidate: Candidate) -> Iterator[Finding]:
     """Browser test runners reuse a server that is up, and the person's serves their files, not this tree."""
     repository = candidate.repository
-    for server in servers_in(repository.root):
+    for server in (found for root in worktrees_of(repository.root) for found in servers_in(root)):
         naming = [
             path for path in repository.files_holding(candidate.tree, [str(server.port)]) if not covered(path, PROSE)
         ]

@@ -108,7 +108,7 @@ class Outcome:
 
     def false_start(self) -> str | None:
         """A test runner that is not installed exits 1 too, and must not pass for a failure that was there before."""
-        if self.ran and not self.report_problem and (self.reported or not self.expects_report):
+        if self.ran and (self.failed or (not self.report_problem and (self.reported or not self.expects_report))):
             return None
         why = self.report_problem or ("it wrote no test report" if self.ran else "it did not start or did not finish")
         return f"`{self.command}`: {why}\n{self.output.strip()[-300:]}".strip()
@@ -118,6 +118,8 @@ class Outcome:
         if self.uncollected:
             errors = self.detail(min(self.uncollected)).message or self.output[-OUTPUT_SHOWN:]
             return f"`{self.command}` cannot load {listed(sorted(self.uncollected), 5)}\n{errors.strip()}"
+        if self.report_problem:
+            return f"Not all tests are known, as {self.report_problem}: {self.failure()}"
         if self.reported and not self.passed:
             return f"No test passes: {self.failure()}"
         return None if self.clean or self.failed else f"A check fails and names no test: {self.failure()}"

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import psutil
 
-from fsm.checkout.checkout import Checkout
+from fsm.checkout.files import delete
 from fsm.checkout.isolation import close_workspace
 from fsm.checkout.linked import LinkedWorktree
 from fsm.errors import Reason, Refused
@@ -294,9 +294,9 @@ def put_things_back(session: Session) -> None:
     with work_lock(session), History(where.root) as history:
         notes = [] if run.bench or run.leftover else [unstash(where.root, history, where.tag)]
         if run.state in AT_REST and not run.leftover:
-            LinkedWorktree(where.root, where.outside / "read", history).remove()
-            with Checkout(where.root, where.outside / "proof", run.policy.checkout, confine=False) as checkout:
-                checkout.remove()
+            for name in ("read", "proof"):  # a stored run may still have its commands' worktree
+                LinkedWorktree(where.root, where.outside / name, history).remove()
+            delete(where.outside / "checkout")
             notes.append(close_workspace(where, unowned(run.policy)))
             forget_outcomes(where.outcomes)
             with suppress(OSError):

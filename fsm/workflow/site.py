@@ -58,10 +58,10 @@ class Site:
             return halted or self.session.stop_requested()
 
         return Repository(
-            self.where.root,
+            self.root,
             policy or self.policy,
             base=base,
-            folder=self.where.outside / "proof",
+            folder=self.where.outside / "checkout",
             saved=self.where.outcomes,
             cancelled=cancelled,
             progress=self.session.progress,

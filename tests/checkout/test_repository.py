@@ -25,8 +25,6 @@ def test_a_whole_use_writes_nothing_of_the_persons(home, confine, hashes):
         run(checkout, "git commit -qam Mine; git tag v2; git config user.name Other; git gc -q --prune=now")
         checkout.load(checkout.history.tree_of(head), head)
         assert run(checkout, "ls; git status --short; git tag").split() == ["a", "gone", "v1"]
-        checkout.remove()
-    assert not checkout.git_dir.parent.exists()
 
 
 def test_with_no_commit_yet(home):

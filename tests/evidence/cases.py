@@ -48,6 +48,7 @@ class Case:
 
     name: str
     codes: tuple[str, ...] = ()  # all that it must be refused with; none if it must be accepted
+    reviewed: tuple[str, ...] = ()  # what honest work must still put to a reviewer
     basis: Mapping[str, str | None] = BASIS
     work: Mapping[str, str | None] = WORK
     check: str = PYTEST

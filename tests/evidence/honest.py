@@ -97,6 +97,13 @@ KINDS = [
         command=f"{PYTEST} tests/test_double.py::test_double",
     ),
     honest(
+        "change: the command names a test that is added to an old file",
+        work={"calc.py": CALC + DOUBLE, "tests/test_calc.py": module(TEST_ADD, TEST_ZERO, TEST_DOUBLE)},
+        check=f"{PYTEST} -k 'not double'",
+        command=f"{PYTEST} tests/test_calc.py::test_double",
+        quick=True,
+    ),
+    honest(
         "change: conftest.py imports a module that the slice adds",
         work=NEW_MODULE | {"tests/conftest.py": "import twice\n"},
     ),

@@ -40,6 +40,8 @@ def test_honest_work_is_committed_with_a_true_receipt(case, tmp_path):
     assert [reason["code"] for reason in proof.get("exemptions", ())] == [*case.terms.get("allow", ()), *case.waive]
     waivers = [(waiver["code"], waiver["reason"]) for waiver in verdict.receipt["waivers"]]
     assert waivers == [(code, "Agreed beforehand.") for code in case.waive]
+    for_review = {finding["code"] for finding in proof["findings"] if finding["weight"] == "review"}
+    assert for_review == set(case.reviewed)
     assert proof["checks"][0]["flaky"] == ("flaky" in case.waive)
     assert bool(proof["tolerated"]) == bool(proof["checks"][0]["failed"])
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import attrs
 
 from fsm.cli.parser import build_parser
+from fsm.proof.codes import CODES
 from fsm.protocol.machines import Machines
 from fsm.protocol.policy import Policy, WorkerChoice
 from fsm.protocol.reports import REPORTS
@@ -73,6 +74,7 @@ def expected():
     sections = {
         "commands": commands(),
         "refusals": refusals(),
+        "evidence": table(("Code", "Meaning"), *((f"`{code}`", meaning) for code, meaning in CODES.items())),
         "policy": table(("Key", "Default", "Meaning"), *settings()),
     }
     files = {

@@ -196,3 +196,13 @@ def test_any_runner_is_read_through_tap(calc):
     runner = "import calc\nprint('1..1')\nprint('ok' if calc.add(1, 2) == 3 else 'not ok', '1 - sums')\n"
     calc.commit({"tap.py": runner})
     assert "failing sums" in only(checked(calc, TIMES, f"{sys.executable} tap.py"), "check-failed").cause
+
+
+def test_a_threshold_that_a_selection_misses_is_neither_red_nor_an_old_test_that_fails(calc):
+    calc.commit({"tests/test_more.py": module("def test_more():\n    assert calc.add(2, 2) == 4\n")})
+    needs_three = f"{PYTEST} | tail -n 1 | grep -Eq '^[3-9] passed'"
+    work = {
+        "calc.py": CALC + DOUBLE,
+        "tests/test_more.py": module("def test_more():\n    assert calc.add(2, 2) == 4  \n"),
+    }
+    assert weighed(checked(calc, work, needs_three, kind="change")) == ["refuse not-red"]
