@@ -1,6 +1,7 @@
 """Whether a test tells the change from its base, as the change's kind asks."""
 
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from attrs import evolve
@@ -14,6 +15,7 @@ from fsm.protocol.observations import Outcome
 from fsm.protocol.paths import covered
 from fsm.protocol.states import Kind
 from fsm.syntax.definitions import names_defined, tests_in
+from fsm.syntax.inline import split_tests
 from fsm.syntax.source import language_of
 
 NOT_RED = "No test fails on the base and passes now. A missing test or an empty selection is not red."
@@ -37,22 +39,32 @@ def turned_green(before: Outcome, after: Outcome) -> bool:
     )
 
 
+def _module_name(path: str) -> str:
+    file = PurePosixPath(path)
+    return file.parent.name if file.stem == "mod" else file.stem
+
+
 def _tests_of_new_code(candidate: Candidate, after: Outcome, bases: Outcomes) -> frozenset[str]:
     """Passing tests that lie inside a new source file, and doctests of a new name. The base has no place for them."""
     known = {test for base in bases.values() for test in base.details}
-    added = {(path, test.title) for path, test in candidate.fates.added if not candidate.is_test(path)}
-    in_new_files = {title for path, title in added if candidate.edit_of[path].old is None}
+    sources = {edit.path: edit for edit in candidate.edits if not edit.is_test and edit.new is not None}
+    # By module, since a macro may make the tests, and cargo does not say which file they are in.
+    new_modules = {
+        _module_name(path)
+        for path, edit in sources.items()
+        if edit.old is None and split_tests(path, edit.new or "")[1].strip()
+    }
 
-    def has_no_place(path: str, title: str) -> bool:
-        edit = candidate.edit_of.get(path)
-        if title in in_new_files or not edit or edit.is_test or (path, title) in added:
-            return title in in_new_files
+    def has_no_place(test: str) -> bool:
+        path, title = after.detail(test).path, after.detail(test).title
+        if new_modules & {*test.split("::")[:-1], _module_name(path) if path in sources else ""}:
+            return True
+        if not (edit := sources.get(path)):
+            return False
         new_names = names_defined(path, edit.new or "") - names_defined(path, edit.old or "")
-        return title in new_names - {test.title for test in tests_in(path, edit.new or "")}
+        return title in new_names - {found.title for found in tests_in(path, edit.new or "")}
 
-    return frozenset(
-        test for test in after.passed - known if has_no_place(after.detail(test).path, after.detail(test).title)
-    )
+    return frozenset(filter(has_no_place, after.passed - known))
 
 
 def _with_new_tests(candidate: Candidate, commands: list[str], after: Outcomes) -> Iterator[Outcome]:
