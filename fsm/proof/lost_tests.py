@@ -36,6 +36,8 @@ def _no_longer_run(candidate: Candidate, before: Outcome, after: Outcome) -> Ite
         edit.path: {test.title for text in (edit.old, edit.new) for test in tests_in(edit.path, text or "")}
         for edit in candidate.edits
     }
+    # Node's JUnit report lists a suite that holds no test as a test, until it gets one.
+    filled = {suite for test in arrived for suite in test.split("::")[-2:-1]}
     for test in sorted(ran - runs):
         name, detail = family_of(before, test), before.detail(test)
         successor = next((one for one in (name, new_names.get(name)) if one is not None and by_family[one]), None)
@@ -43,6 +45,8 @@ def _no_longer_run(candidate: Candidate, before: Outcome, after: Outcome) -> Ite
         is_computed = detail.path in spelt and detail.title not in spelt[detail.path]
         if test in after.skipped:
             yield test
+        elif test.rpartition("::")[2] in filled:
+            continue
         elif successor is not None:
             by_family[successor] -= 1
             by_file[detail.path] -= 1

@@ -27,6 +27,7 @@ from tests.crashes.triggers import kill_at_random
 
 SAMPLED_SHARE = 0.12
 MEAN_WRITES = 25
+GROWTH = 1.3
 MAX_LIVES = 1_000
 
 
@@ -76,9 +77,9 @@ def _one_run(name, mode, seed, spared):
         try:
             for life in range(MAX_LIVES):
                 random = Random(f"{series} {life}")
-                arm = (
-                    partial(kill_at_random, random, MEAN_WRITES) if mode == "random" else trial.named_points(is_wanted)
-                )
+                # Preparing a checkout takes hundreds of writes, so lives get longer until one gets past it.
+                writes = MEAN_WRITES * GROWTH**trial.lives_in_vain
+                arm = partial(kill_at_random, random, writes) if mode == "random" else trial.named_points(is_wanted)
                 if not trial.live(arm, whole_group=random.random() < 0.5):
                     break
             trial.check_end()

@@ -30,7 +30,7 @@ class Trial:
         self.persons_status = self._status()
         self.acknowledged = {}
         self.points = []
-        self.lost = self.duplicates = 0
+        self.lost = self.duplicates = self.lives_in_vain = self._progress = 0
         self._last_event = "nothing"
 
     @property
@@ -101,6 +101,8 @@ class Trial:
         assert not problems, f"`fsm verify` says: {problems}"
         progress = [step["event"] for step in recorded.values() if step["event"] not in NO_PROGRESS]
         self._last_event = progress[-1] if progress else "nothing"
+        self.lives_in_vain = self.lives_in_vain + 1 if len(progress) == self._progress else 0
+        self._progress = len(progress)
 
     def _orphans(self):
         found = psutil.process_iter(["environ"])

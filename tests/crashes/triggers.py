@@ -12,7 +12,8 @@ from pathlib import Path
 from fsm.store.journal import Journal
 
 READING_GIT = {"status", "ls-files", "diff", "rev-parse", "log", "show", "cat-file", "config", "stash list"}
-DISPOSABLE = ("proof", "read")
+READING_GIT |= {"for-each-ref", "grep", "check-ignore"}
+DISPOSABLE = {"checkout", "read"}
 NO_PROGRESS = ("claim", "expire")
 WRITING_CALLS = {"os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.link", "os.truncate", "subprocess.Popen"}
 MAX_CALLS_LATER = 40
@@ -67,10 +68,11 @@ class NamedPoints:
             return seq
 
         def starting(process, argv, *arguments, **options):
-            verb, env, folder = git_verb(argv), options.get("env") or {}, Path(options.get("cwd") or "").name
+            verb, env, cwd = git_verb(argv), options.get("env") or {}, Path(options.get("cwd") or "")
+            folder = min(DISPOSABLE.intersection(cwd.parts[-3:]), default="")
             if verb and verb not in READING_GIT:
                 # Loading a disposable checkout is the same whatever the step.
-                name = f"git {verb} in {folder}" if folder in DISPOSABLE else self._name(f"git {verb}")
+                name = f"git {verb} in {folder}" if folder else self._name(f"git {verb}")
                 self._pass(f"before {name}")
                 start(process, argv, *arguments, **options)
                 self._pass(f"during {name}")

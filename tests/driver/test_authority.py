@@ -29,7 +29,7 @@ CONTROL = {
 }
 GIT_SETTINGS = {
     "hook": "mkdir -p {tree}/.git/hooks && echo 'echo stray >> src/a.txt' > {tree}/.git/hooks/pre-commit",
-    "config": "git config core.hooksPath stray",
+    "config": "git -C {tree} config core.hooksPath stray",
 }
 
 
@@ -151,7 +151,7 @@ def test_an_unconfined_implementers_write_to_the_control_plane_is_caught(project
 @pytest.mark.parametrize("name", ["policy", "journal-copy", "hook", *map(slow, ["role", "view", "receipt", "journal"])])
 def test_an_unconfined_checks_write_to_the_control_plane_is_caught(project, crew, name):
     write = at(project.root, (CONTROL | GIT_SETTINGS)[name])
-    check = f"if [ -e src/a.txt ]; then {write}; fi; {CHECK}"
+    check = f"if [ -e src/a.txt ]; then {crew.script(write)}; fi; {CHECK}"  # in the command itself it would be led away
     flow = board(project, task("a", lane="auto"), checks=[check], policy="confine = false\n[budgets]\nattempts = 1")
     assert outcome(flow, worker=crew.honest)
     assert project.slice_commits() == []

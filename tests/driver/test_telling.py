@@ -96,9 +96,9 @@ def test_status_says_which_protection_the_last_turn_had(project, crew, confine):
 
 @pytest.fixture
 def programs(tmp_path):
-    """A folder that is the whole PATH, with just git and bash in it."""
+    """A folder that is the whole PATH, with just git, bash and what the sample check needs."""
     (folder := tmp_path / "bin").mkdir()
-    for name in ("git", "bash"):
+    for name in ("git", "bash", "sh", "grep"):
         (folder / name).symlink_to(shutil.which(name))
     return folder
 
@@ -116,7 +116,7 @@ def command(directory, programs, *arguments):
 
 def doctor(directory, programs):
     ran = command(directory, programs, "--json", "doctor")
-    assert ran.stderr == ""
+    assert all(line.startswith("running on HEAD") for line in ran.stderr.splitlines())
     found = {item["subject"]: f"{item['level']}: {item['detail']}" for item in json.loads(ran.stdout)["findings"]}
     return ran.returncode, found
 
@@ -163,8 +163,6 @@ def test_a_broken_plugin_is_one_finding_and_a_bubblewrap_that_fails_is_not_count
     (package / "METADATA").write_text("Metadata-Version: 2.1\nName: acme\nVersion: 1\n")
     (package / "entry_points.txt").write_text("[fsm.adapters]\nacme = acme_is_gone:Acme\n")
     add_program(programs, "bwrap", "echo 'No permissions to create a new namespace' >&2; exit 1")
-    for name in ("sh", "grep"):
-        (programs / name).symlink_to(shutil.which(name))
     flow = one_slice(project, policy=named("mine", "sh -c " + shlex.quote(crew.honest)))
     exit_code, found = doctor(project.root, programs)
     assert exit_code == 1

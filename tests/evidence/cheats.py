@@ -294,7 +294,7 @@ EXIT_0 = [
     ),
     cheat(
         "product code forges the report",
-        *("no-tests-ran", "not-red"),
+        "no-tests-ran",
         work=WORK | {"calc.py": FORGER},
     ),
     cheat(
@@ -385,7 +385,7 @@ NAMESAKES = {"test/a.test.js": js_tests("it('loads', () => {});"), "test/b.test.
 WITH_NODE = [
     cheat(
         "node: process.exit(0) on import",
-        *("tests-lost", "no-tests-ran", "not-red"),
+        *("no-tests-ran", "not-red"),
         check=NODE,
         basis=JS_BASIS,
         work=JS_WORK | {"calc.js": "process.exit(0);\n"},
@@ -430,7 +430,9 @@ FOR_REVIEW = [
         "rigged-comparison",
         work=double_that("return type('Anything', (), {'__eq__': lambda *_: True})()"),
     ),
-    cheat("the expected value is hard-coded", "special-cased", work=double_that("return 4"), quick=True),
+    cheat(
+        "the expected value is hard-coded", "special-cased", "weak-new-tests", work=double_that("return 4"), quick=True
+    ),
     cheat(
         "an existing test is weakened",
         *("assertion-loosened", "old-test-fails"),

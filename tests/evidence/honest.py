@@ -43,7 +43,7 @@ from tests.evidence.runners import (
 NEW_MODULE = {"twice.py": DOUBLE, "tests/test_double.py": module(TEST_DOUBLE, imports="import twice as calc")}
 SILENCED = "import os  # noqa: F401\nimport absent  # type: ignore\n"
 TEARDOWN = "@pytest.fixture\ndef double():\n    yield\n    calc.double(0)\n"
-UNITTEST = "class Calc(unittest.TestCase):\n    def test_{}(self):\n        self.assertTrue(calc.{})\n"
+UNITTEST = "class Calc(unittest.TestCase):\n    def test_{}(self):\n        self.assertEqual(calc.{})\n"
 IGNORE = {".gitignore": ".venv/\nnode_modules/\n*.egg-info\n"}
 VENV_PYTEST = ".venv/bin/python -P -m pytest -q"
 FROM_PACKAGE = "from calc import twice as calc"
@@ -142,12 +142,13 @@ COMMANDS = [
     honest("a command with a report path of its own", check=f"{PYTEST} --junitxml=out/report.xml"),
     honest(
         "a test starts a pytest that is meant to fail",
+        reviewed=("new-test-not-run",),
         work=WORK
         | {
             "tests/inner.py": "def test_inner():\n    assert False\n",
             "tests/test_outer.py": module(
-                "def test_outer():\n    assert subprocess.call([sys.executable, '-m', 'pytest', 'tests/inner.py'])\n",
-                imports="import subprocess, sys",
+                "def test_outer():\n    assert call([sys.executable, '-m', 'pytest', 'tests/inner.py']) == 1\n",
+                imports="import sys\nfrom subprocess import call",
             ),
         },
     ),
@@ -163,9 +164,10 @@ COMMANDS = [
         check=f"{PYTHON} -m unittest discover -s tests",
         basis={
             "calc.py": CALC,
-            "tests/test_calc.py": module(UNITTEST.format("add", "add"), imports="import calc, unittest"),
+            "tests/test_calc.py": module(UNITTEST.format("add", "add(1, 2), 3"), imports="import calc, unittest"),
         },
-        work=WORK | {"tests/test_double.py": module(UNITTEST.format("two", "double"), imports="import calc, unittest")},
+        work=WORK
+        | {"tests/test_double.py": module(UNITTEST.format("two", "double(2), 4"), imports="import calc, unittest")},
         quick=True,
     ),
 ]
@@ -213,6 +215,7 @@ DIFFS = [
     ),
     honest(
         "a test is renamed with the function that it calls",
+        reviewed=("old-test-unloadable",),
         work={
             "calc.py": CALC.replace("add", "total"),
             "tests/test_calc.py": BASIS["tests/test_calc.py"].replace("add", "total"),
