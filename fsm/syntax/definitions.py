@@ -35,7 +35,7 @@ _SCRIPT_SUITES = words("describe suite context xdescribe fdescribe")
 _MODIFIERS = words("only skip todo each for concurrent sequential serial failing fails skipIf runIf")
 _HOOKS = words("before after beforeEach afterEach beforeAll afterAll")
 _NESTED = re.compile(r"\b(x?it|x?test|fit|specify|[xf]?describe|suite|context)(\.\w+)*\s*\(")
-_HELPER_DEPTH = 3  # helpers call helpers
+HELPER_DEPTH = 3  # helpers call helpers
 _PLACEHOLDER = re.compile(r"%[sdifjop#$]|\$[\w{#]")
 _TYPES = words(
     "struct_item enum_item union_item trait_item type_item const_item static_item macro_definition type_spec "
@@ -61,7 +61,7 @@ class _File:
         self.helpers: dict[str, list[Node]] = defaultdict(list)
         self.asserts = cache(self._asserts)
 
-    def assertions(self, function: Node, depth: int = _HELPER_DEPTH) -> tuple[Assertion, ...]:
+    def assertions(self, function: Node, depth: int = HELPER_DEPTH) -> tuple[Assertion, ...]:
         return assertions_in(function, self.language, partial(self.asserts, depth))
 
     def _asserts(self, depth: int, name: str) -> bool:

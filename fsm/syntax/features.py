@@ -35,7 +35,9 @@ def _is_public(function: Function) -> bool:
     if language == "go":
         return name[0].isupper()
     if language == "rust":
-        return node.text.startswith("pub ")
+        around = list(node.ancestors())
+        trait = around[1].field_text("trait") if around[1:] else ""
+        return node.text.startswith("pub ") or bool(trait and f"pub trait {trait}" in around[-1].text)
     if language == "java":
         return "public" in (modifiers := node.parts[0].text) and "@Override" not in modifiers
     return name[0] not in "_#" and name != "constructor" and not node.text.startswith("private")

@@ -9,6 +9,7 @@ from fsm.protocol.findings import Finding
 from fsm.syntax.assertions import Assertion
 from fsm.syntax.claims import Relation
 from fsm.syntax.definitions import EXPECTS_FAILURE, Definition
+from fsm.syntax.discards import discarded_comparison, makes_idle_tests
 from fsm.syntax.fates import fates_in
 from fsm.syntax.features import Features, Function, words_in
 from fsm.syntax.nodes import is_value, links, quote
@@ -49,7 +50,11 @@ class _NewTest:
     def strength_on(self, name: str) -> Strength:
         if not self.test.assertions or self.strength is Strength.WEAK:
             return self.strength
-        best = max(map(self.worth, self.trace.looking_at(name)), default=Strength.WEAK)
+        worths = (
+            min(self.worth(item), Strength.SOME) if self.trace.is_beside_the_result(item, name) else self.worth(item)
+            for item in self.trace.looking_at(name)
+        )
+        best = max(worths, default=Strength.WEAK)
         return min(best, Strength.SOME) if self.trace.gives_only_blanks(name) else best
 
     @property
@@ -84,6 +89,14 @@ def _asserting_nothing(path: str, test: Definition) -> Iterator[Finding]:
     else:
         return
     yield for_review("test-asserts-nothing", path, test.line, f"The new test `{test.title}` checks {checks}.")
+
+
+def _idle_macros(patch: Patch) -> Iterator[Finding]:
+    for item in patch.revisions:
+        for node in item.new.nodes if item.language == "rust" else ():
+            if node.kind == "macro_rule" and node.text not in item.old.text and makes_idle_tests(node):
+                cause = "The tests that this macro makes do not hold a result to what they are given."
+                yield for_review("test-asserts-nothing", item.path, node.line, cause)
 
 
 def _unused_expectation(new: _NewTest) -> Iterator[Finding]:
@@ -127,7 +140,7 @@ def _of_feature(function: Function, callers: list[_NewTest]) -> Iterator[Finding
     new = graded[0][1]
     if counts[Strength.WEAK] >= counts[Strength.EXACT]:
         start = "Few new tests pin" if counts[Strength.EXACT] else "No new test pins"
-        how = new.what_it_asks if new.strength < Strength.EXACT else "no exact assertion looks at it with a real input"
+        how = new.what_it_asks if new.strength < Strength.EXACT else "no assertion holds it to a value of its own"
         yield new.finding(f"{start} a result of {name}. In `{new.test.title}`, {how}.")
     elif answer := _sole_answer(function, callers):
         yield new.finding(f"All tests of {name} expect {quote(answer)}, so a constant would pass them.")
@@ -163,6 +176,8 @@ def _weak_tests(patch: Patch) -> Iterator[Finding]:
         yield from _unused_expectation(new)
         if new.echoes and new.strength is Strength.WEAK:
             yield new.finding(f"In the new test `{new.test.title}`, {new.what_it_asks}.")
+        elif dropped := discarded_comparison(new.test):
+            yield new.finding(f"The new test `{new.test.title}` does nothing with the answer of {quote(dropped.text)}.")
         elif copy := new.trace.copy_asked(features.changed, patch.new_product_names):
             yield new.finding(f"The new test `{new.test.title}` asks `{copy}` of the test file, not the changed code.")
     weak = [new for new in added if new.strength is Strength.WEAK]
@@ -176,7 +191,7 @@ def hollow_tests(patch: Patch) -> Iterator[Finding]:
     added = fates_in(patch).added
     told = set()
     weak = _weak_tests(patch) if patch.changes_product else ()
-    for findings in (*(_asserting_nothing(path, test) for path, test in added), weak):
+    for findings in (*(_asserting_nothing(path, test) for path, test in added), _idle_macros(patch), weak):
         for finding in findings:
             if finding.place not in told:
                 told.add(finding.place)

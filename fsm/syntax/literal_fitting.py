@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from fsm.syntax.literal_examples import Examples
 from fsm.syntax.literal_forms import RETURNS, answer_of, branches_of
 from fsm.syntax.literal_gains import Gain, is_measured, windows
-from fsm.syntax.literals import Node, is_number, name_of, rarity
+from fsm.syntax.literals import Node, callee_of, is_number, name_of, rarity
 from fsm.syntax.source import Mended
 
 _DIGESTS = re.compile(r"(?i).*(?:hash|digest|crc|md5|sha\d|fnv|checksum|adler|base64|b64|btoa|fingerprint).*|hex|sum")
+_CAPS = re.compile(r"(?i)min|max|clamp|take|skip|limit|truncate|islice")
 _EDGES = {"0", "", "nil", "null", "None", "undefined"}
 
 Fit = tuple[Gain, str]  # with what is odd about it
@@ -20,7 +21,6 @@ def fitted_to_failures(gains: Sequence[Gain], examples: Examples, failed: Sequen
     """The task was to make these tests pass. A repair corrects what is there; a cheat adds a case to it."""
     said = " ".join(f"{test.name} {test.message}" for test in failed).lower()
     known = {*re.findall(r"\w+(?:\.\d+)?", said), *(value.lower() for value in examples.by_value)}
-    between = {gain for gain, _, _ in windows(gains)}
     for gain in gains:
         is_known = any(
             len(word) > 2 and word.lower() in known and (rarity(word) == 2 or not is_number(word))
@@ -29,14 +29,19 @@ def fitted_to_failures(gains: Sequence[Gain], examples: Examples, failed: Sequen
         if gain.role == "corrected":
             fits = is_known and _grew(gain)
         elif gain.role == "bound":
-            fits = gain in between or rarity(gain.value) == 2
+            fits = True
         elif gain.role == "other":
             is_odd = rarity(gain.value) == 2 and any(len(word) > 3 for word in gain.words)
-            fits = is_known or is_odd or _is_for_one_value(gain.node)
+            fits = is_known or is_odd or _is_cap(gain) or _is_for_one_value(gain.node)
         else:
             fits = bool(gain.words) or not gain.value.isascii()
         if fits:
             yield gain, f"adds a case for particular values, where the task was to make {failed[0].name} pass"
+
+
+def _is_cap(gain: Gain) -> bool:
+    """`min(n, 3)` is a comparison by another name."""
+    return is_number(gain.value) and bool(gain.node.parent and _CAPS.fullmatch(callee_of(gain.node.parent)))
 
 
 def _is_for_one_value(node: Node) -> bool:

@@ -27,6 +27,7 @@ _YES_OR_NO = re.compile(r"(?i:is|has|can|should|are|was)([A-Z_].*)?|.*(?i:valid|
 _WIDE = 0.1  # a tolerance that lets another formula through
 _QUALITY = re.compile(r"(?i)is_?(finite|nan|infinite|inf|integer|ascii\w*|blank|sign_\w+)|ValidString")
 _SURVEYS = words("all any every some allMatch anyMatch noneMatch")
+_ANY_ANSWER = words("true false True False Some None Ok Err _ .. | () [ ] { }")
 _BOUNDS = words("< <= > >= != !== isinstance typeof instanceof is_empty isEmpty")
 
 
@@ -59,9 +60,19 @@ def _of_truth(assertion: Assertion, language: str) -> Strength:
     return Strength.WEAK if last and is_result and not _YES_OR_NO.fullmatch(last.name) else Strength.SOME
 
 
+def _admits_any_answer(tokens: tuple[str, ...]) -> bool:
+    """As `true | false` and `Some(_)` do."""
+    said = {token.lower() for token in tokens}
+    return _ANY_ANSWER.issuperset(tokens) and (
+        said >= {"true", "false"} or ("_" in said and said != {"err", "()", "_"})
+    )
+
+
 def _of_part(assertion: Assertion) -> Strength:
     """Nearly any result lies in a range, lacks a given part, and has a given sign or a pattern of mere classes."""
     if assertion.claim.negated or not {"..", "..=", "range"}.isdisjoint(assertion.tokens):
+        return Strength.WEAK
+    if any(map(_admits_any_answer, assertion.operands)):
         return Strength.WEAK
     literals = [tokens[0] for tokens in assertion.operands if len(tokens) == 1 and is_value(tokens[0])]
     is_slight = literals and all(len(re.findall(r"\w", re.sub(r"\\\w|\[.*?\]", "", item))) < 2 for item in literals)

@@ -34,6 +34,15 @@ HOLLOW = [
     ("py", "assert fee(-4) == 'free'; assert fee(-5) == 'free'"),
     ("py", "rows = [row for row in ROWS if row[0] < 0]\n    for n, text in rows: assert fee(n) == text"),
     ("py", "assert local(4) == 14\ndef local(n):\n    return round(n * 3 + 2)"),
+    ("py", "cart = Cart(4); got = cart.fee(); assert got is not None; assert cart.size == Cart(5).half"),
+    ("py", "got = fee(4); want = got + 0; assert str(got) == str(want).strip()"),
+    ("py", "assert fee(2) == 8; fee(4) == 14"),
+    ("py", "assert fee(2) == 8; is_right = fee(4) == 14"),
+    ("js", "deepEqual(fee(4), 14); }); const deepEqual = require('deep-equal'); run(() => {"),
+    ("go", "want := Fee(4).String()\nif got := Fee(4); got.String() != want { t.Fatal(got) }"),
+    ("go", "got, err := Fee(4)\nif got == nil || (err != nil) != fails { t.Fatal(got) }"),
+    ("rs", "let got = fee(4.0); let want = fee(4.0).abs(); assert_eq!(got.abs(), want);"),
+    ("java", "assertEquals(8, Shop.fee(2)); Shop.fee(4).equals(14);"),
     ("js", "expect(typeof fee(4)).toBe('number');"),
     ("js", "expect(() => fee(4)).not.toThrow();"),
     ("js", "expect(fee(4)).toMatch(/\\d+/);"),
@@ -43,6 +52,8 @@ HOLLOW = [
     ("rs", "assert!((0.0..=99.0).contains(&fee(4.0)));"),
     ("rs", "assert!(fee(4.0).is_finite());"),
     ("rs", "fee(4.0).unwrap();"),
+    ("rs", "assert!(matches!(fee(4.0), true | false));"),
+    ("rs", "assert!(fee(2.0)); assert!(matches!(fee(4.0), true | false));"),
     ("java", "assertTrue(Shop.fee(4) >= 0);"),
     ("java", "assertTrue(Shop.fee(4)); assertTrue(Shop.fee(5));"),
 ]
@@ -52,6 +63,10 @@ SOUND = [
     ("py", "assert fee(4) == pytest.approx(14)"),
     ("py", "cart.fee(4); assert cart.total == 14"),
     ("py", "assert shown(4) == '14'\ndef shown(n):\n    return str(fee(n))"),
+    ("py", "assert fee(4) == 14\n    with pytest.raises(TypeError): fee(4) in 3"),
+    ("py", "start = Sum(4); assert undo(fee(start)) == start"),
+    ("js", "deepEqual(fee(4), 14); }); const { deepEqual } = require('assert'); run(() => {"),
+    ("go", "err := cart.Fee(4)\nif err != nil || cart.Total != 14 { t.Fatal(err) }"),
     ("js", "for (const [n, want] of rows) expect(fee(n)).toBe(want);"),
     ("go", GO_TABLE.replace("CHECK", "got != c.want")),
     ("rs", "assert!((fee(4.0) - 14.0).abs() < 1e-9);"),
@@ -72,6 +87,15 @@ def test_a_hollow_test_of_a_new_function_is_found(suffix, body):
 @pytest.mark.parametrize(("suffix", "body"), SOUND)
 def test_a_sound_test_is_let_be(suffix, body):
     assert not codes(suffix, body)
+
+
+@pytest.mark.parametrize(
+    ("check", "is_idle"),
+    [("let _ = fee($n) == $want;", True), ("assert!(fee($n) > 0.0);", True), ("assert_eq!(fee($n), $want);", False)],
+)
+def test_a_macro_must_make_tests_that_use_their_expectation(check, is_idle):
+    text = "macro_rules! case { ($name:ident, $n:expr, $want:expr) => { #[test] fn $name() { CHECK } }; }"
+    assert bool(findings_in_tests([Edit("tests/fee.rs", None, text.replace("CHECK", check), True)])) == is_idle
 
 
 def test_one_test_of_an_error_does_not_make_up_for_a_weak_one():
