@@ -8,6 +8,7 @@ from attrs import evolve
 from fsm.masking import mask
 from fsm.proof import results
 from fsm.proof.candidate import Candidate
+from fsm.proof.dev_servers import server_findings
 from fsm.proof.inspection import conditional_skips, inspection_findings, syntax_findings
 from fsm.proof.lost_tests import family, family_of, lost_tests
 from fsm.proof.new_tests import idle_tests
@@ -16,7 +17,6 @@ from fsm.proof.red_gate import red_gate
 from fsm.proof.repository import Repository
 from fsm.proof.retries import confirmed, retry
 from fsm.proof.scope import scope_findings
-from fsm.proof.surroundings import server_findings
 from fsm.proof.terms import ProofTerms
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.observations import Judgement, Outcome
