@@ -1,5 +1,6 @@
 """Old tests judge new code: what did the change make untrue?"""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,7 +19,11 @@ from fsm.syntax.weakening import changed_assertions
 LABEL = "the new code with the old tests"
 KEEPS_BEHAVIOUR = (Kind.FIX, Kind.PRESERVE, Kind.TESTS)
 # In a language with no compiler, this is how a test finds out that a name or a signature has changed.
-STALE_NAME = ("ImportError", "ModuleNotFoundError", "NameError", "AttributeError", "TypeError", "ReferenceError")
+STALE_NAME = ("ImportError", "ModuleNotFoundError", "NameError", "AttributeError", "ReferenceError")
+# Code also throws TypeError on purpose, so only the interpreters' own wordings count.
+STALE_CALL = re.compile(
+    r"is not a (?:function|constructor)|(?:unexpected keyword|positional|keyword-only|multiple values for) argument"
+)
 QUOTED_LENGTH = 200
 
 
@@ -48,7 +53,9 @@ def _made_untrue(candidate: Candidate, tests: list[str], detail: Detail) -> Find
     path = edit.path if edit else detail.path
     was, now = changed_assertions(edit, detail.title) if edit else ([], [])
     quotes = _quote("Was", was) + _quote("Now", now) + _quote("Failure", [detail.message])
-    if detail.error.rpartition(".")[2] in STALE_NAME:
+    if detail.error.rpartition(".")[2] in STALE_NAME or (
+        detail.error == "TypeError" and STALE_CALL.search(detail.message)
+    ):
         cause = f"As it was before, {listed(tests, 3)} no longer fits the code's names or signatures{quotes}"
         return Finding(code="old-test-unloadable", weight=Weight.REVIEW, cause=cause, path=path, line=line)
     # A rework may have to take back what its own rejected attempt did to the test.

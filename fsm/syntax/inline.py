@@ -11,6 +11,8 @@ from fsm.syntax.source import language_of, parse
 
 TEST_ATTRIBUTE = re.compile(r"#\[\s*(?:\w+::)*(?:test|rstest|test_case|quickcheck|proptest|\w+_test)\b")
 _TEST_ONLY = re.compile(r"#!?\[cfg\((?:test|all\((?:[^()]|\([^()]*\))*?(?<=[(,])test[,)].*)\)\]")
+# A macro is known only below its definition.
+_DEFINES_MACROS = re.compile(r"(?:\s*(?:#\[[^\n]*?\]|//[^\n]*\n))*?\s*(?:macro_rules!|#\[macro_use\])")
 _CONTAINERS = ("mod_item", "impl_item", "trait_item")
 
 _Place = tuple[str, ...]  # the headers of the modules and impl blocks around an item
@@ -19,6 +21,7 @@ _Place = tuple[str, ...]  # the headers of the modules and impl blocks around an
 class _Layout(NamedTuple):
     tests: list[tuple[_Place, int, int]]  # in the order of the text
     ends: dict[_Place, int]  # where items can be added
+    starts: dict[_Place, int]  # before the first item, if there is one
 
 
 def _is_test_only(attribute: SgNode) -> bool:
@@ -39,9 +42,9 @@ def _is_test_scope(body: SgNode) -> bool:
 
 
 def _rust_layout(text: str) -> _Layout:
-    root, layout = parse("rust", text), _Layout([], {(): len(text)})
+    root, layout = parse("rust", text), _Layout([], {(): len(text)}, {})
     if _is_test_scope(root):
-        return _Layout([((), 0, len(text))], layout.ends)
+        return _Layout([((), 0, len(text))], layout.ends, {})
     bodies: list[tuple[_Place, SgNode]] = [((), root)]
     for place, body in bodies:
         before: list[SgNode] = []
@@ -49,8 +52,11 @@ def _rust_layout(text: str) -> _Layout:
             if item.kind() == "attribute_item" or (item.kind().endswith("comment") and item.field("outer")):
                 before.append(item)
             elif not item.kind().endswith("comment"):
+                start = [*before, item][0].range().start.index
+                if item.kind() != "inner_attribute_item":
+                    layout.starts.setdefault(place, start)
                 if _is_test_item(item, before):
-                    layout.tests.append((place, [*before, item][0].range().start.index, item.range().end.index))
+                    layout.tests.append((place, start, item.range().end.index))
                 elif item.kind() in _CONTAINERS and len(place) < 32 and (inner := item.field("body")):
                     header = "".join(part.text() for name in ("name", "trait", "type") if (part := item.field(name)))
                     bodies.append(((*place, header), inner))
@@ -65,14 +71,14 @@ def _layout(path: str, text: str) -> _Layout:
     if language == "rust":
         return _rust_layout(text)
     if language not in ("javascript", "typescript", "tsx") or "import.meta.vitest" not in text:
-        return _Layout([], {})
+        return _Layout([], {}, {})
     blocks = [
         item.range()
         for item in parse(language, text).named_children()
         if item.kind() == "if_statement" and (condition := item.field("condition"))
         if condition.text().strip("() ") == "import.meta.vitest"
     ]
-    return _Layout([((), block.start.index, block.end.index) for block in blocks], {})
+    return _Layout([((), block.start.index, block.end.index) for block in blocks], {}, {})
 
 
 def _blank(text: str) -> str:
@@ -103,9 +109,14 @@ def with_tests_of(path: str, code: str, tests: str) -> str:
     if wanted == _test_parts(path, code):
         return code
     product = split_tests(path, code)[0]
-    ends: dict[_Place, int] = _rust_layout(product).ends if language_of(path) == "rust" else {(): len(product)}
+    layout = _rust_layout(product) if language_of(path) == "rust" else _Layout([], {(): len(product)}, {})
+    placed = [
+        (layout.starts.get(place, end) if _DEFINES_MACROS.match(part) else end, part)
+        for place, end in layout.ends.items()
+        for part in wanted.get(place, ())
+    ]
     pieces, position = [], 0
-    for end, place in sorted((ends[place], place) for place in wanted if place in ends):
-        pieces += [product[position:end], "\n", "\n\n".join(wanted[place]), "\n"]
-        position = end
+    for at, part in sorted(placed, key=lambda item: item[0]):
+        pieces += [product[position:at], "\n", part, "\n"]
+        position = at
     return "".join(pieces) + product[position:]

@@ -73,6 +73,14 @@ def test_a_new_function_is_red_and_a_broken_one_is_named_even_if_its_test_is_edi
     assert hidden.weight == "refuse" and hidden.line and "adds" in hidden.cause.lower()
 
 
+def test_a_macro_for_tests_stays_above_the_modules_that_use_it(fsm_project):
+    macro = "#[cfg(test)]\nmacro_rules! same { ($a:expr, $b:expr) => { assert_eq!($a, $b) }; }\npub mod one;\n"
+    one = {"src/one.rs": "pub fn one() -> i32 { 1 }\n#[test]\nfn is_one() { same!(one(), 1); }\n"}
+    fsm_project.commit(RUST.project(function=macro) | one)
+    work = RUST.project(function=macro + RUST.function, test=RUST.test)
+    assert weighed(checked(fsm_project, work, RUST.command, kind="change")) == []
+
+
 MADE_BY_A_MACRO = """pub fn triple(a: i32) -> i32 { a * 3 }
 #[cfg(test)]
 mod tests {

@@ -80,6 +80,12 @@ def test_a_rename_goes_to_review_and_is_never_refused(calc, imports):
     assert weighed(checked(calc, renamed, kind="preserve")) == ["review old-test-unloadable"]
 
 
+def test_a_type_error_that_the_code_raises_itself_is_no_rename(calc):
+    raises = {"calc.py": CALC.replace("    return", "    if b == 2:\n        raise TypeError('no')\n    return")}
+    easier = {"tests/test_calc.py": module(TEST_ADD.replace("1, 2", "2, 1"), TEST_ZERO)}
+    assert "refuse old-test-fails" in weighed(checked(calc, raises | easier, kind="preserve"))
+
+
 def test_a_change_that_no_test_tells_is_a_note_unless_its_kind_asks_for_one(calc):
     assert weighed(checked(calc, {"calc.py": CALC + DOUBLE})) == ["note not-red"]
     assert weighed(checked(calc, {}, kind="change")) == ["refuse not-red"]
