@@ -31,6 +31,7 @@ class Checkout:
         self.path = self._folder / "tree" / (self._home.name or "root")  # some tools name a project after its folder
         self.git_dir = self._folder / "git"
         self.came_along: tuple[str, ...] = ()
+        self._just_seen: Untracked | None = None  # by `take_stock`, which `prepare` often follows
         self._repository = PrivateRepository(self._home, self.git_dir)
         self._repository.copy_refs()
         self.history: History = BorrowingHistory(self.git_dir)
@@ -50,7 +51,8 @@ class Checkout:
 
     def take_stock(self, base: str) -> None:
         """Copy the loose ignored files that tests may need. `base` is a commit or a tree."""
-        self._take_stock(base, Untracked(self._home, self._settings))
+        self._just_seen = Untracked(self._home, self._settings)
+        self._take_stock(base, self._just_seen)
 
     def _take_stock(self, base: str, untracked: Untracked) -> None:
         tree = base and self._repository.git(self._home, "rev-parse", f"{base}^{{tree}}").strip()
@@ -58,7 +60,7 @@ class Checkout:
 
     def prepare(self, base: str) -> str:
         """Once for each proof, before `load`. Returns a fingerprint of all that comes along with a tree."""
-        untracked = Untracked(self._home, self._settings)
+        untracked, self._just_seen = self._just_seen or Untracked(self._home, self._settings), None
         if not self._stock.exists():
             self._take_stock(base, untracked)
         copies = self._dependencies.refresh(untracked.dependencies)
