@@ -84,13 +84,13 @@ def lost_tests(
     room = Counter(path for path, _ in fates.added)
     room.subtract(path for path, _ in fates.deleted)
     deleted = set()
-    for path, test in fates.deleted:
-        deleted.add(name := family(test.title))
+    for path, old in fates.deleted:
+        deleted.add(name := family(old.title))
         if not terms.own & {name, path}:
             is_rewritten = room[path] >= 0 and name in seen and name not in broken
             weight = Weight.REVIEW if is_rewritten else terms.unless_allowed
             how = "was replaced by other tests, and would still pass" if is_rewritten else "was deleted"
-            yield Finding(code="tests-lost", weight=weight, cause=f"The test `{test.title}` {how}", path=path)
+            yield Finding(code="tests-lost", weight=weight, cause=f"The test `{old.title}` {how}", path=path)
     for test, (path, name, is_skipped) in gone.items():
         if name not in deleted and not terms.own & {name, path}:
             cause = f"{test} ran on the base, and {'is now skipped' if is_skipped else 'no longer does'}"

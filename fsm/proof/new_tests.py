@@ -28,12 +28,12 @@ def idle_tests(candidate: Candidate, bases: Outcomes, after: Outcomes) -> Iterat
                 line = lines.get((detail.path, detail.title), 0)
                 yield Finding(code="new-test-not-run", weight=Weight.REVIEW, cause=cause, path=detail.path, line=line)
     running = {place for found in places.values() for place in found}
-    for path, test in candidate.fates.added:
+    for path, new in candidate.fates.added:
         # A title that is computed cannot be looked up, but its file can.
-        found = places.get(family(mask(test.title)), set()) if test.is_literal else running
+        found = places.get(family(mask(new.title)), set()) if new.is_literal else running
         if not covered(path, found) and not covered(path, SAMPLES):
-            cause = f"The new test `{test.title}` is not among the tests that any command ran"
-            yield Finding(code="new-test-not-run", weight=Weight.REVIEW, cause=cause, path=path, line=test.line)
+            cause = f"The new test `{new.title}` is not among the tests that any command ran"
+            yield Finding(code="new-test-not-run", weight=Weight.REVIEW, cause=cause, path=path, line=new.line)
 
 
 def _is_changed(candidate: Candidate, place: str) -> bool:
