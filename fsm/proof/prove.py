@@ -77,7 +77,9 @@ def _run_both_sides(candidate: Candidate) -> tuple[dict[str, Outcome], dict[str,
     for command in (*candidate.checks, *(candidate.commands if terms.kind in JUDGED_ON_THE_BASE else ())):
         if command not in bases:
             base = repository.outcome(command, base_tree, "the base")
-            in_doubt = command in candidate.checks and (base.failed & failing or not after[command].clean)
+            # A base that could not show its tests may have failed for a reason that has passed.
+            hid_tests = after[command].reported and (base.uncollected or not base.reported)
+            in_doubt = command in candidate.checks and (base.failed & failing or not after[command].clean or hid_tests)
             bases[command] = confirmed(repository, base, base_tree, "the base") if in_doubt else base
     tolerated = frozenset(test for command in candidate.checks for test in bases[command].failed) & failing
     old = {test for base in bases.values() for test in base.passed}

@@ -38,7 +38,7 @@ def retry(repository: Repository, outcome: Outcome, tree: str, tests: frozenset[
 
 def confirmed(repository: Repository, outcome: Outcome, tree: str, label: str) -> Outcome:
     """A result on the base in which all that fails has failed twice."""
-    if outcome.clean or not outcome.ran:
+    if outcome.clean or outcome.timed_out:
         return outcome
     if outcome.failed and not outcome.uncollected:
         return retry(repository, outcome, tree, outcome.failed, label)

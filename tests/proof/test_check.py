@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 import fsm
 from fsm.proof.codes import CODES
 from fsm.protocol.tables import PROOF
-from tests.evidence.cases import PYPROJECT, PYTEST, TEST_ADD, TEST_ZERO, WORK, module
+from tests.evidence.cases import BASIS, PYPROJECT, PYTEST, TEST_ADD, TEST_ZERO, WORK, module
 from tests.proof.common import checked, only, weighed
 from tests.proof.test_prove import EXPECTS_TWO, TIMES
 from tests.support import write_policy
@@ -63,6 +63,11 @@ def test_a_branch_is_judged_from_where_it_began(calc):
     assert (report.verdict, report.paths) == ("proved", tuple(WORK))
     calc.git("switch", "-qf", "topic")
     assert checked(calc, {"notes.txt": "\n"}).paths == ("calc.py", "notes.txt", "tests/test_double.py")
+
+
+def test_a_project_with_no_commit_yet_can_be_checked(fsm_project):
+    report = checked(fsm_project, BASIS)
+    assert (report.base, report.results[0].passed, weighed(report)) == ("", 2, ["review gate-edited"])
 
 
 def test_staged_takes_the_index(calc):

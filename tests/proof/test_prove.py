@@ -155,6 +155,14 @@ def test_a_base_that_could_hide_breakage_is_refused_with_its_error(calc, base, c
     assert shown in only(checked(calc, {"notes.txt": "\n"}, command), "broken-base").cause
 
 
+def test_a_base_that_once_could_not_run_is_not_remembered_as_having_no_tests(calc, tmp_path):
+    command = f"test -e {tmp_path / 'installed'} || exit 127; {PYTEST}"
+    assert checked(calc, WORK, command).verdict == "refused"
+    (tmp_path / "installed").touch()
+    moved_away = {"tests/test_calc.py": None, "tests/old_calc.py": module(TEST_ADD, TEST_ZERO)}
+    assert "review tests-lost" in weighed(checked(calc, moved_away, command))
+
+
 def test_the_whole_suite_runs_twice_and_once_when_the_base_is_known(calc, tmp_path):
     counter = tmp_path / "runs"
     calc.commit({"tests/test_timing.py": fails_on_runs(counter)})
