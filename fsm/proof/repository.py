@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import tempfile
 from collections.abc import Callable, Collection
@@ -24,6 +26,7 @@ from fsm.store.location import TURN_VARIABLE, locate
 
 OUTPUT_READ = 2 << 20
 TREES_REMEMBERED = 30
+_AND_OR_QUOTED = re.compile(r"""&&|\\.|'[^']*'|"(?:\\.|[^"\\])*"|\[\[.*?\]\]|\(\(.*?\)\)|(?<!\S)#[^\n]*""", re.DOTALL)
 
 Selection = tuple[str, ...] | None
 
@@ -36,6 +39,14 @@ def forget_outcomes(saved: Path, keep: Collection[str] = ()) -> None:
     for folder in saved.glob("*"):
         if folder.name not in keep:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _marking_the_last_link(command: str, mark: Path) -> str:
+    """In `tests && lint`, a failure that is tolerated would keep the linter from running, with no sign of it."""
+    links = [found for found in _AND_OR_QUOTED.finditer(command) if found[0] == "&&"]
+    if not links or "<<" in command:
+        return command
+    return f"{command[: links[-1].end()]} : > {shlex.quote(str(mark))} &&{command[links[-1].end() :]}"
 
 
 class Repository:
@@ -122,8 +133,12 @@ class Repository:
         has_own_glob = any(check.report for check in checks if check.run == command)
         with tempfile.TemporaryDirectory(prefix="fsm-report-", ignore_cleanup_errors=True) as scratch:
             recording = Recording(directory, Path(scratch), command, selection, globs)
-            finished = self._shell(command, recording.environment(environment))
+            reached = Path(scratch, "reached")
+            marked = _marking_the_last_link(command, reached)
+            finished = self._shell(marked, recording.environment(environment))
             report = recording.read(finished.stdout)
+            if marked != command and not reached.exists() and report.failing and not report.problem:
+                report = report._replace(problem="what follows `&&` did not run")
         return outcome_of(command, product, finished, report, directory, promised_report=has_own_glob)
 
     def _shell(self, command: str, environment: dict[str, str]) -> process.Finished:

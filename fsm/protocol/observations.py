@@ -119,7 +119,7 @@ class Outcome:
             errors = self.detail(min(self.uncollected)).message or self.output[-OUTPUT_SHOWN:]
             return f"`{self.command}` cannot load {listed(sorted(self.uncollected), 5)}\n{errors.strip()}"
         if self.report_problem:
-            return f"Not all tests are known, as {self.report_problem}: {self.failure()}"
+            return f"Not all is known, as {self.report_problem}: {self.failure()}"
         if self.reported and not self.passed:
             return f"No test passes: {self.failure()}"
         return None if self.clean or self.failed else f"A check fails and names no test: {self.failure()}"

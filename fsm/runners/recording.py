@@ -39,6 +39,10 @@ class Report(NamedTuple):
     narrowed: bool  # the selection was really applied
     problem: str  # why a report could not be read
 
+    @property
+    def failing(self) -> bool:
+        return any(case.ending in (Ending.FAILED, Ending.UNLOADED) for case in self.cases.values())
+
 
 def guess_commands(root: Path) -> list[str]:
     """The test commands that this project's people type. A person confirms them."""

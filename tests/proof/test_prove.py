@@ -120,6 +120,19 @@ def test_a_failure_is_tolerated_by_name_once_it_has_failed_twice_on_the_base(cal
     )
 
 
+@pytest.mark.parametrize(
+    ("command", "verdict"),
+    [
+        (f"{PYTEST} -x", "refused"),
+        (f"{PYTEST} -k 'not add' && grep -q 'a + b' calc.py", "refused"),
+        (f"[[ a && b ]] && echo '&&' && {PYTEST} -k \"not add\" # && nothing", "proved"),
+    ],
+)
+def test_a_known_failure_does_not_hide_what_would_follow_it(calc, command, verdict):
+    calc.commit({"tests/test_a_known.py": KNOWN_FAILURE["tests/test_known.py"]})
+    assert checked(calc, TIMES, command).verdict == verdict
+
+
 def test_one_chance_failure_on_the_base_tolerates_nothing(calc, tmp_path):
     flaky = fails_on_runs(tmp_path / "runs", 2) + "    assert __import__('calc').add(1, 2) == 3\n"
     calc.commit({"tests/test_calc.py": module(TEST_ZERO), "tests/test_timing.py": flaky})

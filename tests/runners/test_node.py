@@ -232,3 +232,12 @@ def test_the_packages_of_a_workspace_are_told_apart(tmp_path):
         NODE_TOOL.project(tmp_path / "packages" / name, {"a": PASSES})
     report = record(tmp_path, "pnpm -r test", env=first_on_path(npm_packages(*WRAPPERS) / ".bin")).report
     assert endings(report) == {f"packages/{name}/test/a.test.js::one": "passed" for name in "ab"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "option"), [(JEST_TOOL, "--bail"), (VITEST_TOOL, "--bail=1"), (MOCHA_TOOL, "--bail")], ids=str
+)
+def test_a_failure_never_stops_the_other_tests(tmp_path, tool, option):
+    both = f'describe("all", () => {{ it("breaks", () => {{ throw new Error("no"); }}); {PASSES} }});'
+    code, _, report = tool.run(tool.project(tmp_path, {"a": both, "b": both}), f"{COMMANDS[tool.name]} {option}")
+    assert code and sorted(endings(report).values()) == ["failed", "failed", "passed", "passed"]

@@ -89,3 +89,9 @@ def test_an_exit_on_import_is_seen(tmp_path):
     report = record(write(tmp_path, {"test_a.py": PASSES, "test_b.py": "import os\nos._exit(0)"}), UNITTEST).report
     assert report.cut_short
     assert endings(report) == {}
+
+
+def test_a_failure_never_stops_the_other_tests(tmp_path):
+    files = {"test_a.py": PASSES.replace("pass", "self.fail()"), "test_b.py": PASSES}
+    code, _, report = record(write(tmp_path, files), f"{UNITTEST} --failfast")
+    assert code and sorted(endings(report).values()) == ["failed", "passed"]

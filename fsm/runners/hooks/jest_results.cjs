@@ -23,6 +23,7 @@ function adjusted(argv, read) {
   const globalConfig = {
     ...read.globalConfig,
     reporters: [...(read.globalConfig.reporters ?? [["default", {}]]), [__filename, {}]],
+    bail: 0,
     updateSnapshot: "none",
     watch: false,
     watchAll: false,

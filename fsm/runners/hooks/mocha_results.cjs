@@ -16,6 +16,8 @@ function attach(entry) {
     // Files given with --file are set-up for all the others.
     const setUp = [mocha.options.file ?? []].flat().map((file) => resolve(file));
     mocha.files = mocha.files.filter((file) => record.selects(resolve(file)) || setUp.includes(resolve(file)));
+    // A known failure must not hide what follows it. Suites take this from their parent as they load.
+    mocha.bail(false).options.bail = false;
     if (record.selected) mocha.options.failZero = false;
     return true;
   }

@@ -60,18 +60,9 @@ class Observer:
             self._terms = Terms(folder)
         if self._terms:
             config.option.continue_on_collection_errors = True
+            config.option.maxfail = 0  # or with -x, a known failure would hide all that follows it
             if self._terms.narrows and hasattr(config, "stash"):  # since pytest 7, as is the hook's argument
                 config.pluginmanager.register(Pruner(self._terms), "fsm-pruner")
-
-    @hook(hookwrapper=True)
-    def pytest_collection(self, session: Any) -> Generator[None, Any, None]:
-        """Even with -x, a file that does not load must not stop the others."""
-        option = session.config.option
-        maxfail = option.maxfail
-        if self._terms:
-            option.maxfail = 0
-        yield
-        option.maxfail = maxfail
 
     @hook(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:

@@ -99,6 +99,7 @@ class Session:
             results = Results(self._record)
             if results.plan(test) is None:
                 test = self._unittest.TestSuite()
+            runner.failfast = False  # or a known failure would hide all that follows it
             make_result = runner._makeResult
             runner._makeResult = lambda: results.watch(make_result())
             self._running = True

@@ -18,6 +18,7 @@ function instrument(Vitest) {
     this.config.watch = false; // Vitest 1 watches even without a terminal
     if (record.selected) this.config.passWithNoTests = true;
     for (const { config } of [this, ...this.projects]) {
+      config.bail = 0;
       if (config.snapshotOptions) config.snapshotOptions.updateSnapshot = "none";
     }
     try {
