@@ -14,6 +14,7 @@ T = TypeVar("T")
 _IDS = {
     *("id", "slice", "needs", "next", "release", "withdraw", "cancel", "origin", "code"),
     *("key", "control", "before", "head", "commit", "parents", "product", "receipt", "shelf"),
+    *("cli", "model", "family"),  # a local server's stand-in key is often its own name, and a part of the model's
 }
 # Masked, these would no longer work.
 _COMMANDS = {"run", "claims", "command", "notify", "setup"}

@@ -41,7 +41,7 @@ def cli_env(server, home):
         "DO_NOT_TRACK": "1",
         "npm_config_offline": "true",
         "ANTHROPIC_BASE_URL": f"{server.url}/claude",
-        "ANTHROPIC_API_KEY": "scripted",
+        "ANTHROPIC_API_KEY": "made-up-4f9c2e71",
         "CLAUDE_CODE_MAX_RETRIES": "0",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "ENABLE_TOOL_SEARCH": "false",  # Else MCP tools are offered only after a search.
@@ -52,9 +52,9 @@ def cli_env(server, home):
         "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
         "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
         "GOOGLE_GEMINI_BASE_URL": f"{server.url}/gemini",
-        "GEMINI_API_KEY": "scripted",
+        "GEMINI_API_KEY": "made-up-4f9c2e71",
         "GROK_DISABLE_AUTOUPDATER": "1",
-        "XAI_API_KEY": "scripted",
+        "XAI_API_KEY": "made-up-4f9c2e71",
     }
 
 
@@ -85,7 +85,7 @@ models.default = "scripted"
 [model.scripted]
 model = "grok-scripted"
 base_url = "{url}/grok/v1"
-api_key = "scripted"
+api_key = "made-up-4f9c2e71"
 api_backend = "chat_completions"
 max_retries = 0
 """,
@@ -95,7 +95,7 @@ max_retries = 0
                 "scripted": {
                     "baseUrl": f"{url}/pi/v1",
                     "api": "openai-completions",
-                    "apiKey": "scripted",
+                    "apiKey": "made-up-4f9c2e71",
                     "models": [{"id": "model", "cost": price | {"cacheRead": 0, "cacheWrite": 0}}],
                 }
             }
@@ -105,7 +105,7 @@ max_retries = 0
             "provider": {
                 "scripted": {
                     "npm": "@ai-sdk/openai-compatible",
-                    "options": {"baseURL": f"{url}/opencode/v1", "apiKey": "scripted"},
+                    "options": {"baseURL": f"{url}/opencode/v1", "apiKey": "made-up-4f9c2e71"},
                     "models": {"model": {"cost": price}},
                 }
             },
