@@ -1,7 +1,30 @@
 """Errors, split by whose fault they are. Each knows the exit code of the command."""
 
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import NamedTuple
+
+
+class Action(StrEnum):
+    """A way out, as data. Code decides on this, and never on a reason's words."""
+
+    FIX = "fix"  # whoever was refused corrects the work or the request
+    RUN = "run"  # nobody's work is at fault: the step is tried again at the next `fsm run`
+    CLAIM = "claim"  # take a new turn
+    DELEGATE = "delegate"  # another worker must take this turn
+    WAIT = "wait"
+    STATUS = "status"
+    PLAN = "plan"
+    START = "start"
+    # Only a person can do the rest.
+    CONFIRM = "confirm"
+    RELEASE = "release"
+    DECIDE = "decide"
+    ANSWER = "answer"
+    WAIVE = "waive"
+    RESUME = "resume"
+    REPAIR = "repair"
+    ASK = "ask"  # some other act of theirs
 
 
 class Reason(NamedTuple):
@@ -10,6 +33,7 @@ class Reason(NamedTuple):
     code: str
     cause: str
     way_out: str
+    action: Action = Action.FIX
 
     def __str__(self) -> str:
         return f"[{self.code}] {self.cause}\n  Way out: {self.way_out}"

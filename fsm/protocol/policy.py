@@ -7,6 +7,7 @@ from fsm.protocol.fields import choice, described, number, patterns, records, te
 from fsm.protocol.states import HELPERS, ROLE_OF_STATE, Lane, Role
 
 POLICY_VERSION = 1
+MAX_JOBS = 64
 
 
 @frozen
@@ -26,11 +27,11 @@ class Lanes:
 
 @frozen(kw_only=True)
 class Budgets:
-    attempts: int = number("Refused or failed turns in a row.", 3)
+    attempts: int = number("Refused or failed turns in a row, for one slice or for the run.", 3)
     reopenings: int = number("Times that one slice may be reopened.", 2, 0)
     follow_up_depth: int = number("How deep follow-ups of follow-ups may go.", 2, 0)
-    replans: int = number("Planning turns in a row with no commit.", 6)
-    turns: int = number("Model turns in a run.", 200)
+    replans: int = number("Planning turns in a row with no slice landed.", 6)
+    turns: int = number("Workers started in a run.", 200)
     hours: float = number("Hours of model turns in a run.", 12.0, 0)
     cost: float = number("US dollars in a run, where the worker reports its cost.", 50.0, 0)
     turn_minutes: float = number("Time for one turn.", 60.0, 0.001)
@@ -56,7 +57,7 @@ class Slices:
         "Paths that any slice may touch. They do not count towards its size.",
         ("**/__init__.py", "**/*.lock", "**/package-lock.json", "**/pnpm-lock.yaml", "**/go.sum"),
     )
-    protected: tuple[str, ...] = patterns("More files that are part of the gate, beside the built-in ones.")
+    protected: tuple[str, ...] = patterns("More files that decide whether the checks pass, beside the built-in ones.")
     caches: tuple[str, ...] = patterns(
         "Untracked paths that are never committed or blamed.",
         (
@@ -97,6 +98,8 @@ class Policy:
     version: int = version(POLICY_VERSION, POLICY_VERSION)
     checks: tuple[Check, ...] = records("Run at every proof and on the final HEAD.", from_text=Check)
     judges: int = number("How many stop judges must agree.", 2, 1, 9)
+    jobs: int = number("How many slices, or stop judges, work side by side.", 1, 1, MAX_JOBS)
+    check_jobs: int = number("How many proofs run at once. Raise it if suites share no port or database.", 1, 1, MAX_JOBS)
     notify: str = text("A command to run when a person is needed. It gets the status as JSON on stdin.", "")
     confine: bool = described("Run workers and checks under bubblewrap where it is present.", True)
     host_evaluators: bool = described("Let a chat's own subagents review, audit and judge over MCP.", False)

@@ -13,7 +13,8 @@ T = TypeVar("T")
 
 _IDS = {
     *("id", "slice", "needs", "next", "release", "withdraw", "cancel", "origin", "code"),
-    *("key", "control", "before", "head", "commit", "parents", "product", "receipt", "shelf"),
+    *("key", "control", "before", "head", "commit", "parents", "product", "receipt", "workspace", "tree"),
+    *("branch", "digest", "parent"),
     *("cli", "model", "family"),  # a local server's stand-in key is often its own name, and a part of the model's
 }
 # Masked, these would no longer work.
@@ -35,7 +36,7 @@ def _redacted(value: Any, field: str, mask: Callable[[str], str]) -> Any:
         if secrets_in(value):
             raise _refusal(field, value, masked)
     elif isinstance(value, Reason):
-        return Reason(value.code, mask(value.cause), mask(value.way_out))
+        return value._replace(cause=mask(value.cause), way_out=mask(value.way_out))
     elif type(value) is tuple:
         items = tuple(_redacted(item, field, mask) for item in value)
         return value if items == value else items

@@ -1,0 +1,36 @@
+"""Refs, always through the `git` program, which alone knows every way to store them."""
+
+from pathlib import Path
+
+from fsm.git.program import finish, git, start
+from fsm.store.location import Location
+
+RECOVERY = "recovery"  # a slice's latest edits, proved or not
+ATTEMPTS = "attempts"  # its proved commits
+
+
+def resolve(root: Path, ref: str) -> str:
+    """Empty if there is no such ref."""
+    return finish(start(root, "rev-parse", "--quiet", "--verify", "--end-of-options", ref), fine=(0, 1)).strip()
+
+
+def current_branch(root: Path) -> str:
+    """Empty when HEAD is detached."""
+    return finish(start(root, "symbolic-ref", "--quiet", "HEAD"), fine=(0, 1)).strip().removeprefix("refs/heads/")
+
+
+def private_ref(where: Location, kind: str, slice: str) -> str:
+    """Worktrees share their refs, and each has a plan of its own. The name stays when a folder is moved."""
+    owner = "main" if where.git_dir == where.common_dir else f"worktree-{where.git_dir.name}"
+    return f"refs/fsm/{kind}/{owner}/{slice.replace('.', '%2e')}"
+
+
+def pin(root: Path, ref: str, commit: str) -> None:
+    """Keep a commit safe from `git gc`."""
+    git(root, "-c", "core.hooksPath=/dev/null", "update-ref", ref, commit)
+
+
+def unpin(root: Path, *prefixes: str) -> None:
+    """Delete these refs, and those below them."""
+    if orders := git(root, "for-each-ref", "--format=delete %(refname)", *prefixes):
+        git(root, "-c", "core.hooksPath=/dev/null", "update-ref", "--stdin", stdin=f"{orders}\n".encode())
