@@ -1,0 +1,48 @@
+"""Partial clones, which fetch an object when it is first needed."""
+
+from pathlib import Path
+
+from fsm.git.program import GitFailed, finish, git, start
+
+_SIGNS = r"^(extensions\.partialclone|remote\..*\.(promisor|partialclonefilter))$"
+_FETCH = (  # as git does it: see "Using partial clone" in its manual
+    *("-c", "fetch.negotiationAlgorithm=noop", "fetch", "--no-tags", "--no-write-fetch-head"),
+    *("--recurse-submodules=no", "--filter=blob:none", "--stdin", "--"),
+)
+
+
+def _promisors(root: Path) -> list[str]:
+    """The remotes that owe this clone objects."""
+    found = finish(start(root, "config", "-z", "--get-regexp", _SIGNS), fine=(0, 1)).split("\0")[:-1]
+    settings = (setting.partition("\n") for setting in found)
+    names = (
+        value if key.startswith("extensions.") else key.removeprefix("remote.").rpartition(".")[0]
+        for key, _, value in settings
+        if value != "false"
+    )
+    return list(dict.fromkeys(names))
+
+
+def _missing(root: Path, trees: list[str]) -> list[str]:
+    arguments = ("--no-replace-objects", "rev-list", "--objects", "--quiet", "--missing=print", *trees, "--")
+    return [line[1:] for line in git(root, *arguments).split()]
+
+
+def fetch_missing(root: Path, *trees: str) -> None:
+    """Make every object of these trees local, for a repository that borrows objects and cannot fetch."""
+    wanted = list(filter(None, trees))
+    if not (wanted and (remotes := _promisors(root))):
+        return
+    git(root, "cat-file", "--batch-check", stdin="\n".join(wanted).encode())  # fetches the top folders
+    said = ""
+    for remote in remotes:
+        before = None
+        while (missing := _missing(root, wanted)) and missing != before:  # a folder that came shows more to fetch
+            before = missing
+            try:
+                git(root, *_FETCH, remote, stdin="\n".join(missing).encode())
+            except GitFailed as error:  # another remote may have them
+                said = f" {error}"
+        if not missing:
+            return
+    raise GitFailed(f"{root}: is a partial clone, and could not fetch what it lacks from {', '.join(remotes)}.{said}")
