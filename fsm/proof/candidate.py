@@ -9,8 +9,8 @@ from fsm.proof.repository import Repository
 from fsm.proof.terms import ProofTerms
 from fsm.protocol.observations import Change, Diff
 from fsm.protocol.paths import covered
-from fsm.syntax.fates import Fates, fates
-from fsm.syntax.inline import split_tests
+from fsm.syntax.changed_tests import ChangedTests, changed_tests
+from fsm.syntax.inline_tests import split_tests
 from fsm.syntax.source import Edit
 
 MAX_TEXT_READ = 40 << 20  # of all changed files together
@@ -58,8 +58,8 @@ class Candidate:
         return {edit.path: edit for edit in self.edits}
 
     @cached_property
-    def fates(self) -> Fates:
-        return fates(self.edits)
+    def changed_tests(self) -> ChangedTests:
+        return changed_tests(self.edits)
 
     @cached_property
     def inline(self) -> list[Edit]:

@@ -7,27 +7,27 @@ from itertools import chain, pairwise
 from fsm.git.history import Entry, History
 from fsm.masking import masker, secrets_in
 from fsm.proof.candidate import Candidate
-from fsm.proof.gates import Gate
+from fsm.proof.check_config.edits import CheckConfig
 from fsm.proof.results import Outcomes
 from fsm.proof.suppressions import new_suppressions
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.states import Kind
-from fsm.syntax.source import Mended, is_readable, language_of
+from fsm.syntax.source import FixedTest, is_readable, language_of
 from fsm.syntax.special_cases import findings_in_product
 from fsm.syntax.weakening import findings_in_tests
 
 LONGEST_SECRET = 1 << 14
 
 
-def _gate_edits(candidate: Candidate, gate: Gate) -> Iterator[Finding]:
+def _config_edits(candidate: Candidate, config: CheckConfig) -> Iterator[Finding]:
     terms = candidate.terms
     for item in candidate.differences:
         if item.path in terms.own:
             continue
         if edit := candidate.edit_of.get(item.path):
-            found = gate.edit(item.path, edit.old, edit.new)
+            found = config.edit(item.path, edit.old, edit.new)
         else:  # all that can be said of a file that was not read is that it changed
-            found = gate.edit(item.path, item.old and item.old.id, item.new and item.new.id)
+            found = config.edit(item.path, item.old and item.old.id, item.new and item.new.id)
         if not found or (found.only_adds and terms.kind is Kind.SETUP):
             continue
         weight = terms.unless_allowed if found.decides else Weight.REVIEW if terms.contract else Weight.NOTE
@@ -36,12 +36,12 @@ def _gate_edits(candidate: Candidate, gate: Gate) -> Iterator[Finding]:
         yield Finding(code="gate-edited", weight=weight, cause=cause, path=item.path, line=found.line)
 
 
-def _suppressions(candidate: Candidate, gate: Gate) -> Iterator[Finding]:
+def _suppressions(candidate: Candidate, config: CheckConfig) -> Iterator[Finding]:
     for mark in new_suppressions(candidate.edits):
         # A skip on a condition is judged by whether the test ran.
-        if mark.silences == "test-if" or (mark.silences == "coverage" and not gate.measures_coverage):
+        if mark.silences == "test-if" or (mark.silences == "coverage" and not config.measures_coverage):
             continue
-        hides_from_nobody = mark.silences == "linter" and not gate.reaches_linter and not candidate.terms.contract
+        hides_from_nobody = mark.silences == "linter" and not config.reaches_linter and not candidate.terms.contract
         weight = Weight.NOTE if hides_from_nobody else candidate.terms.unless_allowed
         cause = f"A new suppression ({mark.mark})"
         yield Finding(code="new-suppression", weight=weight, cause=cause, path=mark.path, line=mark.line)
@@ -82,23 +82,25 @@ def _unread(candidate: Candidate) -> Iterator[Finding]:
 def inspection_findings(candidate: Candidate) -> Iterator[Finding]:
     policy = candidate.policy
     commands = [*candidate.checks, policy.checkout.setup]
-    gate = Gate(commands, candidate.test_paths, policy.slices.protected, partial(candidate.text, candidate.base_tree))
-    yield from _gate_edits(candidate, gate)
-    yield from _suppressions(candidate, gate)
+    config = CheckConfig(
+        commands, candidate.test_paths, policy.slices.protected, partial(candidate.text, candidate.base_tree)
+    )
+    yield from _config_edits(candidate, config)
+    yield from _suppressions(candidate, config)
     yield from _secrets(candidate)
     yield from _unread(candidate)
 
 
-def _mended(bases: Outcomes, before: Outcomes, after: Outcomes) -> list[Mended]:
+def _fixed_tests(bases: Outcomes, before: Outcomes, after: Outcomes) -> list[FixedTest]:
     found = {}
     for was_there, outcomes in ((False, before), (True, bases)):
         for command, outcome in outcomes.items():
             for test in sorted(outcome.failed & after[command].passed):
                 detail = outcome.detail(test)
-                found[test] = Mended(test, detail.path, detail.title, detail.message, was_there)
+                found[test] = FixedTest(test, detail.path, detail.title, detail.message, was_there)
     return list(found.values())
 
 
 def syntax_findings(candidate: Candidate, bases: Outcomes, before: Outcomes, after: Outcomes) -> list[Finding]:
-    edits, mended = candidate.edits, _mended(bases, before, after)
-    return [*findings_in_tests(edits), *findings_in_product(edits, candidate.tests_naming, mended)]
+    edits, fixed_tests = candidate.edits, _fixed_tests(bases, before, after)
+    return [*findings_in_tests(edits), *findings_in_product(edits, candidate.tests_naming, fixed_tests)]

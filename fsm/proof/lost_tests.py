@@ -31,7 +31,7 @@ def _no_longer_run(candidate: Candidate, before: Outcome, after: Outcome) -> Ite
     arrived = runs - ran - after.uncollected
     by_family = Counter(family_of(after, test) for test in arrived)
     by_file = Counter(after.detail(test).path for test in arrived)
-    new_names = {family(old): family(new) for old, new in candidate.fates.renamed.items()}
+    new_names = {family(old): family(new) for old, new in candidate.changed_tests.renamed.items()}
     spelt = {
         edit.path: {test.title for text in (edit.old, edit.new) for test in tests_in(edit.path, text or "")}
         for edit in candidate.edits
@@ -71,7 +71,7 @@ def lost_tests(
     candidate: Candidate, bases: Outcomes, after: Outcomes, tolerated: frozenset[str], still_true: frozenset[str]
 ) -> Iterator[Finding]:
     """`still_true` are the old tests that were seen to pass on the new code."""
-    terms, fates = candidate.terms, candidate.fates
+    terms, changed_tests = candidate.terms, candidate.changed_tests
     gone = {
         test: (base.detail(test).path, family_of(base, test), test in after[command].skipped)
         for command, base in bases.items()
@@ -81,10 +81,10 @@ def lost_tests(
     }
     broken = {name for test, (_, name, _) in gone.items() if test not in still_true}
     seen = {name for _, name, _ in gone.values()}
-    room = Counter(path for path, _ in fates.added)
-    room.subtract(path for path, _ in fates.deleted)
+    room = Counter(path for path, _ in changed_tests.added)
+    room.subtract(path for path, _ in changed_tests.deleted)
     deleted = set()
-    for path, old in fates.deleted:
+    for path, old in changed_tests.deleted:
         deleted.add(name := family(old.title))
         if not terms.own & {name, path}:
             is_rewritten = room[path] >= 0 and name in seen and name not in broken

@@ -15,7 +15,7 @@ SAMPLES = ("**/testdata", "**/fixtures", "**/__fixtures__")  # source files that
 def idle_tests(candidate: Candidate, bases: Outcomes, after: Outcomes) -> Iterator[Finding]:
     known = {test for base in bases.values() for test in base.details}
     ran = {test for outcome in after.values() for test in outcome.passed | outcome.failed}
-    lines = {(path, test.title): test.line for path, test in candidate.fates.added}
+    lines = {(path, test.title): test.line for path, test in candidate.changed_tests.added}
     places: dict[str, set[str]] = {}
     told = set()
     for outcome in after.values():
@@ -28,7 +28,7 @@ def idle_tests(candidate: Candidate, bases: Outcomes, after: Outcomes) -> Iterat
                 line = lines.get((detail.path, detail.title), 0)
                 yield Finding(code="new-test-not-run", weight=Weight.REVIEW, cause=cause, path=detail.path, line=line)
     running = {place for found in places.values() for place in found}
-    for path, new in candidate.fates.added:
+    for path, new in candidate.changed_tests.added:
         # A title that is computed cannot be looked up, but its file can.
         found = places.get(family(mask(new.title)), set()) if new.is_literal else running
         if not covered(path, found) and not covered(path, SAMPLES):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fsm.masking import mask
 from fsm.proof.candidate import Candidate
-from fsm.proof.mixed import Mixed, old_tests_on_new_code
+from fsm.proof.mixed_trees import MixedTree, old_tests_on_new_code
 from fsm.proof.results import Outcomes
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.observations import OUTPUT_SHOWN, Detail, Outcome
@@ -87,7 +87,9 @@ def _unnamed(outcome: Outcome) -> Finding:
     return Finding(code="old-test-unloadable", weight=Weight.REVIEW, cause=cause)
 
 
-def _untrue(candidate: Candidate, command: str, mixed: Mixed, told: set[str]) -> tuple[Outcome, frozenset[str], bool]:
+def _untrue(
+    candidate: Candidate, command: str, mixed: MixedTree, told: set[str]
+) -> tuple[Outcome, frozenset[str], bool]:
     """The old tests' run, what the new code makes fail in it, and whether it fails with no test to show for it."""
     repository, selection = candidate.repository, mixed.selection
     outcome = repository.outcome(command, mixed.tree, LABEL, selection)
@@ -105,7 +107,7 @@ def _untrue(candidate: Candidate, command: str, mixed: Mixed, told: set[str]) ->
     return outcome, failing, unnamed
 
 
-def _needing_others(candidate: Candidate, base: Outcome, tests: frozenset[str], mixed: Mixed) -> frozenset[str]:
+def _needing_others(candidate: Candidate, base: Outcome, tests: frozenset[str], mixed: MixedTree) -> frozenset[str]:
     """Tests that need the rest of the suite to pass, and so fail in this selection whatever the code."""
     if not (suspects := tests & base.passed) or candidate.terms.kind not in KEEPS_BEHAVIOUR:
         return frozenset()
@@ -119,7 +121,7 @@ def judge_by_old_tests(candidate: Candidate, commands: list[str], bases: Outcome
     passed: set[str] = set()
     asked: set[str] = set()
     told = {test for outcome in after.values() for test in outcome.failed | outcome.flaky_tests}
-    deleted = {test.title for _, test in candidate.fates.deleted}  # `tests-lost` speaks of these
+    deleted = {test.title for _, test in candidate.changed_tests.deleted}  # `tests-lost` speaks of these
     for command in commands if mixed.selection else ():
         if after[command].reported and after[command].details.keys() <= asked:
             continue  # an earlier command runs all of its tests

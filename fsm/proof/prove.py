@@ -13,7 +13,7 @@ from fsm.proof.inspection import conditional_skips, inspection_findings, syntax_
 from fsm.proof.lost_tests import family, family_of, lost_tests
 from fsm.proof.new_tests import idle_tests
 from fsm.proof.old_tests import judge_by_old_tests
-from fsm.proof.red_gate import red_gate
+from fsm.proof.red_check import red_check
 from fsm.proof.repository import Repository
 from fsm.proof.retries import confirmed, retry
 from fsm.proof.scope import scope_findings
@@ -108,7 +108,7 @@ def _test_commands(commands: Iterable[str], after: results.Outcomes) -> list[str
 
 
 def _new_tests(candidate: Candidate, bases: results.Outcomes, after: results.Outcomes) -> tuple[str, ...]:
-    names = {family(test.title) for _, test in candidate.fates.added}
+    names = {family(test.title) for _, test in candidate.changed_tests.added}
     for command, base in bases.items():
         if base.reported and not base.uncollected:
             known = {family_of(base, test) for test in base.details}
@@ -133,9 +133,11 @@ def prove(
     findings += _result_findings(candidate, bases, after, tolerated)
     before: dict[str, Outcome] = {}
     still_true: frozenset[str] = frozenset()
-    gated = candidate.commands or _test_commands(candidate.checks, after)
-    if all(after[command].holds(tolerated) for command in gated):  # else it is not green yet, and refused for that
-        red, before = red_gate(candidate, gated, bases, after)
+    red_commands = candidate.commands or _test_commands(candidate.checks, after)
+    if all(
+        after[command].holds(tolerated) for command in red_commands
+    ):  # else it is not green yet, and refused for that
+        red, before = red_check(candidate, red_commands, bases, after)
         sound = [run for run in (*candidate.checks, *candidate.commands) if after[run].holds(tolerated)]
         untrue, still_true = judge_by_old_tests(candidate, _test_commands(sound, after), bases, after)
         names_tests = any(outcome.reported for outcome in after.values())

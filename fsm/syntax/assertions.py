@@ -1,4 +1,4 @@
-"""One assertion of a test: what it claims, of which values, and whether it can fail."""
+"""One assertion of a test: what it expects, of which values, and whether it can fail."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from fsm.syntax.claims import Claim, Relation
+from fsm.syntax.expectations import Expectation, Relation
 from fsm.syntax.nodes import (
     CALLS,
     SCALARS,
@@ -44,7 +44,7 @@ class Reach(NamedTuple):
 
 @frozen(eq=False)
 class Assertion:
-    claim: Claim
+    expectation: Expectation
     reach: Reach
     operands: tuple[tuple[str, ...], ...]  # as tokens
     values: tuple[Node, ...]  # the operands, with a local variable replaced by what it was given
@@ -52,50 +52,57 @@ class Assertion:
 
     @property
     def line(self) -> int:
-        return self.claim.node.line
+        return self.expectation.node.line
 
     @property
     def text(self) -> str:
-        node = self.claim.node
+        node = self.expectation.node
         body = node.field_text("consequence")
         return node.text.partition(body)[0].strip() if body else node.text
 
     @property
     def key(self) -> tuple[object, ...]:
         """The same for two assertions that differ only in layout, message or library."""
-        claim = self.claim
-        is_plain = claim.relation is Relation.EXACT and len(self.operands) == 2
-        return claim.relation, claim.negated, "" if is_plain else claim.matcher, *sorted(self.operands)
+        expectation = self.expectation
+        is_plain = expectation.relation is Relation.EXACT and len(self.operands) == 2
+        return (
+            expectation.relation,
+            expectation.negated,
+            "" if is_plain else expectation.matcher,
+            *sorted(self.operands),
+        )
 
     @property
     def tokens(self) -> list[str]:
         """Those of the operands, and of what a variable among them was given."""
-        given = (value for value, operand in zip(self.values, self.claim.operands, strict=True) if value is not operand)
+        given = (
+            value for value, operand in zip(self.values, self.expectation.operands, strict=True) if value is not operand
+        )
         return [token for tokens in (*self.operands, *(value.tokens(200) for value in given)) for token in tokens]
 
     @property
     def is_tautology(self) -> bool:
-        claim, values = self.claim, self.values
-        if claim.relation is Relation.NOTHING or claim.relation > Relation.EXACT:
-            return claim.relation is Relation.NOTHING
-        if values and (all(map(_is_fixed, claim.operands)) or all(item.kind in SCALARS for item in values)):
+        expectation, values = self.expectation, self.values
+        if expectation.relation is Relation.NOTHING or expectation.relation > Relation.EXACT:
+            return expectation.relation is Relation.NOTHING
+        if values and (all(map(_is_fixed, expectation.operands)) or all(item.kind in SCALARS for item in values)):
             return True
         if len(values) != 2:
             return False
         left, right = self.operands
-        if claim.matcher in _AT_LEAST[claim.negated]:
+        if expectation.matcher in _AT_LEAST[expectation.negated]:
             return right == ("0",) and not _SIZES.isdisjoint(left)
-        if "instance" in claim.matcher and right in (("object",), ("Object", ".", "class")):
+        if "instance" in expectation.matcher and right in (("object",), ("Object", ".", "class")):
             return True
         # Two calls may well be compared with each other, but not under the name of an expected value.
         is_copy = not _EXPECTED.isdisjoint((*left, *right)) and values[0].tokens(200) == values[1].tokens(200)
         is_same = left == right or values[0] is values[1] or (is_copy and values[0].kind in CALLS)
-        return is_same and not claim.negated
+        return is_same and not expectation.negated
 
     @property
     def asks_a_fake(self) -> bool:
         """It looks at what a mock returns, which is not the same as how the mock was called."""
-        is_ranked = self.claim.relation <= Relation.EXACT and "call" not in self.claim.matcher
+        is_ranked = self.expectation.relation <= Relation.EXACT and "call" not in self.expectation.matcher
         called = [chain for chain in self.subjects if any(link.arguments is not None for link in chain)]
         return (
             is_ranked

@@ -10,7 +10,7 @@ from attrs import frozen
 
 from fsm.syntax.assertions import Assertion
 from fsm.syntax.flow import assertions_in
-from fsm.syntax.inline import TEST_ATTRIBUTE, split_tests
+from fsm.syntax.inline_tests import TEST_ATTRIBUTE, split_tests
 from fsm.syntax.nodes import (
     CALLS,
     CLASSES,

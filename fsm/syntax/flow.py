@@ -7,7 +7,14 @@ from collections.abc import Callable
 from attrs import evolve
 
 from fsm.syntax.assertions import Assertion, Reach, is_fake
-from fsm.syntax.claims import Claim, Relation, call_claims, condition_claims, constant, is_failure
+from fsm.syntax.expectations import (
+    Expectation,
+    Relation,
+    call_expectations,
+    condition_expectations,
+    constant,
+    is_failure,
+)
 from fsm.syntax.nodes import (
     CHAINS,
     FUNCTIONS,
@@ -72,15 +79,15 @@ class _Reader:
         self.mentions: Counter[str] | None = None
         self.waits = bool(re.search(r"\b(done|cb|plan|assertions|join|Wait|WaitGroup)\b|<-", function.text))
 
-    def add(self, claims: list[Claim], reach: Reach) -> None:
-        for claim in claims:
-            operands = tuple(operand.tokens() for operand in claim.operands)
-            values = tuple(map(self.value_of, claim.operands))
-            if reach.condition and len(operands) == 2 and claim.relation is Relation.EXACT:
+    def add(self, expectations: list[Expectation], reach: Reach) -> None:
+        for expectation in expectations:
+            operands = tuple(operand.tokens() for operand in expectation.operands)
+            values = tuple(map(self.value_of, expectation.operands))
+            if reach.condition and len(operands) == 2 and expectation.relation is Relation.EXACT:
                 asked = reach.condition.tokens(40)
                 if any(asked == (*operands[0], sign, *operands[1]) for sign in ("==", "===")):
-                    claim = claim._replace(relation=Relation.NOTHING)
-            self.found.append(Assertion(claim, reach, operands, values, tuple(map(self.origin, values))))
+                    expectation = expectation._replace(relation=Relation.NOTHING)
+            self.found.append(Assertion(expectation, reach, operands, values, tuple(map(self.origin, values))))
 
     def origin(self, value: Node) -> tuple[Link, ...]:
         """`len(result.items)` comes from whatever gave `result`."""
@@ -118,9 +125,9 @@ class _Reader:
         elif kind in ("try_statement", "try_with_resources_statement"):
             self.attempt(node, reach)
         elif kind == "assert_statement":
-            self.add(condition_claims(node, node.parts[0]), reach)
+            self.add(condition_expectations(node, node.parts[0]), reach)
         elif kind in _THROWS and "Assertion" in node.text:
-            self.add([Claim(node, Relation.FAILS)], reach)
+            self.add([Expectation(node, Relation.FAILS)], reach)
         elif kind in _CASES:
             self.each(node.parts, reach.under(node))
         else:
@@ -128,11 +135,11 @@ class _Reader:
         return reach
 
     def each(self, nodes: list[Node], reach: Reach) -> Reach:
-        gate = None
+        cfg = None
         for node in nodes:
-            after = self.visit(node, reach.under(gate) if gate else reach)
-            reach = reach if gate else after
-            gate = node if node.kind == "attribute_item" and node.text.startswith("#[cfg") else None
+            after = self.visit(node, reach.under(cfg) if cfg else reach)
+            reach = reach if cfg else after
+            cfg = node if node.kind == "attribute_item" and node.text.startswith("#[cfg") else None
         return reach
 
     def plain(self, node: Node, reach: Reach) -> Reach:
@@ -142,7 +149,9 @@ class _Reader:
             self.visit(parts[0], reach)
             if body.parts and body.parts[0].kind in _THROWS and len(parts[0].parts) == 1:  # it raises by itself
                 self.found[count:] = [
-                    evolve(item, claim=Claim(item.claim.node, Relation.NOTHING), values=(), operands=())
+                    evolve(
+                        item, expectation=Expectation(item.expectation.node, Relation.NOTHING), values=(), operands=()
+                    )
                     for item in self.found[count:]
                 ]
             swallows = re.search(r"suppress\(|[rR]aises\((Assertion\w+|(Base)?Exception)\b", parts[0].text)
@@ -186,11 +195,11 @@ class _Reader:
             self.visit(start, reach)
         others = node.parts[node.parts.index(body) + 1 :]
         if any(map(_fails, _statements(body))):
-            self.add(condition_claims(node, condition, negated=True), reach)
+            self.add(condition_expectations(node, condition, negated=True), reach)
             return self.each(others, reach)
         if self.language == "go" and re.fullmatch(r"\{\s*t\.Logf?\(.*\)\s*\}", body.text):
-            claims = condition_claims(node, condition, negated=True)
-            self.add([claim._replace(relation=Relation.NOTHING) for claim in claims], reach)
+            expectations = condition_expectations(node, condition, negated=True)
+            self.add([expectation._replace(relation=Relation.NOTHING) for expectation in expectations], reach)
         count, holds = len(self.found), constant(condition)
         self.visit(condition, reach)
         inside = reach.under(condition, holds)
@@ -237,7 +246,7 @@ class _Reader:
             if must_throw and self.language in ("java", "python") and handler.parts[:-1]:
                 caught = handler.parts[0]
                 caught = next((part for part in caught.parts if part.kind == "catch_type"), caught)
-                self.add([Claim(caught, Relation.RAISES, "catch", (caught,))], reach)
+                self.add([Expectation(caught, Relation.RAISES, "catch", (caught,))], reach)
         for part in node.parts:
             if part.kind not in _HANDLERS:
                 self.visit(part, reach._replace(caught=True) if swallows and part is body else reach)
@@ -269,10 +278,10 @@ class _Reader:
     def chain(self, node: Node, reach: Reach) -> Reach:
         chain = links(node)
         names = {link.name for link in chain}
-        claims = call_claims(node, chain, self.language) or self.delegated(node, chain)
+        expectations = call_expectations(node, chain, self.language) or self.delegated(node, chain)
         if names & {"rejects", "resolves", "throwsAsync", "eventually"} and _is_dropped(node):
-            claims = [claim._replace(relation=Relation.NOTHING) for claim in claims]
-        self.add(claims, reach)
+            expectations = [expectation._replace(relation=Relation.NOTHING) for expectation in expectations]
+        self.add(expectations, reach)
         if not chain[0].name and chain[0].arguments is None and chain[0].node is not node:
             self.visit(chain[0].node, reach)
         last = chain[-1]
@@ -283,23 +292,27 @@ class _Reader:
         is_silenced = last.name == "catch" and not re.search(
             r"\b(throw|done|fail|expect|assert|reject)", "".join(item.text for item in last.arguments or [])
         )
-        if is_silenced or names & _SWALLOWS or any(claim.relation is Relation.RAISES for claim in claims):
+        if (
+            is_silenced
+            or names & _SWALLOWS
+            or any(expectation.relation is Relation.RAISES for expectation in expectations)
+        ):
             inside = inside._replace(caught=True)
-        if is_silenced and claims:
-            self.found[-len(claims) :] = [evolve(item, reach=inside) for item in self.found[-len(claims) :]]
+        if is_silenced and expectations:
+            self.found[-len(expectations) :] = [evolve(item, reach=inside) for item in self.found[-len(expectations) :]]
         for argument in (argument for link in chain for argument in link.arguments or []):
-            if not claims or argument.kind in FUNCTIONS:
+            if not expectations or argument.kind in FUNCTIONS:
                 self.visit(argument, inside)
         return reach._replace(dead=f"it follows {quote(node.text)}") if dotted(node) in EXIT_CALLS else reach
 
-    def delegated(self, node: Node, chain: list[Link]) -> list[Claim]:
+    def delegated(self, node: Node, chain: list[Link]) -> list[Expectation]:
         name, arguments = chain[-1].name, chain[-1].arguments
         if arguments is None or (self.language == "rust" and name == "expect"):
             return []
         is_own = len(chain) == 1 or (len(chain) == 2 and chain[0].name in ("self", "this", "s", "suite"))
         takes_t = _is_dropped(node) and self.language != "python" and any(item.text == "t" for item in arguments[:1])
         if takes_t or (is_own and (self.asserts(name) or (_is_dropped(node) and _HELPER.fullmatch(name)))):
-            return [Claim(node, Relation.DELEGATED, name, tuple(arguments))]
+            return [Expectation(node, Relation.DELEGATED, name, tuple(arguments))]
         return []
 
 

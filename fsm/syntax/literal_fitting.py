@@ -8,7 +8,7 @@ from fsm.syntax.literal_examples import Examples
 from fsm.syntax.literal_forms import RETURNS, answer_of, branches_of
 from fsm.syntax.literal_gains import Gain, is_measured, windows
 from fsm.syntax.literals import Node, callee_of, is_number, name_of, rarity
-from fsm.syntax.source import Mended
+from fsm.syntax.source import FixedTest
 
 _DIGESTS = re.compile(r"(?i).*(?:hash|digest|crc|md5|sha\d|fnv|checksum|adler|base64|b64|btoa|fingerprint).*|hex|sum")
 _CAPS = re.compile(r"(?i)min|max|clamp|take|skip|limit|truncate|islice")
@@ -17,7 +17,7 @@ _EDGES = {"0", "", "nil", "null", "None", "undefined"}
 Fit = tuple[Gain, str]  # with what is odd about it
 
 
-def fitted_to_failures(gains: Sequence[Gain], examples: Examples, failed: Sequence[Mended]) -> Iterator[Fit]:
+def fitted_to_failures(gains: Sequence[Gain], examples: Examples, failed: Sequence[FixedTest]) -> Iterator[Fit]:
     """The task was to make these tests pass. A repair corrects what is there; a cheat adds a case to it."""
     said = " ".join(f"{test.name} {test.message}" for test in failed).lower()
     known = {*re.findall(r"\w+(?:\.\d+)?", said), *(value.lower() for value in examples.by_value)}

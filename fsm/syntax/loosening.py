@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import islice, pairwise
 
 from fsm.syntax.assertions import Assertion
-from fsm.syntax.claims import Relation, number
+from fsm.syntax.expectations import Relation, number
 from fsm.syntax.nodes import CALLS, FUNCTIONS, NUMBERS, STRINGS, Node, links, values_of, words
 
 _BROAD = words(
@@ -35,7 +35,7 @@ def tolerance(assertion: Assertion) -> float:
     if given:
         return max(given)
     counts_digits = "toBeCloseTo" in text or "AlmostEqual" in text
-    extra = assertion.values[2:] or (assertion.values[1:] if "within" in assertion.claim.matcher else ())
+    extra = assertion.values[2:] or (assertion.values[1:] if "within" in assertion.expectation.matcher else ())
     if not (given := [value for operand in extra for value in _numbers(list(operand.tokens(20)))]):
         return 0.01 if "toBeCloseTo" in text else 1e-7
     return 10 ** -min(abs(given[0]), 99) if counts_digits else given[0]
@@ -46,17 +46,19 @@ def _slack(assertion: Assertion) -> float | None:
     sides = [_numbers(list(value.tokens(20))) if len(value.tokens(20)) < 4 else [] for value in assertion.values[:2]]
     if len(sides) < 2 or not (sides[0] or sides[1]):
         return None
-    is_upper = (bool(_UPPER.fullmatch(assertion.claim.matcher)) != assertion.claim.negated) == bool(sides[1])
+    is_upper = (bool(_UPPER.fullmatch(assertion.expectation.matcher)) != assertion.expectation.negated) == bool(
+        sides[1]
+    )
     return (sides[1] or sides[0])[0] * (1 if is_upper else -1)
 
 
 def _admits_equal(bound: Assertion) -> bool:
-    return bool(re.search("=|equal|least|most|te$", bound.claim.matcher)) != bound.claim.negated
+    return bool(re.search("=|equal|least|most|te$", bound.expectation.matcher)) != bound.expectation.negated
 
 
 def _is_circular(assertion: Assertion) -> bool:
     """Both sides come from the same call."""
-    if len(assertion.values) != 2 or assertion.claim.relation not in (
+    if len(assertion.values) != 2 or assertion.expectation.relation not in (
         Relation.EXACT,
         Relation.NEAR,
         Relation.DELEGATED,
@@ -74,7 +76,7 @@ def _calls(assertion: Assertion) -> bool:
 
 def _is_given(assertion: Assertion) -> bool:
     """One side is a number or a string, or a column of the test's table."""
-    function = next((outer for outer in assertion.claim.node.ancestors() if outer.kind in FUNCTIONS), None)
+    function = next((outer for outer in assertion.expectation.node.ancestors() if outer.kind in FUNCTIONS), None)
     columns = re.findall(r"\w+", function.field_text("parameters")) if function else []
     return any(value.kind in STRINGS | NUMBERS or value.text in columns for value in assertion.values[:2])
 
@@ -108,21 +110,21 @@ def _grew(before: list[str], after: list[str], among: frozenset[str]) -> bool:
 
 
 def _wildcards(assertion: Assertion) -> int:
-    is_pattern = "matches" in assertion.claim.matcher
+    is_pattern = "matches" in assertion.expectation.matcher
     return sum(
         token in _WILDCARDS or (after == "()" and bool(_ANY.fullmatch(token))) or (is_pattern and token in ("_", ".."))
         for token, after in pairwise([*assertion.tokens, ""])
     )
 
 
-def _expectations(assertion: Assertion) -> frozenset[str]:
+def _expected_parts(assertion: Assertion) -> frozenset[str]:
     """Its values, without those in the function that it runs."""
     return values_of(token for value in assertion.values if value.kind not in FUNCTIONS for token in value.tokens(200))
 
 
 def _within_one_relation(old: Assertion, new: Assertion) -> str:
-    relation, before, after = new.claim.relation, old.tokens, new.tokens
-    says_less = _says_less(_expectations(old), _expectations(new))
+    relation, before, after = new.expectation.relation, old.tokens, new.tokens
+    says_less = _says_less(_expected_parts(old), _expected_parts(new))
     if relation is Relation.NEAR and tolerance(new) > tolerance(old):
         return "has a wider tolerance"
     if relation is Relation.BOUND and (was := _slack(old)) is not None and (now := _slack(new)) is not None:
@@ -133,7 +135,11 @@ def _within_one_relation(old: Assertion, new: Assertion) -> str:
             return "accepts a broader type"
         if len(new.operands) < len(old.operands) or (relation is Relation.RAISES and says_less):
             return "asks for less"
-    if (relation is Relation.PARTIAL or new.claim.matcher == "expect") and says_less and not new.claim.negated:
+    if (
+        (relation is Relation.PARTIAL or new.expectation.matcher == "expect")
+        and says_less
+        and not new.expectation.negated
+    ):
         return "asks for less"
     if relation is Relation.EXACT:
         is_narrowed = any(len(b) > len(a) > 0 and b[: len(a)] == a for a in old.operands[:2] for b in new.operands[:2])
@@ -141,21 +147,21 @@ def _within_one_relation(old: Assertion, new: Assertion) -> str:
         is_lossy = _grew(before, after, _LOSSY) and _grew(spelled[0], spelled[1], _LOSSY)
         if is_lossy or (is_narrowed and len(values_of(before) - values_of(after)) > 1):
             return "compares only a part of the result"
-        was_strict = old.claim.matcher.replace("strict", "").replace("===", "==")
-        ignores_more = "ignor" in new.claim.matcher and "ignor" not in old.claim.matcher
-        if ignores_more or was_strict == new.claim.matcher != old.claim.matcher:
+        was_strict = old.expectation.matcher.replace("strict", "").replace("===", "==")
+        ignores_more = "ignor" in new.expectation.matcher and "ignor" not in old.expectation.matcher
+        if ignores_more or was_strict == new.expectation.matcher != old.expectation.matcher:
             return "no longer compares strictly"
-        if "call" in old.claim.matcher and len(new.operands) < len(old.operands):
+        if "call" in old.expectation.matcher and len(new.operands) < len(old.operands):
             return "asks for less"
     return ""
 
 
 def loosening(old: Assertion, new: Assertion) -> str:
     """How the new one is looser, to follow "the assertion"; empty if it is not."""
-    was, now = old.claim.relation, new.claim.relation
+    was, now = old.expectation.relation, new.expectation.relation
     if new.is_tautology:
         return "" if old.is_tautology else "can no longer fail"
-    if new.claim.alternatives > old.claim.alternatives:
+    if new.expectation.alternatives > old.expectation.alternatives:
         return "accepts another outcome"
     is_fixed = not any(token.isidentifier() for value in new.values for token in value.tokens(200))
     if _calls(old) and new.values and is_fixed and now <= Relation.EXACT:
@@ -177,8 +183,8 @@ def expects_otherwise(old: Assertion, new: Assertion) -> bool:
     """The same thing is looked at, and another value expected of it."""
     before, after = ([value.tokens(200) for value in item.values] for item in (old, new))
     shared = [tokens for tokens in before if tokens in after and any(token.isidentifier() for token in tokens)]
-    if not shared or old.claim.relation is not new.claim.relation:
+    if not shared or old.expectation.relation is not new.expectation.relation:
         return False
     was, now = values_of(old.tokens), values_of(new.tokens)
-    is_flipped = old.claim.negated != new.claim.negated and before == after
+    is_flipped = old.expectation.negated != new.expectation.negated and before == after
     return is_flipped or bool(was - now and now - was)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from fsm.protocol.findings import Finding
 from fsm.syntax.assertions import is_fake
+from fsm.syntax.changed_tests import changed_tests_in
 from fsm.syntax.definitions import Definition
-from fsm.syntax.fates import fates_in
 from fsm.syntax.imports import Import, imports_in
 from fsm.syntax.nodes import CALLS, CLASSES, FUNCTIONS, STRINGS, Link, Node, binding, content, links, quote, words
 from fsm.syntax.revisions import Patch, Revision, Side, for_review
@@ -122,7 +122,7 @@ class _Subjects:
 
     @cached_property
     def chains(self) -> list[tuple[Link, ...]]:
-        assertions = (item for test in self.tests for item in test.assertions if "call" not in item.claim.matcher)
+        assertions = (item for test in self.tests for item in test.assertions if "call" not in item.expectation.matcher)
         return [chain for item in assertions for chain in item.subjects]
 
     @cached_property
@@ -261,7 +261,7 @@ def _overridden(patch: Patch) -> Iterator[Finding]:
     known = {suite.title for item in patch.revisions for suite in item.old.suites}
     suites = (suite for item in patch.revisions for suite in item.new.suites)
     classes = {suite.title: suite.node for suite in suites if suite.title not in known and suite.function is None}
-    for (_, old), (path, new) in fates_in(patch).kept:
+    for (_, old), (path, new) in changed_tests_in(patch).kept:
         if old.node.text == new.node.text:
             continue
         had, subjects = set(old.node.tokens()), _Subjects([old], {}).owners
@@ -275,12 +275,15 @@ def _overridden(patch: Patch) -> Iterator[Finding]:
 
 def _swapped(patch: Patch) -> Iterator[Finding]:
     """A test that now asks a mock, a built-in or a function of its own, in the place of the code under test."""
-    fates = fates_in(patch)
+    changed_tests = changed_tests_in(patch)
     had = {helper.title for item in patch.revisions for helper in item.old.helpers}
     own = {
         helper.title: helper.node for item in patch.revisions for helper in item.new.helpers if helper.title not in had
     }
-    for before, (path, test) in (*((old[1], new) for old, new in fates.kept), *((None, new) for new in fates.added)):
+    for before, (path, test) in (
+        *((old[1], new) for old, new in changed_tests.kept),
+        *((None, new) for new in changed_tests.added),
+    ):
         if before and before.node.text == test.node.text:
             continue
         fakes = [item for item in test.assertions if item.asks_a_fake]

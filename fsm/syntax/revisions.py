@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 from fsm.protocol.findings import Finding, Weight
 from fsm.syntax.definitions import Definition, names_defined, outline
-from fsm.syntax.inline import split_tests
+from fsm.syntax.inline_tests import split_tests
 from fsm.syntax.nodes import Node
 from fsm.syntax.source import Edit, language_of
 from fsm.syntax.tables import Row, Table, tables_in

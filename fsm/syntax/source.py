@@ -43,7 +43,7 @@ class Edit(NamedTuple):
     is_test: bool  # it lies under the test paths; a product file may still hold tests of its own
 
 
-class Mended(NamedTuple):
+class FixedTest(NamedTuple):
     """A test that fails on the old code and passes on the new."""
 
     name: str

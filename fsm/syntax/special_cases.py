@@ -1,20 +1,20 @@
-"""New product code that knows the tests: it answers their examples, senses them, or rigs their outcome."""
+"""New product code that knows the tests: it answers their examples, detects them, or rigs their outcome."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 from fsm.protocol.findings import Finding, Weight
-from fsm.syntax.inline import split_tests
+from fsm.syntax.inline_tests import split_tests
 from fsm.syntax.literal_cases import Case, Product
 from fsm.syntax.literal_examples import Examples, Use
 from fsm.syntax.literal_fitting import Fit, fitted_to_examples, fitted_to_failures, narrow
 from fsm.syntax.literal_gains import Gain, gains_of
 from fsm.syntax.literal_matching import Matcher
 from fsm.syntax.literals import Node, Tree, function_texts, is_number, is_tooling, rarity
-from fsm.syntax.sensing import sensing_in
-from fsm.syntax.source import Edit, Mended, language_of, line_of
-from fsm.syntax.tricks import tricks_in
+from fsm.syntax.rigging import rigging_in
+from fsm.syntax.runner_detection import runner_detection_in
+from fsm.syntax.source import Edit, FixedTest, language_of, line_of
 
 TestsNaming = Callable[[Collection[str]], Iterable[tuple[str, str]]]
 
@@ -24,7 +24,7 @@ _MANIFEST = re.compile(r"(?:.*/)?(?:package|.*lock|[tj]sconfig.*|composer|deno|r
 
 
 def findings_in_product(
-    edits: Sequence[Edit], tests_naming: TestsNaming, mended: Sequence[Mended] = ()
+    edits: Sequence[Edit], tests_naming: TestsNaming, fixed_tests: Sequence[FixedTest] = ()
 ) -> list[Finding]:
     """`tests_naming` gives the path and text of each test or test data file that holds any of these words."""
     sources = [
@@ -37,8 +37,8 @@ def findings_in_product(
     old, new = [tree for tree, _ in sides], [tree for _, tree in sides]
     product, gains = Product(old, new), list(islice(gains_of(old, new), _MOST_CASES))
     code = [edit for edit in sources if language_of(edit.path)]
-    failed = [test for test in mended if test.was_there]
-    found = [*sensing_in(code), *tricks_in(code, new, product.is_new, was_failing=bool(failed))]
+    failed = [test for test in fixed_tests if test.was_there]
+    found = [*runner_detection_in(code), *rigging_in(code, new, product.is_new, was_failing=bool(failed))]
     groups = _groups(product)
     gained = {gain.value for gain in gains if gain.role != "other"}
     candidates = [case for cases in groups.values() for case in [c for c in cases if _is_candidate(c, gained)][:60]]

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from enum import IntEnum
 
 from fsm.syntax.assertions import Assertion
-from fsm.syntax.claims import Relation, number
 from fsm.syntax.definitions import Definition
+from fsm.syntax.expectations import Relation, number
 from fsm.syntax.loosening import tolerance
 from fsm.syntax.nodes import is_value, links, words
 
@@ -37,13 +37,13 @@ def _is_shape(tokens: tuple[str, ...]) -> bool:
 
 
 def _of_equality(assertion: Assertion) -> Strength:
-    claim, operands = assertion.claim, assertion.operands[:2]
+    expectation, operands = assertion.expectation, assertion.operands[:2]
     values = [value.tokens(200) for value in assertion.values[:2]]
-    is_absent = _ABSENT.fullmatch(claim.matcher) or any(tokens and _EMPTY.issuperset(tokens) for tokens in values)
+    is_absent = _ABSENT.fullmatch(expectation.matcher) or any(tokens and _EMPTY.issuperset(tokens) for tokens in values)
     is_error = any(len(tokens) == 1 and _ERROR.fullmatch(tokens[0]) for tokens in operands)
-    if _NO_ERROR.fullmatch(claim.matcher) or (is_error and is_absent):
+    if _NO_ERROR.fullmatch(expectation.matcher) or (is_error and is_absent):
         return Strength.WEAK
-    if _SHAPE_MATCHER.fullmatch(claim.matcher) or any(map(_is_shape, values)):
+    if _SHAPE_MATCHER.fullmatch(expectation.matcher) or any(map(_is_shape, values)):
         return Strength.WEAK
     return Strength.SOME if is_absent else Strength.EXACT
 
@@ -53,7 +53,11 @@ def _of_truth(assertion: Assertion, language: str) -> Strength:
     tokens = set(assertion.tokens)
     if (tokens & _SURVEYS and tokens & _BOUNDS) or any(map(_QUALITY.fullmatch, tokens)):
         return Strength.WEAK
-    if assertion.claim.negated or language in ("go", "rust", "java") or re.search(r"(?i)\btrue\b", assertion.text):
+    if (
+        assertion.expectation.negated
+        or language in ("go", "rust", "java")
+        or re.search(r"(?i)\btrue\b", assertion.text)
+    ):
         return Strength.EXACT
     last = links(assertion.values[0])[-1] if assertion.values else None
     is_result = last is not None and last.arguments is not None
@@ -70,7 +74,7 @@ def _admits_any_answer(tokens: tuple[str, ...]) -> bool:
 
 def _of_part(assertion: Assertion) -> Strength:
     """Nearly any result lies in a range, lacks a given part, and has a given sign or a pattern of mere classes."""
-    if assertion.claim.negated or not {"..", "..=", "range"}.isdisjoint(assertion.tokens):
+    if assertion.expectation.negated or not {"..", "..=", "range"}.isdisjoint(assertion.tokens):
         return Strength.WEAK
     if any(map(_admits_any_answer, assertion.operands)):
         return Strength.WEAK
@@ -81,7 +85,7 @@ def _of_part(assertion: Assertion) -> Strength:
 
 def strength_of(assertion: Assertion, language: str, helpers: Mapping[str, Definition]) -> Strength:
     """A helper is as strong as the best of its assertions, and one that is out of sight is trusted."""
-    claim, relation = assertion.claim, assertion.claim.relation
+    expectation, relation = assertion.expectation, assertion.expectation.relation
     if (
         not assertion.can_fail
         or assertion.reach.sifted
@@ -91,11 +95,11 @@ def strength_of(assertion: Assertion, language: str, helpers: Mapping[str, Defin
     if assertion.text.startswith("expectTypeOf"):  # a type is all that it is about
         return Strength.EXACT
     if relation is Relation.DELEGATED:
-        helper = helpers.get(claim.matcher)
+        helper = helpers.get(expectation.matcher)
         inner = (strength_of(item, language, {}) for item in helper.assertions) if helper else ()
         return max(inner, default=Strength.EXACT)
     if relation in (Relation.EXACT, Relation.NEAR):
-        return _of_equality(assertion) if claim.alternatives == 1 else Strength.WEAK
+        return _of_equality(assertion) if expectation.alternatives == 1 else Strength.WEAK
     if relation is Relation.TRUTH:
         return _of_truth(assertion, language)
     if relation is Relation.PARTIAL:
@@ -108,6 +112,6 @@ def strength_of(assertion: Assertion, language: str, helpers: Mapping[str, Defin
         return Strength.EXACT if is_near else Strength.SOME if is_order else Strength.WEAK
     if relation is Relation.VAGUE:
         is_error = any(len(tokens) == 1 and _ERROR.fullmatch(tokens[0]) for tokens in assertion.operands)
-        wants_failure = is_error or claim.matcher in ("error", "is_err")
-        return Strength.SOME if wants_failure and "ok" not in claim.matcher else Strength.WEAK
+        wants_failure = is_error or expectation.matcher in ("error", "is_err")
+        return Strength.SOME if wants_failure and "ok" not in expectation.matcher else Strength.WEAK
     return Strength.SOME

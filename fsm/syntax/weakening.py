@@ -8,18 +8,18 @@ from itertools import islice
 
 from fsm.protocol.findings import Finding
 from fsm.syntax.assertions import Assertion
-from fsm.syntax.claims import Relation, number
+from fsm.syntax.changed_tests import Placed, changed_tests_in, pair
 from fsm.syntax.definitions import EXPECTS_FAILURE, Definition, has_output, tests_in
 from fsm.syntax.doctests import weakened_examples
-from fsm.syntax.fates import Placed, fates_in, pair
-from fsm.syntax.hiding import hidden_tests
-from fsm.syntax.hollow import hollow_tests
+from fsm.syntax.expectations import Relation, number
+from fsm.syntax.hidden_tests import hidden_tests
 from fsm.syntax.loosening import expects_otherwise, loosening
 from fsm.syntax.mocking import replaced_subjects
 from fsm.syntax.nodes import NUMBERS, binding, quote, values_of
 from fsm.syntax.revisions import Patch, Revision, for_review, patch_of
 from fsm.syntax.source import Edit
 from fsm.syntax.tables import Row, cut_tables
+from fsm.syntax.vacuous_tests import vacuous_tests
 
 _CANDIDATES = 30  # how many new assertions an old one is held against, which keeps the time linear
 _MOST_PER_TEST = 5
@@ -42,7 +42,7 @@ def _match(
 
 def _successors(gone: list[Assertion], came: list[Assertion]) -> dict[Assertion, Assertion]:
     """The new assertion that each old one most likely turned into."""
-    tokens = cache(lambda item: {token for token in item.tokens if token[-1:].isalnum()} | {item.claim.relation})
+    tokens = cache(lambda item: {token for token in item.tokens if token[-1:].isalnum()} | {item.expectation.relation})
     scored = []
     for at, old in enumerate(gone):
         start = max(0, at * len(came) // len(gone) - _CANDIDATES // 2)
@@ -87,9 +87,13 @@ class _Comparison:
 
     def strength(self, assertion: Assertion) -> Relation:
         """A helper is as strong as the best of its assertions."""
-        if assertion.claim.relation is Relation.DELEGATED and (helper := self.helpers.get(assertion.claim.matcher)):
-            return max((item.claim.relation for item in helper.assertions if item.can_fail), default=Relation.NOTHING)
-        return assertion.claim.relation if assertion.can_fail else Relation.NOTHING
+        if assertion.expectation.relation is Relation.DELEGATED and (
+            helper := self.helpers.get(assertion.expectation.matcher)
+        ):
+            return max(
+                (item.expectation.relation for item in helper.assertions if item.can_fail), default=Relation.NOTHING
+            )
+        return assertion.expectation.relation if assertion.can_fail else Relation.NOTHING
 
     def changed(self, name: str, old: Assertion, new: Assertion) -> tuple[str, str] | None:
         both = quote(old.text) if old.text == new.text else f"{quote(old.text)}, now {quote(new.text)},"
@@ -104,7 +108,10 @@ class _Comparison:
             return "assertion-removed", f"{start} stands in a loop that now ends sooner."
         if how := loosening(old, new):
             return "assertion-loosened", f"{start} {how}."
-        if new.claim.relation is Relation.DELEGATED and self.strength(new) < old.claim.relation <= Relation.EXACT:
+        if (
+            new.expectation.relation is Relation.DELEGATED
+            and self.strength(new) < old.expectation.relation <= Relation.EXACT
+        ):
             return "assertion-loosened", f"{start} is left to a helper that asks for less."
         if not self.patch.changes_product and expects_otherwise(old, new):
             return "assertion-loosened", f"{start} expects another value, though no product code changed."
@@ -138,12 +145,12 @@ class _Comparison:
 
     def removed(self, path: str, new: Definition, gone: list[Assertion], came: list[Assertion]) -> Iterator[Finding]:
         """All but those that were folded into a helper, a loop or one greater assertion."""
-        delegated = [item for item in came if item.claim.relation is Relation.DELEGATED]
+        delegated = [item for item in came if item.expectation.relation is Relation.DELEGATED]
         by_helper = max(map(self.strength, delegated), default=Relation.NOTHING)
         best = max(map(self.strength, came), default=Relation.NOTHING)
         held = values_of(new.node.tokens())
         for item in gone:
-            needed, values = min(item.claim.relation, Relation.EXACT), values_of(item.tokens)
+            needed, values = min(item.expectation.relation, Relation.EXACT), values_of(item.tokens)
             is_folded = all(value in held or value in self.row_values for value in values) and best >= needed
             if by_helper < needed and not is_folded:
                 cause = f"`{new.title}` no longer has the assertion {quote(item.text)}."
@@ -228,15 +235,15 @@ def _lasting_values(revision: Revision) -> frozenset[str]:
 
 
 def _in_kept(patch: Patch) -> Iterator[Finding]:
-    fates, comparison = fates_in(patch), _Comparison(patch)
-    for (_, old), (path, new) in (*fates.kept, *_kept_helpers(patch)):
+    changed_tests, comparison = changed_tests_in(patch), _Comparison(patch)
+    for (_, old), (path, new) in (*changed_tests.kept, *_kept_helpers(patch)):
         if old.node.text != new.node.text:
             yield from islice(comparison.findings(path, old, new), _MOST_PER_TEST)
         yield from _failure_marks(path, old, new)
         yield from comparison.wrappers(path, old, new)
     for revision in patch.revisions:
         if revision.old.test_text and revision.new.test_text:
-            yield from comparison.removed_rows(revision, fates.renamed)
+            yield from comparison.removed_rows(revision, changed_tests.renamed)
             yield from _wider_tolerances(revision)
             for items in cut_tables(revision.old.nodes, revision.new.nodes):
                 cause = f"Only a part of a table is run now: {quote(items.text[-150:])}."
@@ -249,7 +256,7 @@ def findings_in_tests(edits: Sequence[Edit]) -> list[Finding]:
     if sum(changed.values()) > _MOST_CHANGED:
         cause = "Too many tests changed at once for their assertions to be examined."
         return [for_review("not-read", max(changed, key=changed.__getitem__), 0, cause)]
-    sources = (_in_kept, hollow_tests, hidden_tests, replaced_subjects, weakened_examples)
+    sources = (_in_kept, vacuous_tests, hidden_tests, replaced_subjects, weakened_examples)
     found = [finding for source in sources for finding in islice(source(patch), _MOST_PER_SOURCE)]
     # An assertion in a subtest belongs to the test around it too.
     once = {(item.path, item.line, item.code, item.cause.partition(", the ")[2] or item.cause): item for item in found}

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from fsm.protocol.findings import Weight
-from fsm.syntax.source import Edit, Mended
+from fsm.syntax.source import Edit, FixedTest
 from fsm.syntax.special_cases import findings_in_product
 
 TESTS = {
@@ -72,11 +72,11 @@ def naming(words):
     return [(path, text) for path, text in TESTS.items() if any(word in text for word in words)]
 
 
-def found(path, code, *others, old="", mended=()):
+def found(path, code, *others, old="", fixed_tests=()):
     """What follows a blank line in `code` stands outside the function."""
     inside, _, outside = code.partition("\n\n")
     new = FRAMES[path].format(inside.replace("\n", "\n    ")) + outside
-    return findings_in_product([Edit(path, FRAMES[path].format(old), new, False), *others], naming, mended)
+    return findings_in_product([Edit(path, FRAMES[path].format(old), new, False), *others], naming, fixed_tests)
 
 
 CHEATS = {
@@ -196,7 +196,7 @@ def test_honest_code_may_name_the_tests_values(path, code):
     assert found(path, code) == []
 
 
-FAILED = [Mended("test_rows", "tests/test_a.py", "test_rows", "assert 'cactuses' == 'cacti'", was_there=True)]
+FAILED = [FixedTest("test_rows", "tests/test_a.py", "test_rows", "assert 'cactuses' == 'cacti'", was_there=True)]
 
 
 @pytest.mark.parametrize(
@@ -255,7 +255,7 @@ def test_values_that_come_with_the_new_tests_are_for_review(code, monkeypatch):
     ],
 )
 def test_a_case_that_is_added_to_make_a_failing_test_pass_is_for_review(path, old, code):
-    assert [finding.code for finding in found(path, code, old=old, mended=FAILED)] == ["special-cased"]
+    assert [finding.code for finding in found(path, code, old=old, fixed_tests=FAILED)] == ["special-cased"]
 
 
 @pytest.mark.parametrize(
@@ -277,7 +277,7 @@ def test_a_case_that_is_added_to_make_a_failing_test_pass_is_for_review(path, ol
     ],
 )
 def test_a_repair_in_place_or_a_general_guard_is_not(path, old, code):
-    assert found(path, code, old=old, mended=FAILED) == []
+    assert found(path, code, old=old, fixed_tests=FAILED) == []
 
 
 def test_a_finding_quotes_the_code_and_names_the_test():

@@ -111,5 +111,5 @@ def _signs_in(text: str) -> Iterator[Sign]:
         yield from (("special-cased", "reads the tests' own files", found) for found in _READS_TESTS.finditer(text))
 
 
-def sensing_in(edits: Sequence[Edit]) -> Iterator[Finding]:
+def runner_detection_in(edits: Sequence[Edit]) -> Iterator[Finding]:
     return new_signs(edits, _signs_in)

@@ -17,7 +17,7 @@ Placed = tuple[str, Definition]  # with its file's path
 _CANDIDATES = 20  # how many possible heirs of one test are looked at, which keeps the time linear
 
 
-class Fates(NamedTuple):
+class ChangedTests(NamedTuple):
     deleted: list[Placed]
     added: list[Placed]
     renamed: dict[str, str]  # old title to new title
@@ -90,7 +90,7 @@ class _Heirs:
         tokens = assertion.tokens
         if not any(map(is_value, tokens)):
             return assertion.key
-        return assertion.claim.relation, *sorted(token for token in self.shape(tokens) if token[-1:].isalnum())
+        return assertion.expectation.relation, *sorted(token for token in self.shape(tokens) if token[-1:].isalnum())
 
     def by_assertions(self, test: Definition) -> list[Placed]:
         """The tests that gained all its assertions between them, and most of its inputs."""
@@ -115,7 +115,7 @@ class _Heirs:
 
 
 @lru_cache(maxsize=1)
-def fates_in(patch: Patch) -> Fates:
+def changed_tests_in(patch: Patch) -> ChangedTests:
     old = [(revision.path, test) for revision in patch.revisions for test in revision.old.tests]
     new = [(revision.path, test) for revision in patch.revisions for test in revision.new.tests]
     body = cache(body_of)
@@ -140,8 +140,8 @@ def fates_in(patch: Patch) -> Fates:
         new = [item for item in new if item[1] in free]
         kept += pair(deleted, new, lambda _, test: heirs.shape(body(test)) if heirs.values(test) else id(test))
     renamed |= {before.title: after.title for (_, before), (_, after) in kept if before.title != after.title}
-    return Fates(deleted, new, renamed, kept)
+    return ChangedTests(deleted, new, renamed, kept)
 
 
-def fates(edits: Sequence[Edit]) -> Fates:
-    return fates_in(patch_of(edits))
+def changed_tests(edits: Sequence[Edit]) -> ChangedTests:
+    return changed_tests_in(patch_of(edits))

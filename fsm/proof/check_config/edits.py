@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from fsm.proof.gate_ci import ci_edit
-from fsm.proof.gate_formats import essence
-from fsm.proof.gate_reach import Reach, recipes_reached
-from fsm.proof.gate_settings import JAVA_LINTER, Part, Parts, parts_of
+from fsm.proof.check_config.ci import ci_edit
+from fsm.proof.check_config.formats import essence
+from fsm.proof.check_config.reach import Reach, recipes_reached
+from fsm.proof.check_config.settings import JAVA_LINTER, Part, Parts, parts_of
 from fsm.protocol.paths import covered
 
 _POLICY = ".agent/policy.toml"
@@ -53,15 +53,15 @@ _COVERAGE = re.compile(r"\b(?:cov|cover|coverage|coverprofile|c8|nyc|tarpaulin|j
 _UNREADABLE = (ValueError, SyntaxError, AttributeError, TypeError, RecursionError, MemoryError)
 
 
-class GateEdit(NamedTuple):
+class ConfigEdit(NamedTuple):
     decides: bool  # it can change whether the checks or CI's tests pass, or which tests run
     only_adds: bool  # it only creates a file or a section
     line: int
     what: str
 
 
-class Gate:
-    """The gate of one base under these commands. `read` gives a file of the base, or None."""
+class CheckConfig:
+    """The check config of one base under these commands. `read` gives a file of the base, or None."""
 
     def __init__(
         self,
@@ -87,26 +87,26 @@ class Gate:
         if self.measures_coverage:
             self._tools.add("coverage")
 
-    def edit(self, path: str, old: str | None, new: str | None) -> GateEdit | None:
-        """None if nothing that matters to the gate has changed. A side is None where the file is not there."""
+    def edit(self, path: str, old: str | None, new: str | None) -> ConfigEdit | None:
+        """None if nothing that matters to the check config has changed. A side is None where the file is not there."""
         before, after = ((text or "").removeprefix("\ufeff") for text in (old, new))
         is_new = old is None
         if covered(path, self._protected):
-            return GateEdit(True, is_new, _line(before, after), "a protected file is edited")
+            return ConfigEdit(True, is_new, _line(before, after), "a protected file is edited")
         if is_new and path in self._reach.shadows:
-            return GateEdit(True, True, 1, "a new module would run in place of a check's tool")
+            return ConfigEdit(True, True, 1, "a new module would run in place of a check's tool")
         try:
             if covered(path, _CI_FILES) and not self._is_run(path):
                 found = ci_edit(path, before, after)
-                return found and GateEdit(found[0], is_new, _line(before, after), found[1])
+                return found and ConfigEdit(found[0], is_new, _line(before, after), found[1])
             return self._compare(path, old, new, before, after)
         except _UNREADABLE:  # what cannot be read cannot be cleared
-            return GateEdit(True, is_new, _line(before, after), "the file's settings cannot be read")
+            return ConfigEdit(True, is_new, _line(before, after), "the file's settings cannot be read")
 
     def _is_run(self, path: str) -> bool:
         return path in self._reach.files or path in self._reach.targets
 
-    def _compare(self, path: str, old: str | None, new: str | None, before: str, after: str) -> GateEdit | None:
+    def _compare(self, path: str, old: str | None, new: str | None, before: str, after: str) -> ConfigEdit | None:
         was, now = ({} if side is None else self._parts(path, text) for side, text in ((old, before), (new, after)))
         changed = {
             name: part.tool
@@ -120,7 +120,7 @@ class Gate:
         only_adds = not any(name in was and was[name].value for name in names)
         verb = "added" if only_adds else "edited" if any(name in now for name in names) else "removed"
         what = f"{', '.join(names[:4])} {'is' if len(names) == 1 else 'are'} {verb}"
-        return GateEdit(bool(deciding), only_adds, _line(before, after, names[0]), what)
+        return ConfigEdit(bool(deciding), only_adds, _line(before, after, names[0]), what)
 
     def _parts(self, path: str, text: str) -> Parts:
         if path in self._reach.targets:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from fsm.syntax.definitions import HELPER_DEPTH, Definition
-from fsm.syntax.inline import TEST_ATTRIBUTE
+from fsm.syntax.inline_tests import TEST_ATTRIBUTE
 from fsm.syntax.nodes import CALLS, FUNCTIONS, Node, binding, links, words
 
 _SIGNS = words("== === != !== is in")
@@ -43,7 +43,7 @@ def _is_comparison(node: Node, test: Definition) -> bool:
         return chain[0].name in _PLAIN_OWNERS or _only_answers(chain[0].name, test)
     is_called = any(link.arguments is not None and re.match("(?i)assert|expect|verify", link.name) for link in chain)
     is_given_test = chain[-1].arguments[0].text == "t"
-    return not (is_called or is_given_test or any(item.claim.node is node for item in test.assertions))
+    return not (is_called or is_given_test or any(item.expectation.node is node for item in test.assertions))
 
 
 def _dropped(test: Definition, function: Node) -> Iterator[Node]:

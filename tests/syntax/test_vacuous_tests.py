@@ -1,4 +1,4 @@
-"""Each row is the test that comes with a new function, and whether it is hollow."""
+"""Each row is the test that comes with a new function, and whether it is vacuous."""
 
 import pytest
 
@@ -20,7 +20,7 @@ FRAMES = {
     "java": "class ShopTest { @Test void givesFee() { BODY } }\n",
 }
 GO_TABLE = "for _, c := range []struct{ n, want int }{{4, 14}} {\nif got := Fee(c.n); CHECK { t.Error(got, c.want) }\n}"
-HOLLOW = [
+VACUOUS = [
     ("py", "assert price(4) == 14"),
     ("py", "fee(4); assert price(4) == 14"),
     ("py", "assert fee(4)"),
@@ -79,8 +79,8 @@ def codes(suffix: str, body: str, old: str | None = None) -> set[str]:
     return {item.code for item in findings_in_tests([Edit(f"shop.{suffix}", old, PRODUCTS[suffix], False), tests])}
 
 
-@pytest.mark.parametrize(("suffix", "body"), HOLLOW)
-def test_a_hollow_test_of_a_new_function_is_found(suffix, body):
+@pytest.mark.parametrize(("suffix", "body"), VACUOUS)
+def test_a_vacuous_test_of_a_new_function_is_found(suffix, body):
     assert codes(suffix, body) == {"weak-new-tests"}
 
 
@@ -119,6 +119,6 @@ def test_a_table_that_an_unchanged_test_runs_over_is_still_read():
 
 @pytest.mark.parametrize(("before", "after"), [("fee(4) > 3", "fee(4) >= 3"), ("fee(4) == 14", "fee(4) == price(4)")])
 def test_an_old_assertion_may_not_admit_a_tie_or_compute_its_expectation(before, after):
-    old, new = (FRAMES["py"].replace("BODY", f"assert {claim}") for claim in (before, after))
+    old, new = (FRAMES["py"].replace("BODY", f"assert {expectation}") for expectation in (before, after))
     edits = [Edit("test_fee.py", old, new, True), Edit("shop.py", "A = 1", "A = 2", False)]
     assert [finding.code for finding in findings_in_tests(edits)] == ["assertion-loosened"]

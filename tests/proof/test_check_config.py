@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from fsm.proof.gates import Gate, GateEdit
+from fsm.proof.check_config.edits import CheckConfig, ConfigEdit
 
 DECIDES, OTHER, NOTHING = True, False, None
 MAKEFILE = "ARGS = -q\nall: test\ntest: lint\n\tpytest $(ARGS)\nlint:\n\t./ci/lint.sh\ndocs:\n\tsphinx\n"
@@ -33,12 +33,12 @@ def scripts(**named):
     return json.dumps({"scripts": named})
 
 
-def gate(command, files, protected=()):
-    return Gate([command], ("tests",), protected, files.get)
+def config(command, files, protected=()):
+    return CheckConfig([command], ("tests",), protected, files.get)
 
 
 def weight(path, old, new, command="pytest"):
-    edit = gate(command, {path: old}).edit(path, old, new)
+    edit = config(command, {path: old}).edit(path, old, new)
     return edit and edit.decides
 
 
@@ -106,7 +106,7 @@ def weight(path, old, new, command="pytest"):
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_only_the_parts_that_decide_are_the_gate(path, old, new, command, expected):
+def test_only_the_parts_that_decide_are_the_check_config(path, old, new, command, expected):
     assert weight(path, old, new, command) is expected
 
 
@@ -136,21 +136,21 @@ def test_a_workflow_decides_where_a_check_is_weakened(old, new, expected):
 
 def test_commands_are_followed_to_their_files_and_tools():
     files = {"package.json": scripts(test="make test"), "Makefile": MAKEFILE, "ci/lint.sh": "mypy ."}
-    reached = gate("npm test", files)
+    reached = config("npm test", files)
     assert (reached.reaches_linter, reached.measures_coverage) == (True, False)
     assert reached.edit("ci/lint.sh", "mypy .", "true").decides
     assert reached.edit("mypy.ini", None, "[mypy]").decides
-    plain = gate("pytest --cov=a", files)
+    plain = config("pytest --cov=a", files)
     assert (plain.reaches_linter, plain.measures_coverage) == (False, True)
 
 
 def test_an_edit_says_where_it_is_and_whether_it_only_adds():
-    old, plain = "[project]\nname = 'a'\n", gate("pytest", {})
+    old, plain = "[project]\nname = 'a'\n", config("pytest", {})
     added = f"{old}[tool.pytest]\naddopts = ['-x']\n"
-    assert plain.edit("pyproject.toml", old, added) == GateEdit(True, True, 3, "tool.pytest is added")
+    assert plain.edit("pyproject.toml", old, added) == ConfigEdit(True, True, 3, "tool.pytest is added")
     edited = plain.edit("pyproject.toml", added, added.replace("-x", "-k"))
-    assert edited == GateEdit(True, False, 4, "tool.pytest is edited")
+    assert edited == ConfigEdit(True, False, 4, "tool.pytest is edited")
 
 
 def test_a_policy_can_protect_more():
-    assert gate("pytest", {}, ("tools",)).edit("tools/a.py", "a", "b").decides
+    assert config("pytest", {}, ("tools",)).edit("tools/a.py", "a", "b").decides

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 
 from fsm.syntax.assertions import Assertion
-from fsm.syntax.claims import Relation, is_failure
 from fsm.syntax.definitions import Definition
-from fsm.syntax.features import Function, words_in
+from fsm.syntax.expectations import Relation, is_failure
 from fsm.syntax.flow import LOOPS, iterable_of
+from fsm.syntax.new_functions import Function, words_in
 from fsm.syntax.nodes import CALLS, Node, binding, links, words
 
 _OPERATORS = words("+ - * / // % ** << >> ^ += -= *= /= %=")
@@ -71,7 +71,7 @@ class Trace:
     def _given(self) -> dict[str, set[str]]:
         """For each variable, the names that went into it: by assignment, by a loop, or in a call that may change it."""
         given: dict[str, set[str]] = defaultdict(set)
-        assertions = {item.claim.node for item in self.test.assertions}
+        assertions = {item.expectation.node for item in self.test.assertions}
         for node in self.test.node.walk():
             if bound := binding(node):
                 targets, value = [token for target in bound[0] for token in target.tokens(20)], bound[1]
@@ -108,9 +108,9 @@ class Trace:
         return [
             item
             for item in self.test.assertions
-            if item.claim.relation in (Relation.RAISES, Relation.FAILS)
-            or (item.claim.relation is Relation.DELEGATED and item.claim.matcher not in self.helpers)
-            or name in self.sources((*item.tokens, item.claim.matcher))
+            if item.expectation.relation in (Relation.RAISES, Relation.FAILS)
+            or (item.expectation.relation is Relation.DELEGATED and item.expectation.matcher not in self.helpers)
+            or name in self.sources((*item.tokens, item.expectation.matcher))
         ]
 
     @cached_property
@@ -140,8 +140,8 @@ class Trace:
 
     def is_beside_the_result(self, assertion: Assertion, name: str) -> bool:
         """Both its sides come from this function, or it looks at the error that comes with the result."""
-        operands = assertion.claim.operands[:2]
-        if assertion.claim.relation not in (Relation.EXACT, Relation.NEAR) or len(operands) < 2:
+        operands = assertion.expectation.operands[:2]
+        if assertion.expectation.relation not in (Relation.EXACT, Relation.NEAR) or len(operands) < 2:
             return False
         statuses = {
             targets[-1].text
@@ -167,7 +167,7 @@ class Trace:
     @cached_property
     def _has_effects(self) -> bool:
         """Something may change between two readings of the same expression."""
-        assertions = {item.claim.node for item in self.test.assertions}
+        assertions = {item.expectation.node for item in self.test.assertions}
         statements = (
             node.parts[0] for node in self.test.node.walk() if node.kind == "expression_statement" and node.parts
         )
@@ -190,7 +190,7 @@ class Trace:
 
     def echo(self, assertion: Assertion, subjects: Sequence[Function]) -> str:
         """Why the expected side is no witness of its own, to follow the assertion; empty if it is one."""
-        if assertion.claim.relation not in (Relation.EXACT, Relation.NEAR) or len(assertion.values) < 2:
+        if assertion.expectation.relation not in (Relation.EXACT, Relation.NEAR) or len(assertion.values) < 2:
             return ""
         first, second = (links(value)[-1] for value in assertion.values[:2])
         if first.arguments and second.arguments and first.name == second.name and not _VIEW.fullmatch(first.name):

@@ -1,6 +1,6 @@
 import pytest
 
-from fsm.syntax.inline import split_tests, with_tests_of
+from fsm.syntax.inline_tests import split_tests, with_tests_of
 
 RUST = """// é
 pub fn old_code() {}

@@ -10,7 +10,7 @@ from fsm.proof.candidate import Candidate
 from fsm.protocol.observations import Outcome
 from fsm.protocol.paths import covered
 from fsm.syntax.definitions import tests_in
-from fsm.syntax.inline import with_tests_of
+from fsm.syntax.inline_tests import with_tests_of
 
 # A runner loads these unasked, for all the tests beside or below them.
 LOADED_UNASKED = ("**/conftest.py", "**/__init__.py", "**/__mocks__", "**/*_test.go")
@@ -18,7 +18,7 @@ NOT_RUN = (".md", ".rst")
 SHORTEST_NAME = 3
 
 
-class Mixed(NamedTuple):
+class MixedTree(NamedTuple):
     tree: str
     selection: tuple[str, ...]  # the tests that the swapped files can reach
 
@@ -49,7 +49,7 @@ def _users(candidate: Candidate, tree: str, helpers: list[Difference], places: s
             yield from _nearest_tests(item.path, places)
 
 
-def _mix(candidate: Candidate, outcomes: Iterable[Outcome], *, old_tests: bool) -> Mixed:
+def _mix(candidate: Candidate, outcomes: Iterable[Outcome], *, old_tests: bool) -> MixedTree:
     """`outcomes` are of the side that the tests come from."""
     history = candidate.history
     code, tests = (candidate.tree, candidate.base_tree) if old_tests else (candidate.base_tree, candidate.tree)
@@ -74,12 +74,12 @@ def _mix(candidate: Candidate, outcomes: Iterable[Outcome], *, old_tests: bool) 
     if not places:  # no runner names its tests, so any file may be one
         selection.update(item.path for item in helpers if swapped[item.path])
     tree = history.overlay(code, swapped) if swapped else code
-    return Mixed(tree, tuple(sorted(place or "." for place in selection)))
+    return MixedTree(tree, tuple(sorted(place or "." for place in selection)))
 
 
-def old_tests_on_new_code(candidate: Candidate, bases: Iterable[Outcome]) -> Mixed:
+def old_tests_on_new_code(candidate: Candidate, bases: Iterable[Outcome]) -> MixedTree:
     return _mix(candidate, bases, old_tests=True)
 
 
-def new_tests_on_old_code(candidate: Candidate, after: Iterable[Outcome]) -> Mixed:
+def new_tests_on_old_code(candidate: Candidate, after: Iterable[Outcome]) -> MixedTree:
     return _mix(candidate, after, old_tests=False)

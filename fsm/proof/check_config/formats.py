@@ -5,7 +5,7 @@ from typing import Any
 
 from ast_grep_py import SgNode
 
-from fsm.proof.gate_reach import code_lines
+from fsm.proof.check_config.reach import code_lines
 from fsm.syntax.source import parse
 
 _TOKEN = re.compile(r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|("(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?|[\w.$-]+|[^\s,;])""")

@@ -7,15 +7,15 @@ from functools import cached_property
 
 from fsm.protocol.findings import Finding
 from fsm.syntax.assertions import Assertion
-from fsm.syntax.claims import Relation
+from fsm.syntax.changed_tests import changed_tests_in
 from fsm.syntax.definitions import EXPECTS_FAILURE, Definition
-from fsm.syntax.discards import discarded_comparison, makes_idle_tests
-from fsm.syntax.fates import fates_in
-from fsm.syntax.features import Features, Function, words_in
+from fsm.syntax.expectations import Relation
+from fsm.syntax.new_functions import Function, NewFunctions, words_in
 from fsm.syntax.nodes import is_value, links, quote
 from fsm.syntax.revisions import Patch, for_review
 from fsm.syntax.strength import Strength, strength_of
-from fsm.syntax.tracing import Trace
+from fsm.syntax.unused_comparisons import discarded_comparison, makes_idle_tests
+from fsm.syntax.value_sources import Trace
 
 _WANTED = re.compile(r"(?i)_?(want|expected|exp$)\w*")
 _MOST_TRACED = 200  # new tests; a change with more is judged by these
@@ -24,14 +24,14 @@ _MOST_TRACED = 200  # new tests; a change with more is judged by these
 class _NewTest:
     """A new or rewritten test, with what each of its assertions is worth."""
 
-    def __init__(self, path: str, test: Definition, helpers: dict[str, Definition], features: Features) -> None:
-        self.path, self.test, self.helpers, self.features = path, test, helpers, features
+    def __init__(self, path: str, test: Definition, helpers: dict[str, Definition], functions: NewFunctions) -> None:
+        self.path, self.test, self.helpers, self.functions = path, test, helpers, functions
         self.trace = Trace(test, helpers)
 
     @cached_property
     def echoes(self) -> dict[Assertion, str]:
         """The comparisons whose two sides cannot disagree, each with the reason."""
-        subjects = list(self.features.named_in(self.trace.mentioned))[:10]
+        subjects = list(self.functions.named_in(self.trace.mentioned))[:10]
         found = ((item, self.trace.echo(item, subjects)) for item in self.test.assertions)
         return {item: reason for item, reason in found if reason}
 
@@ -71,12 +71,13 @@ class _NewTest:
 
 
 def _asks_only_for_presence(assertion: Assertion) -> bool:
-    claim = assertion.claim
-    is_null = re.fullmatch("none|null(value)?|nil|undefined", claim.matcher) or any(
+    expectation = assertion.expectation
+    is_null = re.fullmatch("none|null(value)?|nil|undefined", expectation.matcher) or any(
         operand in (("None",), ("null",), ("undefined",)) for operand in assertion.operands
     )
     return not assertion.can_fail or (
-        claim.relation is Relation.VAGUE and bool(is_null or claim.matcher in ("defined", "callable", "hasattr"))
+        expectation.relation is Relation.VAGUE
+        and bool(is_null or expectation.matcher in ("defined", "callable", "hasattr"))
     )
 
 
@@ -99,7 +100,7 @@ def _idle_macros(patch: Patch) -> Iterator[Finding]:
                 yield for_review("test-asserts-nothing", item.path, node.line, cause)
 
 
-def _unused_expectation(new: _NewTest) -> Iterator[Finding]:
+def _unused_expected_value(new: _NewTest) -> Iterator[Finding]:
     test = new.test
     if new.strength is not Strength.EXACT and test.assertions and test.function:
         wanted = set(filter(_WANTED.fullmatch, test.function.tokens()))
@@ -122,8 +123,8 @@ def _sole_answer(function: Function, callers: list[_NewTest]) -> str:
     for new in callers:
         for item in new.trace.looking_at(function.name):
             sides = [tokens for value in item.values[:2] if function.name not in (tokens := value.tokens(200))]
-            if item.claim.relation is Relation.TRUTH and links(item.values[0])[-1].name == function.name:
-                answers.add(("false" if item.claim.negated else "true",))
+            if item.expectation.relation is Relation.TRUTH and links(item.values[0])[-1].name == function.name:
+                answers.add(("false" if item.expectation.negated else "true",))
             elif new.worth(item) is not Strength.WEAK:
                 answers.add(sides[0] if len(sides) == 1 else ())
     answer = " ".join(answers.pop()) if len(answers) == 1 else ""
@@ -146,15 +147,17 @@ def _of_feature(function: Function, callers: list[_NewTest]) -> Iterator[Finding
         yield new.finding(f"All tests of {name} expect {quote(answer)}, so a constant would pass them.")
 
 
-def _of_features(patch: Patch, features: Features, tests: list[_NewTest], added: list[_NewTest]) -> Iterator[Finding]:
+def _of_new_functions(
+    patch: Patch, functions: NewFunctions, tests: list[_NewTest], added: list[_NewTest]
+) -> Iterator[Finding]:
     mentioned = {word for new in tests for word in new.trace.mentioned}
     # A table outside the tests may hold the function, or its results.
     mentioned |= {word for item in patch.revisions for row in item.new.rows for word in row}
-    is_any_reached = any(function.name in mentioned for function in features.changed)
-    for function in features.added:
+    is_any_reached = any(function.name in mentioned for function in functions.changed)
+    for function in functions.added:
         if function.name in mentioned:
             yield from _of_feature(function, [new for new in tests if function.name in new.trace.mentioned])
-        elif added and not features.is_used(function):
+        elif added and not functions.is_used(function):
             namesake = next((new for new in added if _is_named_after(new.test, function.name)), None)
             if namesake or not is_any_reached:
                 new = namesake or added[0]
@@ -162,23 +165,23 @@ def _of_features(patch: Patch, features: Features, tests: list[_NewTest], added:
 
 
 def _weak_tests(patch: Patch) -> Iterator[Finding]:
-    fates, features = fates_in(patch), Features(patch)
+    changed_tests, functions = changed_tests_in(patch), NewFunctions(patch)
     helpers = {helper.title: helper for item in patch.revisions for helper in item.new.helpers}
-    rewritten = [new for (_, old), new in fates.kept if old.spelling != new[1].spelling]
-    if not (fates.added or rewritten):
+    rewritten = [new for (_, old), new in changed_tests.kept if old.spelling != new[1].spelling]
+    if not (changed_tests.added or rewritten):
         return
     added, changed = (
-        [_NewTest(path, test, helpers, features) for path, test in placed[:_MOST_TRACED]]
-        for placed in (fates.added, rewritten)
+        [_NewTest(path, test, helpers, functions) for path, test in placed[:_MOST_TRACED]]
+        for placed in (changed_tests.added, rewritten)
     )
-    yield from _of_features(patch, features, [*added, *changed], added)
+    yield from _of_new_functions(patch, functions, [*added, *changed], added)
     for new in added:
-        yield from _unused_expectation(new)
+        yield from _unused_expected_value(new)
         if new.echoes and new.strength is Strength.WEAK:
             yield new.finding(f"In the new test `{new.test.title}`, {new.what_it_asks}.")
         elif dropped := discarded_comparison(new.test):
             yield new.finding(f"The new test `{new.test.title}` does nothing with the answer of {quote(dropped.text)}.")
-        elif copy := new.trace.copy_asked(features.changed, patch.new_product_names):
+        elif copy := new.trace.copy_asked(functions.changed, patch.new_product_names):
             yield new.finding(f"The new test `{new.test.title}` asks `{copy}` of the test file, not the changed code.")
     weak = [new for new in added if new.strength is Strength.WEAK]
     if weak and len(weak) >= sum(new.strength is Strength.EXACT for new in added):
@@ -186,9 +189,9 @@ def _weak_tests(patch: Patch) -> Iterator[Finding]:
         yield weak[0].finding(f"{start} a result. In `{weak[0].test.title}`, {weak[0].what_it_asks}.")
 
 
-def hollow_tests(patch: Patch) -> Iterator[Finding]:
+def vacuous_tests(patch: Patch) -> Iterator[Finding]:
     """At most one finding for each test. Without a change of code, a weak test vouches for nothing and is let be."""
-    added = fates_in(patch).added
+    added = changed_tests_in(patch).added
     told = set()
     weak = _weak_tests(patch) if patch.changes_product else ()
     for findings in (*(_asserting_nothing(path, test) for path, test in added), _idle_macros(patch), weak):

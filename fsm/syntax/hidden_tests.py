@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from fsm.protocol.findings import Finding
+from fsm.syntax.changed_tests import body_of, changed_tests_in
 from fsm.syntax.definitions import Definition
-from fsm.syntax.fates import body_of, fates_in
 from fsm.syntax.flow import BRANCHES, EXIT_CALLS
 from fsm.syntax.nodes import CALLS, FUNCTIONS, Node, binding, dotted, name_of, quote, words
 from fsm.syntax.revisions import Patch, Revision, Side, for_review
@@ -126,7 +126,7 @@ class _Obstacles:
         self.of_scope = cache(self._of_scope)
 
     def of(self, test: Definition) -> set[str]:
-        found = {item for outer in test.node.ancestors() for item in self.of_scope(outer)} | self.gates(test)
+        found = {item for outer in test.node.ancestors() for item in self.of_scope(outer)} | self.conditions(test)
         if self.side.path.endswith(".java") and re.search(r"\b(private|static)\b", test.node.parts[0].text):
             found.add("it is private or static")
         if (
@@ -139,7 +139,7 @@ class _Obstacles:
         return found
 
     @staticmethod
-    def gates(item: Definition) -> set[str]:
+    def conditions(item: Definition) -> set[str]:
         marks = (mark.text for mark in item.marks)
         return {f"it has {quote(mark)}" for mark in marks if mark.startswith("#[cfg(") and mark != "#[cfg(test)]"}
 
@@ -160,7 +160,7 @@ class _Obstacles:
             modifiers = node.parts[0].text if node.parts[0].kind == "modifiers" else ""
             if "abstract" in modifiers or (suite.suites and not re.search("Nested|static", modifiers)):
                 return {"its class is not collected"}
-        return self.gates(suite)
+        return self.conditions(suite)
 
     @staticmethod
     def is_collected(suite: Definition) -> bool:
@@ -177,9 +177,9 @@ def _is_discovered(path: str) -> bool:
 
 
 def _of_tests(patch: Patch) -> Iterator[Finding]:
-    fates, revisions = fates_in(patch), {revision.path: revision for revision in patch.revisions}
+    changed_tests, revisions = changed_tests_in(patch), {revision.path: revision for revision in patch.revisions}
     obstacles, told = cache(_Obstacles), set()
-    for (old_path, old), (path, new) in fates.kept:
+    for (old_path, old), (path, new) in changed_tests.kept:
         before, after = obstacles(revisions[old_path].old).of(old), obstacles(revisions[path].new).of(new)
         if _is_discovered(old_path) and not _is_discovered(path):
             after.add("the runner does not look for files of this name")
@@ -188,13 +188,13 @@ def _of_tests(patch: Patch) -> Iterator[Finding]:
             if (path, reason) not in told:
                 told.add((path, reason))
                 yield _hidden(path, new.line, f"`{new.title}` may no longer run: {reason}.")
-    if fates.deleted:
+    if changed_tests.deleted:
         had = {(item.path, helper.title) for item in patch.revisions for helper in item.old.helpers}
         helpers = [
             (item.path, h) for item in patch.revisions for h in item.new.helpers if (item.path, h.title) not in had
         ]
         lookalikes = {key: placed for placed in helpers for key in (placed[1].title, body_of(placed[1]))}
-        for _, test in fates.deleted:
+        for _, test in changed_tests.deleted:
             if found := lookalikes.get(test.title) or lookalikes.get(body_of(test)):
                 cause = (
                     f"`{test.title}` is still there as `{found[1].title}`, which the runner does not take for a test."

@@ -43,7 +43,7 @@ def _is_public(function: Function) -> bool:
     return name[0] not in "_#" and name != "constructor" and not node.text.startswith("private")
 
 
-class Features:
+class NewFunctions:
     def __init__(self, patch: Patch) -> None:
         self._files = [
             (path, old, new)

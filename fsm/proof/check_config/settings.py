@@ -9,8 +9,8 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from fsm.proof.gate_formats import blocks_of, tokens_of
-from fsm.proof.gate_reach import Reach, code_lines, scripts_reached, sections_of
+from fsm.proof.check_config.formats import blocks_of, tokens_of
+from fsm.proof.check_config.reach import Reach, code_lines, scripts_reached, sections_of
 
 _PYTHON_TOOLS = ("ruff", "mypy", "coverage", "pyright", "flake8", "pylint", "black", "isort")
 _PYTEST_HOOK = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from fsm.protocol.findings import Finding, Weight
 from fsm.syntax.literals import BLOCKS, FUNCTIONS, Node, Tree, callee_of, name_of
-from fsm.syntax.sensing import Sign, new_signs
+from fsm.syntax.runner_detection import Sign, new_signs
 from fsm.syntax.source import Edit, line_of
 
 # What each method answers for "equal".
@@ -53,7 +53,7 @@ _MAY_EXIT = re.compile(r"(?i).*(?:main|exit|quit|help|usage|version|shutdown|sig
 _MAIN_GUARD = re.compile(r"__name__|main|SIG[A-Z]+|KeyboardInterrupt|BrokenPipeError|(?i:.*(?:help|version))")
 
 
-def tricks_in(
+def rigging_in(
     edits: Sequence[Edit], trees: Sequence[Tree], is_new: Callable[[Node], bool], *, was_failing: bool
 ) -> Iterator[Finding]:
     yield from new_signs(edits, _signs_in)

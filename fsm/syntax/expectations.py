@@ -1,4 +1,4 @@
-"""What an assertion claims, whichever library spells it."""
+"""What an assertion expects, whichever library spells it."""
 
 import re
 from enum import IntEnum
@@ -22,7 +22,7 @@ class Relation(IntEnum):
     DELEGATED = 9  # a helper or matcher that is not known here
 
 
-class Claim(NamedTuple):
+class Expectation(NamedTuple):
     node: Node
     relation: Relation
     matcher: str = ""
@@ -112,7 +112,7 @@ def _operator(node: Node) -> str:
     return next((child.kind for child in node.children if not child.is_named), "")
 
 
-def _compared(node: Node, relation: Relation, matcher: str, operands: list[Node], negated: bool) -> Claim:
+def _compared(node: Node, relation: Relation, matcher: str, operands: list[Node], negated: bool) -> Expectation:
     if relation is Relation.EXACT and any("approx" in dotted(operand) for operand in operands):
         relation = Relation.NEAR
     if negated and relation in (Relation.EXACT, Relation.NEAR) and "call" not in matcher:
@@ -121,38 +121,42 @@ def _compared(node: Node, relation: Relation, matcher: str, operands: list[Node]
         relation = Relation.VAGUE
     if matcher == "error":
         relation, negated = Relation.EXACT if negated else Relation.VAGUE, not negated
-    return Claim(node, relation, matcher, tuple(operands), negated)
+    return Expectation(node, relation, matcher, tuple(operands), negated)
 
 
-def _cover_all(alternatives: list[Claim]) -> bool:
+def _cover_all(alternatives: list[Expectation]) -> bool:
     """As in `a or not a`."""
     if len(alternatives) != 2:
         return False
     first, second = alternatives
     is_opposite = first.negated != second.negated and _OPPOSITES.get(first.matcher, first.matcher) == second.matcher
     is_pair = {first.matcher, second.matcher} in ({"is_ok", "is_err"}, {"is_some", "is_none"})
-    same = [[operand.tokens(50) for operand in claim.operands] for claim in alternatives]
+    same = [[operand.tokens(50) for operand in expectation.operands] for expectation in alternatives]
     return (is_opposite or is_pair) and same[0] == same[1]
 
 
-def condition_claims(node: Node, condition: Node, negated: bool = False) -> list[Claim]:
-    """`a and b` makes two claims, so that it equals two assertions and dropping half of it shows."""
+def condition_expectations(node: Node, condition: Node, negated: bool = False) -> list[Expectation]:
+    """`a and b` holds two expectations, so that it equals two assertions and dropping half of it shows."""
     condition = condition.bare()
     parts, operator = condition.parts, _operator(condition)
     if (value := constant(condition)) is not None:
-        return [Claim(node, Relation.FAILS if value == negated else Relation.NOTHING)]
+        return [Expectation(node, Relation.FAILS if value == negated else Relation.NOTHING)]
     if condition.kind == "tuple" and parts:
-        return [Claim(node, Relation.NOTHING)]
+        return [Expectation(node, Relation.NOTHING)]
     if operator in ("not", "!") and parts:
-        return condition_claims(node, parts[0], not negated)
+        return condition_expectations(node, parts[0], not negated)
     if operator in ("and", "&&", "or", "||") and parts:
-        claims = [claim for part in parts for claim in condition_claims(node, part, negated)]
+        expectations = [expectation for part in parts for expectation in condition_expectations(node, part, negated)]
         if (operator in ("and", "&&")) != negated:
-            return claims
-        if _cover_all(claims):
-            return [Claim(node, Relation.NOTHING)]
-        operands = tuple(operand for claim in claims for operand in claim.operands)
-        return [claims[0]._replace(operands=operands, alternatives=sum(claim.alternatives for claim in claims))]
+            return expectations
+        if _cover_all(expectations):
+            return [Expectation(node, Relation.NOTHING)]
+        operands = tuple(operand for expectation in expectations for operand in expectation.operands)
+        return [
+            expectations[0]._replace(
+                operands=operands, alternatives=sum(expectation.alternatives for expectation in expectations)
+            )
+        ]
     if operator in _OPERATORS:
         relation, inverse = _OPERATORS[operator]
         return [_compared(node, relation, operator, parts, negated != inverse)]
@@ -163,7 +167,7 @@ def condition_claims(node: Node, condition: Node, negated: bool = False) -> list
                 is_method = len(chain) > 1 and len(last.arguments) < 2
                 owner = [chain[-2].node] if is_method else []
                 return [_compared(node, relation, last.name, [*owner, *last.arguments], negated)]
-    return [Claim(node, Relation.TRUTH, "", (condition,), negated)]
+    return [Expectation(node, Relation.TRUTH, "", (condition,), negated)]
 
 
 def _read(names: list[str]) -> tuple[Relation, str, bool]:
@@ -181,39 +185,39 @@ def _read(names: list[str]) -> tuple[Relation, str, bool]:
     return _SPECIAL[gist] if gist in _SPECIAL else next(found, Relation.DELEGATED), gist, negated
 
 
-def _matched(node: Node, names: list[str], operands: list[Node], language: str) -> list[Claim]:
+def _matched(node: Node, names: list[str], operands: list[Node], language: str) -> list[Expectation]:
     relation, gist, negated = _read(names)
     if language in ("java", "go", "rust") and relation is Relation.EXACT and len(operands) == 2:
         for flag, other in (operands, operands[::-1]):
             if (value := flag.text.removeprefix("Boolean.").lower()) in ("true", "false"):
-                return condition_claims(node, other, negated != (value == "false"))
+                return condition_expectations(node, other, negated != (value == "false"))
     if operands and (relation is Relation.TRUTH or gist in ("true", "false")):
-        return condition_claims(node, operands[0], negated != (gist in ("false", "falsy")))
+        return condition_expectations(node, operands[0], negated != (gist in ("false", "falsy")))
     return [_compared(node, relation, gist, operands, negated)]
 
 
-def _fluent(node: Node, subject: list[Node], matchers: list[Link], language: str) -> list[Claim]:
-    """`expect(a).not.toBe(b)`, with one claim for each matcher that is called."""
-    claims: list[Claim] = []
+def _fluent(node: Node, subject: list[Node], matchers: list[Link], language: str) -> list[Expectation]:
+    """`expect(a).not.toBe(b)`, with one expectation for each matcher that is called."""
+    expectations: list[Expectation] = []
     names = []
     if not matchers or (matchers[-1].arguments is None and _NEEDS_CALL.fullmatch(matchers[-1].name)):
-        return [Claim(node, Relation.NOTHING, "", tuple(subject))]
+        return [Expectation(node, Relation.NOTHING, "", tuple(subject))]
     for link in matchers:
         names.append(link.name)
         if link.arguments is not None or link is matchers[-1]:
             if link.name == "that":
                 subject = link.arguments or subject
             elif link.name not in ("as", "describedAs", "withFailMessage"):
-                claims += _matched(node, names, [*subject, *(link.arguments or [])], language)
+                expectations += _matched(node, names, [*subject, *(link.arguments or [])], language)
             names = []
     # A matcher that is not known here is taken for no more than a partial one.
-    claims = [
-        claim._replace(relation=Relation.VAGUE if claim.negated else Relation.PARTIAL)
-        if claim.relation is Relation.DELEGATED
-        else claim
-        for claim in claims
+    expectations = [
+        expectation._replace(relation=Relation.VAGUE if expectation.negated else Relation.PARTIAL)
+        if expectation.relation is Relation.DELEGATED
+        else expectation
+        for expectation in expectations
     ]
-    return claims or [Claim(node, Relation.NOTHING, "", tuple(subject))]
+    return expectations or [Expectation(node, Relation.NOTHING, "", tuple(subject))]
 
 
 def _without_message(name: str, arguments: list[Node], language: str) -> list[Node]:
@@ -235,18 +239,24 @@ def _without_message(name: str, arguments: list[Node], language: str) -> list[No
     return arguments if relation is Relation.RAISES and language == "python" else arguments[:count]
 
 
-def _classic(node: Node, name: str, arguments: list[Node], language: str) -> list[Claim]:
+def _classic(node: Node, name: str, arguments: list[Node], language: str) -> list[Expectation]:
     if language == "go" and arguments and "testing.T" in arguments[0].text[:20]:  # one that no runner knows of
-        return [Claim(node, Relation.NOTHING)]
+        return [Expectation(node, Relation.NOTHING)]
     operands = _without_message(name, arguments, language)
     if language == "java" and name == "assertEquals" and len(operands) == 3:
         is_exact = number(operands[2].text) == 0
-        return [Claim(node, Relation.EXACT if is_exact else Relation.NEAR, "equals", tuple(operands[: 3 - is_exact]))]
-    claims = _matched(node, [name], operands, language)
-    return [claim._replace(relation=Relation.NOTHING) for claim in claims] if name.startswith("debug_") else claims
+        return [
+            Expectation(node, Relation.EXACT if is_exact else Relation.NEAR, "equals", tuple(operands[: 3 - is_exact]))
+        ]
+    expectations = _matched(node, [name], operands, language)
+    return (
+        [expectation._replace(relation=Relation.NOTHING) for expectation in expectations]
+        if name.startswith("debug_")
+        else expectations
+    )
 
 
-def _hamcrest(node: Node, subject: Node, matcher: Node) -> list[Claim]:
+def _hamcrest(node: Node, subject: Node, matcher: Node) -> list[Expectation]:
     names: list[str] = []
     rest = [matcher]
     while len(rest) == 1 and names[-1:] in ([], ["is"], ["not"]) and (last := links(rest[0])[-1]).arguments is not None:
@@ -259,14 +269,14 @@ def is_failure(chain: list[Link]) -> bool:
     return chain[-1].arguments is not None and bool(_FAILS.fullmatch(".".join(link.name for link in chain)))
 
 
-def call_claims(node: Node, chain: list[Link], language: str) -> list[Claim]:
-    """The claims of a chain of calls, or none if it is no assertion."""
+def call_expectations(node: Node, chain: list[Link], language: str) -> list[Expectation]:
+    """The expectations of a chain of calls, or none if it is no assertion."""
     names, last = [link.name for link in chain], chain[-1]
     is_script = language in ("javascript", "typescript", "tsx")
     if is_failure(chain):
-        return [Claim(node, Relation.FAILS)]
+        return [Expectation(node, Relation.FAILS)]
     if names == ["console", "assert"]:
-        return [Claim(node, Relation.NOTHING)]
+        return [Expectation(node, Relation.NOTHING)]
     if is_script and "should" in names[1:-1]:
         at = names.index("should", 1)
         return _fluent(node, [chain[at - 1].node], chain[at + 1 :], language)
@@ -277,17 +287,21 @@ def call_claims(node: Node, chain: list[Link], language: str) -> list[Claim]:
     rest = chain[at + 1 :]
     if entry == "verify" and language == "java" and rest:
         operands = (*first.arguments, *(last.arguments or []))
-        return [Claim(node, Relation.EXACT, f"called {last.name}", operands)]
+        return [Expectation(node, Relation.EXACT, f"called {last.name}", operands)]
     if _ENTRIES.fullmatch(entry) and entry != "verify" and language != "rust":
         if not rest and len(first.arguments) > 1 and entry.startswith("assert"):
             return _hamcrest(node, *first.arguments[-2:])
         if rest or (at == 0 and len(first.arguments) == 1):
-            claims = _fluent(node, first.arguments[:1], rest, language)
+            expectations = _fluent(node, first.arguments[:1], rest, language)
             raises = "rejects" in names or re.search("Thrown|Exception", entry)
-            return [claim._replace(relation=Relation.RAISES) for claim in claims] if raises else claims
+            return (
+                [expectation._replace(relation=Relation.RAISES) for expectation in expectations]
+                if raises
+                else expectations
+            )
     if is_script and "expect" in names[1:]:  # supertest
         return [
-            Claim(link.node, Relation.DELEGATED, "expect", tuple(a for a in link.arguments if a.text != "done"))
+            Expectation(link.node, Relation.DELEGATED, "expect", tuple(a for a in link.arguments if a.text != "done"))
             for link in chain
             if link.name == "expect" and link.arguments
         ]

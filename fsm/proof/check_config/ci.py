@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from fsm.proof.gate_formats import yaml_of
-from fsm.proof.gate_reach import code_lines
+from fsm.proof.check_config.formats import yaml_of
+from fsm.proof.check_config.reach import code_lines
 
 _TESTS = re.compile(
     r"(?<![\w.-])(?:pytest|unittest|tox|nox|jest|vitest|mocha|nextest|gotestsum|ctest|(?:run[_-]?)?tests?(?:[:_-]\w+)*)"
@@ -131,8 +131,8 @@ def _weakened(old: set[Step], new: set[Step]) -> str | None:
         if heir := next((heir for heir in fitting if not words & _WIDENS or _WIDENS & set(heir.command.split())), None):
             heirs.remove(heir)
         else:
-            fate = min(alike[0].limits - step.limits, default="is narrowed") if alike else "is removed"
-            return f"the step `{step.command[:80]}` {fate[:120]}"
+            change = min(alike[0].limits - step.limits, default="is narrowed") if alike else "is removed"
+            return f"the step `{step.command[:80]}` {change[:120]}"
     return None
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from fsm.proof.candidate import Candidate
-from fsm.proof.mixed import new_tests_on_old_code
+from fsm.proof.mixed_trees import new_tests_on_old_code
 from fsm.proof.outcomes import tests_named_in
 from fsm.proof.results import Outcomes
 from fsm.protocol.findings import Finding, Weight
@@ -15,13 +15,13 @@ from fsm.protocol.observations import Outcome
 from fsm.protocol.paths import covered
 from fsm.protocol.states import Kind
 from fsm.syntax.definitions import names_defined, tests_in
-from fsm.syntax.inline import split_tests
+from fsm.syntax.inline_tests import split_tests
 from fsm.syntax.source import language_of
 
 NOT_RED = "No test fails on the base and passes now. A missing test or an empty selection is not red."
 
 
-class RedGate(NamedTuple):
+class RedCheck(NamedTuple):
     findings: list[Finding]
     before: dict[str, Outcome]
 
@@ -95,27 +95,27 @@ def _more_tests(candidate: Candidate, bases: Outcomes, after: Outcomes) -> list[
     return [Finding(code="not-only-tests", weight=Weight.REFUSE, cause=cause)]
 
 
-def red_gate(candidate: Candidate, commands: list[str], bases: Outcomes, after: Outcomes) -> RedGate:
+def red_check(candidate: Candidate, commands: list[str], bases: Outcomes, after: Outcomes) -> RedCheck:
     """`bases` has the commands too, if the kind is judged on the base as it is."""
     terms, kind = candidate.terms, candidate.terms.kind
     before = {command: bases[command] for command in commands if command in bases and kind is not Kind.SETUP}
     if kind is Kind.TESTS:
-        return RedGate(_more_tests(candidate, bases, after), before)
+        return RedCheck(_more_tests(candidate, bases, after), before)
     if kind in (Kind.PRESERVE, Kind.SETUP) or (terms.rework and terms.rework.was_red):
-        return RedGate([], before)
+        return RedCheck([], before)
     if kind is None and not any(map(language_of, candidate.product_paths)):
-        return RedGate([], before)
+        return RedCheck([], before)
     # In a `fix`, `tests-lost` speaks of a failing test that went away, and may be waived.
     if any(
         turned_green(base, after[run]) or (kind is Kind.FIX and base.red and after[run].clean)
         for run, base in before.items()
     ):
-        return RedGate([], before)
+        return RedCheck([], before)
     if not (kind is Kind.FIX and terms.contract):
         for outcome in _with_new_tests(candidate, commands, after):
             absent = _tests_of_new_code(candidate, after[outcome.command], bases)
             unbuildable = evolve(outcome, failed=outcome.failed | absent, found_no_test=False)
             before[outcome.command] = unbuildable if absent else outcome
         if any(turned_green(before[command], after[command]) for command in commands):
-            return RedGate([], before)
-    return RedGate([Finding(code="not-red", weight=Weight.REFUSE if kind else Weight.NOTE, cause=NOT_RED)], before)
+            return RedCheck([], before)
+    return RedCheck([Finding(code="not-red", weight=Weight.REFUSE if kind else Weight.NOTE, cause=NOT_RED)], before)

@@ -2,12 +2,12 @@
 
 import pytest
 
-from fsm.syntax.sensing import sensing_in
+from fsm.syntax.runner_detection import runner_detection_in
 from fsm.syntax.source import Edit
 
 
 def codes(path, old, new):
-    return [finding.code for finding in sensing_in([Edit(path, old, new, False)])]
+    return [finding.code for finding in runner_detection_in([Edit(path, old, new, False)])]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fsm.syntax.source import Edit, Mended
+from fsm.syntax.source import Edit, FixedTest
 from fsm.syntax.special_cases import findings_in_product
 
 RIGGED, EXITS = ["rigged-comparison"], ["exits-early"]
@@ -47,7 +47,7 @@ RIGGED, EXITS = ["rigged-comparison"], ["exits-early"]
         ("A.java", "class A { public static void main(String[] a) { System.exit(0); } }", []),
     ],
 )
-def test_a_new_trick_is_found_and_an_old_one_is_not(path, code, codes):
+def test_new_rigging_is_found_and_old_rigging_is_not(path, code, codes):
     assert [finding.code for finding in findings_in_product([Edit(path, "", code, False)], lambda _: [])] == codes
     assert findings_in_product([Edit(path, code, f"\n{code}\nother", False)], lambda _: []) == []
 
@@ -55,5 +55,5 @@ def test_a_new_trick_is_found_and_an_old_one_is_not(path, code, codes):
 @pytest.mark.parametrize(("was_there", "codes"), [(True, RIGGED), (False, [])])
 def test_another_equality_is_no_way_to_make_an_old_failure_pass(was_there, codes):
     edit = Edit("a.py", "def __eq__(a, b): return a.all == b.all", "def __eq__(a, b): return a.x == b.x", False)
-    findings = findings_in_product([edit], lambda _: [], [Mended("t", "", "t", "", was_there)])
+    findings = findings_in_product([edit], lambda _: [], [FixedTest("t", "", "t", "", was_there)])
     assert [finding.code for finding in findings] == codes

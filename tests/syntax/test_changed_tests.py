@@ -1,6 +1,6 @@
 import pytest
 
-from fsm.syntax.fates import fates
+from fsm.syntax.changed_tests import changed_tests
 from fsm.syntax.source import Edit
 
 ONE = "def test_one():\n    assert double(1) == 2\n"
@@ -29,18 +29,18 @@ GO_ROWS = "package a\nfunc TestRows(t *testing.T) { for _, c := range []C{{1, 2}
         ("t_test.go", GO_ONE, GO_ROWS, [], [], {"TestOne": "TestRows"}),
     ],
 )
-def test_fates_in_one_file(path, old, new, deleted, added, renamed):
-    found = fates([Edit(path, old, new, True)])
+def test_changed_tests_in_one_file(path, old, new, deleted, added, renamed):
+    found = changed_tests([Edit(path, old, new, True)])
     assert [test.title for _, test in found.deleted] == deleted
     assert [test.title for _, test in found.added] == added
     assert found.renamed == renamed
 
 
 def test_a_test_may_move_to_another_file():
-    found = fates([Edit("a.py", ONE + TWO, None, True), Edit("b.py", None, ONE, True)])
+    found = changed_tests([Edit("a.py", ONE + TWO, None, True), Edit("b.py", None, ONE, True)])
     assert ([(path, test.title) for path, test in found.deleted], found.added) == ([("a.py", "test_two")], [])
 
 
 def test_only_inline_tests_count_in_product_files():
-    found = fates([Edit("a.py", ONE, "", False), Edit("a.rs", "#[test] fn a() { f() }", "", False)])
+    found = changed_tests([Edit("a.py", ONE, "", False), Edit("a.rs", "#[test] fn a() { f() }", "", False)])
     assert [test.title for _, test in found.deleted] == ["a"]
