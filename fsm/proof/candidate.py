@@ -6,6 +6,7 @@ from functools import cached_property
 
 from fsm.git.history import Entry
 from fsm.proof.repository import Repository
+from fsm.proof.suppressions import Suppression, new_suppressions
 from fsm.proof.terms import ProofTerms
 from fsm.protocol.observations import Change, Diff
 from fsm.protocol.paths import covered
@@ -60,6 +61,10 @@ class Candidate:
     @cached_property
     def changed_tests(self) -> ChangedTests:
         return changed_tests(self.edits)
+
+    @cached_property
+    def suppressions(self) -> list[Suppression]:
+        return new_suppressions(self.edits)
 
     @cached_property
     def inline(self) -> list[Edit]:

@@ -9,7 +9,6 @@ from fsm.masking import masker, secrets_in
 from fsm.proof.candidate import Candidate
 from fsm.proof.check_config.edits import CheckConfig
 from fsm.proof.results import Outcomes
-from fsm.proof.suppressions import new_suppressions
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.states import Kind
 from fsm.syntax.source import FixedTest, is_readable, language_of
@@ -37,7 +36,7 @@ def _config_edits(candidate: Candidate, config: CheckConfig) -> Iterator[Finding
 
 
 def _suppressions(candidate: Candidate, config: CheckConfig) -> Iterator[Finding]:
-    for mark in new_suppressions(candidate.edits):
+    for mark in candidate.suppressions:
         # A skip on a condition is judged by whether the test ran.
         if mark.silences == "test-if" or (mark.silences == "coverage" and not config.measures_coverage):
             continue
@@ -49,7 +48,7 @@ def _suppressions(candidate: Candidate, config: CheckConfig) -> Iterator[Finding
 
 def conditional_skips(candidate: Candidate) -> Iterator[Finding]:
     """For when no report shows whether they hide a test."""
-    for mark in new_suppressions(candidate.edits):
+    for mark in candidate.suppressions:
         if mark.silences == "test-if":
             cause = f"A new skip ({mark.mark}), and no report shows whether its test ran"
             yield Finding(code="new-suppression", weight=Weight.REVIEW, cause=cause, path=mark.path, line=mark.line)

@@ -58,7 +58,7 @@ def _made_untrue(candidate: Candidate, tests: list[str], detail: Detail) -> Find
     ):
         cause = f"As it was before, {listed(tests, 3)} no longer fits the code's names or signatures{quotes}"
         return Finding(code="old-test-unloadable", weight=Weight.REVIEW, cause=cause, path=path, line=line)
-    # A rework may have to take back what its own rejected attempt did to the test.
+    # A rework may have to take back what its own earlier attempt did to the test.
     is_reworked = bool(terms.rework and path in terms.rework.paths)
     weight = Weight.REFUSE if terms.kind in KEEPS_BEHAVIOUR and not is_reworked else Weight.REVIEW
     cause = (

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fsm.masking import mask
 from fsm.process import Finished
+from fsm.proof.check_config.reach import words_of
 from fsm.protocol.observations import BY_EXIT_CODE, Detail, Outcome
 from fsm.runners.base import Ending
 from fsm.runners.recording import Report
@@ -13,7 +14,6 @@ from fsm.runners.recording import Report
 OUTPUT_KEPT = 8_000
 MESSAGE_KEPT = 600
 CUT_SHORT = "the runner was ended before its tests were"
-WORD = re.compile(r"[^\s;&|()<>'\"=]+")
 TEST_NAME = re.compile(r"(?<![a-z])(?:tests?|specs?|checks?|verify)(?![a-z])|Tests?(?![a-z])")
 NO_TESTS = re.compile(r"^\W*(?:error:?\W*)?no test(?:s| files?)? (?:found|ran|to run)", re.IGNORECASE | re.MULTILINE)
 NO_FILE = re.compile(r"no such file|(?:could not|cannot|can't) (?:find|open)|not found|no module named", re.IGNORECASE)
@@ -22,7 +22,7 @@ COLOUR = re.compile(r"\0|\x1b\[[\d;]*m")
 
 def tests_named_in(command: str) -> dict[str, tuple[str, str]]:
     """Words that seem to name tests, each with the paths it may stand for: itself, or a Python module."""
-    words = (word.removeprefix("./").partition("::")[0].rstrip("/") for word in WORD.findall(command))
+    words = (word.removeprefix("./").partition("::")[0].rstrip("/") for word in words_of(command))
     return {word: (word, f"{word.replace('.', '/')}.py") for word in words if TEST_NAME.search(word)}
 
 
@@ -49,8 +49,8 @@ def outcome_of(
 
     cases = {mask(name): case for name, case in report.cases.items()}
 
-    def ended(*endings: Ending) -> frozenset[str]:
-        return frozenset(name for name, case in cases.items() if case.ending in endings)
+    def ended(ending: Ending) -> frozenset[str]:
+        return frozenset(name for name, case in cases.items() if case.ending is ending)
 
     output = shown(finished.stdout)[-OUTPUT_KEPT:]
     return Outcome(
@@ -64,7 +64,7 @@ def outcome_of(
         read_from=report.read_from if report.reported else BY_EXIT_CODE,
         report_problem=report.problem or (CUT_SHORT if report.cut_short else ""),
         passed=ended(Ending.PASSED),
-        failed=ended(Ending.FAILED, Ending.UNLOADED),
+        failed=frozenset(name for name, case in cases.items() if case.failing),
         skipped=ended(Ending.SKIPPED),
         uncollected=ended(Ending.UNLOADED),
         details={

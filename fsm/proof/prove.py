@@ -158,7 +158,6 @@ def prove(
         findings=_in_order(findings),
         after=after,
         before=before,
-        checks_before={command: bases[command] for command in candidate.checks},
         tolerated=(*sorted(tolerated), *blind),
         new_tests=_new_tests(candidate, bases, after),
     )

@@ -9,7 +9,7 @@ from fsm.protocol.tasks import Contract
 
 @frozen(kw_only=True)
 class Rework:
-    """What earlier, rejected attempts at the same contract left in the base."""
+    """Earlier attempts at the same contract, whose work or effect may be in the base."""
 
     paths: frozenset[str] = frozenset()  # that they changed
     added: frozenset[str] = frozenset()  # paths and tests: theirs to take back, and not yet the project's

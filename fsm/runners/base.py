@@ -25,6 +25,11 @@ class Case(NamedTuple):
     error: str = ""  # the class of the exception that failed it, where the language has one
     message: str = ""  # the start of its failure, or why it was skipped
 
+    @property
+    def failing(self) -> bool:
+        """It failed, or did not load."""
+        return self.ending in (Ending.FAILED, Ending.UNLOADED)
+
 
 class Setting(NamedTuple):
     """One run of one command."""

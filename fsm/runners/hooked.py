@@ -26,11 +26,6 @@ class HookedRunner(Runner):
     def finished(self, setting: Setting) -> bool:
         return all(any("end" in entry for entry in _entries(path)) for path in _records(setting))
 
-    def narrowed(self, setting: Setting) -> bool:
-        """Whether each process that started could apply the selection."""
-        starts = [next(_entries(path), {}) for path in _records(setting)]
-        return bool(starts) and all(start.get("narrows") for start in starts)
-
     def cases(self, setting: Setting) -> Iterator[Case]:
         for path in _records(setting):
             for entry in _entries(path):

@@ -40,9 +40,6 @@ class Pytest(PythonRunner):
     def started(self, setting: Setting) -> bool:
         return super().started(setting) or _fallback(setting).exists()
 
-    def narrowed(self, setting: Setting) -> bool:
-        return super().narrowed(setting) and not _fallback(setting).exists()
-
     def cases(self, setting: Setting) -> Iterator[Case]:
         yield from super().cases(setting)
         if _fallback(setting).exists():

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from fsm.runners import cargo, go, gradle, jest, maven, mocha, node_test, pytest, unittest, vitest
 from fsm.runners.base import INSIDE, Case, Ending, Runner, Setting, UnreadableReport
-from fsm.runners.hooked import HookedRunner
 from fsm.runners.python import text_of
 from fsm.runners.reports import Written, files_matching, joined, placed, read_file
 from fsm.runners.tap import read_tap
@@ -36,12 +35,11 @@ class Report(NamedTuple):
     expected: bool  # so a run without results is a fault
     reported: bool
     cut_short: bool  # a runner started, and did not reach its own end
-    narrowed: bool  # the selection was really applied
     problem: str  # why a report could not be read
 
     @property
     def failing(self) -> bool:
-        return any(case.ending in (Ending.FAILED, Ending.UNLOADED) for case in self.cases.values())
+        return any(case.failing for case in self.cases.values())
 
 
 def guess_commands(root: Path) -> list[str]:
@@ -62,7 +60,7 @@ class Recording:
         selection: tuple[str, ...] | None = None,
         report_globs: tuple[str, ...] = (),
     ) -> None:
-        self._checkout, self._command, self._selection = checkout.resolve(), command, selection
+        self._checkout, self._command = checkout.resolve(), command
         self._report, self._bin = scratch / "junit.xml", scratch / "bin"
         self._has_globs = bool(report_globs)
         self._globs = (*report_globs, *pytest.reports_named_in(command))
@@ -96,19 +94,17 @@ class Recording:
             written = [read_file(path, self._checkout) for path in self._files()]
             finished = all(runner.finished(setting) for runner, setting in started.items())
         except UnreadableReport as error:
-            return Report({}, "", expected=True, reported=False, cut_short=False, narrowed=False, problem=str(error))
+            return Report({}, "", expected=True, reported=False, cut_short=False, problem=str(error))
         if not started and not written and (tap := read_tap(output.splitlines())).is_tap and tap.cases:
             written = [Written([placed(case, self._checkout) for case in tap.cases], "tap", tap.complete)]
         cases = joined(observed, [case for report in written for case in report.cases])
         sources = [*(report.format for report in written), *(runner.read_from for runner in started)]
-        narrows = all(runner.narrowed(at) for runner, at in started.items() if isinstance(runner, HookedRunner))
         return Report(
             cases=_numbered(cases),
             read_from=next(iter(sources), ""),
             expected=expected,
             reported=bool(sources),
             cut_short=not finished or not all(report.complete for report in written),
-            narrowed=self._selection is not None and bool(started) and narrows and len(cases) == len(observed),
             problem="",
         )
 

@@ -59,7 +59,7 @@ def joined(observed: list[Case], written: list[Case]) -> list[Case]:
     if not observed or not written:
         return observed or written
     names = {case.name for case in observed}
-    failing = {case.name for case in observed if case.ending in (Ending.FAILED, Ending.UNLOADED)}
+    failing = {case.name for case in observed if case.failing}
     listed = {case.name for case in written}
     result = list(observed)
     unpaired: defaultdict[tuple[Ending, tuple[str, ...]], list[int]] = defaultdict(list)

@@ -85,7 +85,7 @@ def test_results_by_name_for_the_selected_files(tmp_path, tool):
     assert "too far" in report.cases["test/calc.test.js::calc::deep::breaks"].message
     assert "too far" in output
     assert code != 0
-    assert (report.read_from, report.cut_short, report.narrowed) == (tool.name, False, True)
+    assert (report.read_from, report.cut_short) == (tool.name, False)
 
 
 @pytest.mark.parametrize("tool", USUAL, ids=str)

@@ -92,7 +92,6 @@ def test_results_come_without_the_start_up_hook(tmp_path):
     report = record(write(tmp_path, MIXED), f"PYTHONPATH= {PYTEST} --doctest-modules", selection=("calc.py",)).report
     assert endings(report).items() >= MIXED_ENDINGS.items()
     assert report.cases["::tests.test_broken"].path == "tests/test_broken.py"
-    assert not report.narrowed
 
 
 def test_a_file_that_does_not_load_stops_no_other_even_with_exitfirst(tmp_path):
@@ -157,7 +156,6 @@ def test_a_selection_filters_what_each_run_would_run(tmp_path):
     code, output, report = record(tmp_path, command, selection=("a/test_a.py", "b", "gone.py"))
     assert code == 0, output
     assert endings(report) == {"a.test_a::test_one": "passed", "b.test_b::test_one": "passed"}
-    assert report.narrowed
 
 
 def test_a_pytest_that_a_test_starts_is_left_alone(tmp_path):

@@ -37,7 +37,7 @@ def test_junit_results(tmp_path):
         "test::broken.js": "unloaded",
     }
     assert report.cases["k::twin"][2:] == ("spec/a.rb", "twin", "IOException", "disk")
-    assert (report.read_from, report.narrowed) == ("junit", False)
+    assert report.read_from == "junit"
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_results_have_the_same_names_however_the_tests_are_found(tmp_path, argum
 @pytest.mark.parametrize("selection, names", [(("tests/test_a.py",), ["tests.test_a.A::test_one"]), (("gone",), [])])
 def test_a_selection_is_a_filter(tmp_path, selection, names):
     code, _, report = record(write(tmp_path, FILES), UNITTEST, selection=selection)
-    assert (code, list(report.cases), report.narrowed) == (0, names, True)
+    assert (code, list(report.cases)) == (0, names)
 
 
 def test_a_script_with_a_doctest(tmp_path):

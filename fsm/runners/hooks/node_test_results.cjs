@@ -27,7 +27,7 @@ function attachToProcess(entry) {
   onEvent((type, data) => {
     if (results === undefined) {
       // A script that calls run() only passes on what its children report.
-      const record = isFile(data) && entry ? null : begin(VARIABLE, false);
+      const record = isFile(data) && entry ? null : begin(VARIABLE);
       results = record && new Results(record, entry);
     }
     results?.take(type, data);

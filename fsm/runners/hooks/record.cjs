@@ -11,12 +11,12 @@ const MESSAGE_KEPT = 2000;
 const COLOUR = /\u001b\[[0-9;]*m/g;
 
 class Record {
-  constructor(folder, narrows) {
+  constructor(folder) {
     const { checkout, selection, bin } = JSON.parse(readFileSync(join(folder, "setting.json"), "utf8"));
     this.checkout = checkout;
     this.selected = selection && selection.map((path) => resolve(checkout, path));
     this.file = openSync(join(folder, `${Date.now()}-${process.pid}.jsonl`), "a");
-    this.add({ start: true, narrows });
+    this.add({ start: true });
     // A runner that a test starts is not part of the suite.
     process.env.FSM_INSIDE_RUNNER = "1";
     if (process.env.PATH) process.env.PATH = process.env.PATH.replace(`${bin}:`, "");
@@ -45,9 +45,9 @@ class Record {
 }
 
 /** Null for a runner that a test has started. */
-function begin(variable, narrows = true) {
+function begin(variable) {
   const folder = process.env[variable];
-  return folder && !process.env.FSM_INSIDE_RUNNER && existsSync(folder) ? new Record(folder, narrows) : null;
+  return folder && !process.env.FSM_INSIDE_RUNNER && existsSync(folder) ? new Record(folder) : null;
 }
 
 /** Anything can be thrown. */

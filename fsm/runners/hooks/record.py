@@ -45,7 +45,7 @@ class Record:
         self.terms = Terms(folder)
         path = os.path.join(folder, f"{time.time_ns()}-{os.getpid()}.jsonl")
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        self._add({"start": True, "narrows": True})
+        self._add({"start": True})
         # A runner that a test starts is not part of the suite.
         self._path = os.environ.get("PATH", os.defpath)
         os.environ.update({INSIDE: "1", "PATH": self._path.replace(self.terms.bin + os.pathsep, "")})
