@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from fsm.git.program import GitFailed, finish, start, start_dialogue
+from fsm.git.program import NO_HOOKS, GitFailed, finish, start, start_dialogue
 
 _CHUNK = 1 << 18
 # Like dulwich, this must give the object that was asked for, whatever `git replace` was told.
-_CAT_FILE = ("--no-replace-objects", "cat-file")
+_CAT_FILE = (*NO_HOOKS, "--no-replace-objects", "cat-file")
 _SMALL_WINDOWS = ("-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m")
 
 

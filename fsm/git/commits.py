@@ -1,18 +1,24 @@
-"""Making commits through `git commit`, so that the user's hooks and signing apply."""
+"""Making commits on no branch, and the trees and messages that go into them."""
 
+import os
 import re
+import signal
 import stat
+import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from fsm.git.history import GITLINK, History
-from fsm.git.program import GitFailed, finish, git, nul_separated, start
-from fsm.git.worktree import unfinished_operations
+from fsm.errors import Action, Reason, Refused
+from fsm.git.faults import faults_explained
+from fsm.git.index import index_of
+from fsm.git.program import NO_HOOKS, GitFailed, finish, git, nul_separated, start
 from fsm.masking import mask
 
 _NOT_PRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 
 def one_line(text: str) -> str:
@@ -33,6 +39,75 @@ def loose_commit(root: Path, tree: str, parent: str, subject: str, *, second_par
     return git(root, *identity, "commit-tree", "--no-gpg-sign", *parents, "-m", subject, tree)
 
 
+def _is_on(root: Path, setting: str, default: str) -> bool:
+    return git(root, "config", "--type=bool", f"--default={default}", setting) == "true"
+
+
+def require_identity(root: Path) -> None:
+    for role in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
+        if not finish(start(root, "var", role), fine=(0, 128)):
+            commands = '`git config user.name "Your Name"` and `git config user.email you@example.com`'
+            cause = "git does not know whose name to put on a commit."
+            raise Refused([Reason("no-identity", cause, f"Run {commands}, then `fsm run`.", Action.RUN)])
+
+
+def _wait(process: "subprocess.Popen[bytes]", timeout: float, cancelled: Callable[[], bool]) -> str:
+    """A signing program may wait for a passphrase that nobody types."""
+    deadline = time.monotonic() + timeout
+    with process:
+        try:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    process.communicate(timeout=0.1)
+                    return finish(process).strip()
+                if cancelled():
+                    raise GitFailed("It was cancelled.")
+                if time.monotonic() > deadline:
+                    raise GitFailed(f"It did not end within {timeout:g} seconds.")
+        finally:
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)  # it holds no lock
+
+
+def signed_commit(
+    root: Path, tree: str, parent: str, message: str, timeout: float, cancelled: Callable[[], bool] = lambda: False
+) -> str:
+    """With the person's identity and, if their settings ask for one, their signature. No hook runs."""
+    require_identity(root)
+    # The message is UTF-8, whatever the person's own are.
+    arguments = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", *(("-p", parent) if parent else ()))
+    tree, text = tree or git(root, "mktree"), message.encode(errors="replace")
+    if not _is_on(root, "commit.gpgSign", "false"):  # `commit-tree` does not read it
+        with faults_explained():
+            return git(root, *NO_HOOKS, *arguments, tree, stdin=text)
+    try:
+        with faults_explained():
+            return _wait(start(root, *NO_HOOKS, *arguments, "--gpg-sign", tree, stdin=text), timeout, cancelled)
+    except GitFailed as error:
+        way_out = "Unlock or mend your key, or stop signing with `git config commit.gpgSign false`. Then run `fsm run`."
+        raise Refused([Reason("signing-failed", f"git could not sign. {error}", way_out, Action.RUN)]) from None
+
+
+def _entry(root: Path, path: str, file: Path, old_mode: str) -> str:
+    if file.is_symlink():
+        return "120000 " + git(root, "hash-object", "-w", "--stdin", stdin=os.fsencode(os.readlink(file)))
+    executable = file.stat().st_mode & stat.S_IXUSR if _is_on(root, "core.fileMode", "true") else old_mode == "100755"
+    id = git(root, *NO_HOOKS, "hash-object", "-w", f"--path={path}", "--", str(file))
+    return f"{'100755' if executable else '100644'} {id}"
+
+
+def with_files(root: Path, tree: str, files: Mapping[str, Path | None]) -> str:
+    """The tree with these working files, passed through git's filters and line-ending rules. None removes a path."""
+    with index_of(root, tree) as index:
+        for path, file in files.items():
+            old_mode = index.git("--literal-pathspecs", "ls-files", "--stage", "--", path)[:6]
+            index.set({path: _entry(root, path, file.absolute(), old_mode) if file else None})
+        return index.git("write-tree")
+
+
+_PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
+
+
 def move_head(root: Path, commit: str, *, seen: str = "") -> None:
     """Move the current branch, leaving the index and the files. With `seen`, only if it is still there."""
     target = ("HEAD", commit) if commit else ("-d", "HEAD")
@@ -48,7 +123,7 @@ def obstacle(root: Path, path: str) -> Path | None:
     return file if file.is_dir() and not file.is_symlink() and any(file.iterdir()) else None
 
 
-def restore(root: Path, tree: str, paths: Iterable[str], history: History) -> None:
+def restore(root: Path, tree: str, paths: Iterable[str], history: Any) -> None:
     """Make these files, in the working tree and the index, what they are in `tree`. No other file is lost."""
     entries = {path: history.entry(tree, path) for path in paths}
     present = {path: entry for path, entry in entries.items() if entry and not stat.S_ISDIR(entry.mode)}
@@ -64,7 +139,7 @@ def restore(root: Path, tree: str, paths: Iterable[str], history: History) -> No
                     break
                 (root / folder).rmdir()
     for path, entry in present.items():
-        if entry.mode != GITLINK and (found := obstacle(root, path)):
+        if entry.mode != 0o160000 and (found := obstacle(root, path)):
             found.rename(Path(tempfile.mkdtemp(prefix=f"{found.name}.kept-", dir=found.parent), found.name))
     if present:
         arguments = ("restore", "--staged", "--worktree", "--ignore-skip-worktree-bits", "--no-recurse-submodules")
@@ -81,11 +156,13 @@ def commit_tree(root: Path, tree: str, files: Iterable[str], text: str, timeout:
 
 
 def _require_no_operation(root: Path) -> None:
+    from fsm.git.worktree import unfinished_operations
+
     if operations := unfinished_operations(root):
         raise GitFailed(f"No commit is made during {operations[0]}.")
 
 
-def commit_own_files(root: Path, paths: list[str], text: str, timeout: float, history: History, **env: str) -> str:
+def commit_own_files(root: Path, paths: list[str], text: str, timeout: float, history: Any, **env: str) -> str:
     """Commit these files and nothing else. Returns the new HEAD, which is the old one if they are unchanged."""
     _require_no_operation(root)
     before = history.head()

@@ -13,12 +13,12 @@ from dulwich.diff_tree import tree_changes
 from dulwich.file import FileLocked
 from dulwich.object_store import iter_tree_contents
 from dulwich.objects import Blob, Commit, ObjectID, Tree
-from dulwich.refs import Ref
-from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
+from dulwich.walk import Walker
 
-from fsm.errors import FsmError
 from fsm.git.blobs import Sizes, stream
 from fsm.git.line_counts import added_and_removed
+from fsm.git.objects import Objects, lacking
+from fsm.git.refs import resolve
 from fsm.protocol.paths import CONTROL_DIRECTORY
 
 GITLINK = 0o160000
@@ -47,44 +47,32 @@ def _is_binary(start: bytes) -> bool:
 
 
 class History:
+    """Of a working tree's root, or of a bare repository. For one thread."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self._sizes = Sizes(root)
-        try:
-            self._repo = Repo(root)
-        except (UnsupportedExtension, UnsupportedVersion) as error:
-            raise FsmError(f"{root}: has a repository format that fsm cannot read: {error}") from None
+        self._objects = Objects(root)
 
     def __enter__(self) -> "History":
         return self
 
     def __exit__(self, *_: object) -> None:
         self._sizes.close()
-        self._repo.close()
-
-    def _lacks(self, id: str) -> FsmError:
-        return FsmError(
-            f"{self.root}: lacks the git object {id[:10]}. In a shallow or partial clone, fetch the rest: "
-            "`git fetch --unshallow`, or `git fetch --refetch --no-filter`."
-        )
+        self._objects.close()
 
     def _object(self, id: str) -> Any:
-        try:
-            return self._repo.object_store[ObjectID(id.encode())]
-        except KeyError:
-            raise self._lacks(id) from None
+        return self._objects[ObjectID(id.encode())]
 
     def resolve(self, ref: str) -> str:
-        try:
-            return self._repo.refs[Ref(os.fsencode(ref))].decode()
-        except KeyError:
-            return ""
+        return resolve(self.root, ref)
 
     def head(self) -> str:
         return self.resolve("HEAD")
 
     def has(self, id: str) -> bool:
-        return ObjectID(id.encode()) in self._repo.object_store
+        """Without fetching it."""
+        return ObjectID(id.encode()) in self._objects
 
     def commit(self, id: str) -> Commit:
         found: Commit = self._object(id)
@@ -96,17 +84,23 @@ class History:
     def tree_of(self, commit: str) -> str:
         return self.commit(commit).tree.decode() if commit else ""
 
+    def message(self, commit: str) -> str:
+        return str(self.commit(commit).message.decode(errors="replace"))
+
     def trailers(self, commit: str) -> dict[str, str]:
         """From anywhere below the subject, since hooks add paragraphs. An agent's text is quoted, so it has none."""
-        body = self.commit(commit).message.decode(errors="replace").strip().partition("\n\n")[2]
+        body = self.message(commit).strip().partition("\n\n")[2]
         return dict(_TRAILER.findall(body))
 
     def subject(self, commit: str) -> str:
-        return str(self.commit(commit).message.decode(errors="replace").strip().partition("\n")[0])
+        return self.message(commit).strip().partition("\n")[0]
 
     def shallow(self) -> set[str]:
         """The commits whose parents a shallow clone left out."""
-        return {id.decode() for id in self._repo.get_shallow()}
+        try:
+            return set(Path(self._objects.path).with_name("shallow").read_text().split())
+        except FileNotFoundError:
+            return set()
 
     def commits_since(self, basis: str, head: str) -> list[str] | None:
         """The commits that `head` adds to `basis`, oldest first, or None if it does not descend from it."""
@@ -114,7 +108,13 @@ class History:
             return []
         if not head or (basis and not self.has(basis)):
             return None
-        walker = self._repo.get_walker([ObjectID(head.encode())], exclude=[ObjectID(basis.encode())] if basis else [])
+        shallow = self.shallow()
+        walker = Walker(
+            self._objects,
+            [ObjectID(head.encode())],
+            exclude=[ObjectID(basis.encode())] if basis else [],
+            get_parents=lambda commit: [] if commit.id.decode() in shallow else commit.parents,
+        )
         commits = [entry.commit.id.decode() for entry in walker]
         descends = not basis or any(basis in self.parents(commit) for commit in commits)
         return commits[::-1] if descends else None
@@ -139,7 +139,7 @@ class History:
             return 0
         size = self._sizes.of(entry.id)
         if size is None:
-            raise self._lacks(entry.id)
+            raise lacking(self.root, entry.id)
         return size
 
     def content(self, entry: Entry | None) -> bytes:
@@ -183,22 +183,22 @@ class History:
             return Entry(entry.mode, entry.sha.decode()) if entry else None
 
         ids = [ObjectID(tree.encode()) if tree else None for tree in (old, new)]
-        changes: Any = tree_changes(self._repo.object_store, ids[0], ids[1], change_type_same=True)
+        changes: Any = tree_changes(self._objects, ids[0], ids[1], change_type_same=True)
         return [Difference(os.fsdecode((c.new or c.old).path), side(c.old), side(c.new)) for c in changes]
 
     def submodules(self, tree: str) -> Iterator[tuple[str, str]]:
         if self.entry(tree, ".gitmodules"):
-            for path, mode, id in iter_tree_contents(self._repo.object_store, ObjectID(tree.encode())):
+            for path, mode, id in iter_tree_contents(self._objects, ObjectID(tree.encode())):
                 if mode == GITLINK:
                     yield os.fsdecode(path), id.decode()
 
     def _add(self, made: Blob | Tree) -> str:
         try:
-            self._repo.object_store.add_object(made)
+            self._objects.add_object(made)
         except FileLocked as locked:  # left by a kill; objects are named by content, so writing again is safe
             os.unlink(locked.lockfilename)
-            self._repo.object_store.add_object(made)
-        return made.get_id(self._repo.object_format).decode()
+            self._objects.add_object(made)
+        return made.get_id(self._objects.object_format).decode()
 
     def blob(self, data: bytes) -> Entry:
         return Entry(FILE, self._add(Blob.from_string(data)))

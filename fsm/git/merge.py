@@ -46,7 +46,7 @@ def merge(root: Path, base: str, ours: str, theirs: str) -> Merged:
         parent = loose_commit(root, base or empty, "", "base")  # `--merge-base` came only with git 2.40
         for side, tree in (("ours", ours), ("theirs", theirs)):  # the markers show these names
             (bare / "refs/heads" / side).write_text(loose_commit(root, tree or empty, parent, side) + "\n")
-        process = start(bare, *_MERGE, "ours", "theirs", **env)
+        process = start(bare, *_MERGE, "ours", "theirs", stdin=b"", **env)
         tree, *conflicts = finish(process, fine=(0, 1)).removesuffix("\0").split("\0")
     if not tree:
         raise GitFailed(f"{root}: `git merge-tree` cannot read the trees to merge. Try `git fsck`.")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fsm.git.program import GitFailed, finish, git, start
+from fsm.git.program import NO_HOOKS, GitFailed, finish, git, start
 
 _SIGNS = r"^(extensions\.partialclone|remote\..*\.(promisor|partialclonefilter))$"
 _FETCH = (  # as git does it: see "Using partial clone" in its manual
@@ -33,14 +33,14 @@ def fetch_missing(root: Path, *trees: str) -> None:
     wanted = list(filter(None, trees))
     if not (wanted and (remotes := _promisors(root))):
         return
-    git(root, "cat-file", "--batch-check", stdin="\n".join(wanted).encode())  # fetches the top folders
+    git(root, *NO_HOOKS, "cat-file", "--batch-check", stdin="\n".join(wanted).encode())  # fetches the top folders
     said = ""
     for remote in remotes:
         before = None
         while (missing := _missing(root, wanted)) and missing != before:  # a folder that came shows more to fetch
             before = missing
             try:
-                git(root, *_FETCH, remote, stdin="\n".join(missing).encode())
+                git(root, *NO_HOOKS, *_FETCH, remote, stdin="\n".join(missing).encode())
             except GitFailed as error:  # another remote may have them
                 said = f" {error}"
         if not missing:

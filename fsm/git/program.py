@@ -18,7 +18,15 @@ _REPOSITORY_VARIABLES = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
     *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
 )
-_SETTINGS = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsync=committed")
+_SETTINGS = (
+    *("-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsync=committed"),
+    *("-c", "safe.bareRepository=all"),  # fsm's private repositories are bare
+)
+# A worker may have edited a tracked script. Hooks that a new git finds in its settings go off only by their event.
+NO_HOOKS = (
+    *("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor="),
+    *("-c", "hook.reference-transaction.enabled=false", "-c", "hook.post-index-change.enabled=false"),
+)
 # Past this size git streams a file. Not for every command: to a diff, and so to a commit hook, it would be binary.
 _STREAMING = ("-c", "core.bigFileThreshold=16m")
 _MOVE_FILES = {
@@ -44,7 +52,8 @@ def _command(arguments: tuple[str, ...]) -> list[str]:
 
 
 def _environment() -> dict[str, str]:
-    return clean_environment() | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    # In English, since git has no exit code for a lock or a full disk.
+    return clean_environment() | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "en"}
 
 
 def _not_found(error: FileNotFoundError) -> InputError:
@@ -71,7 +80,7 @@ def start(directory: Path, *arguments: str, stdin: bytes = b"", **env: str) -> "
             raise _not_found(error) from None
 
 
-def start_dialogue(directory: Path, *arguments: str) -> "subprocess.Popen[bytes]":
+def start_dialogue(directory: Path, *arguments: str, errors: int = subprocess.DEVNULL) -> "subprocess.Popen[bytes]":
     """A git that answers line by line. It outlasts a step, so it must not inherit the work lock."""
     try:
         return subprocess.Popen(
@@ -80,7 +89,7 @@ def start_dialogue(directory: Path, *arguments: str) -> "subprocess.Popen[bytes]
             env=_environment(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=errors,
             start_new_session=True,  # Ctrl-C is for the controller, which may still have questions
         )
     except FileNotFoundError as error:
@@ -103,6 +112,11 @@ def finish(process: "subprocess.Popen[bytes]", timeout: float | None = None, *, 
 
 def git(directory: Path, *arguments: str, stdin: bytes = b"", **env: str) -> str:
     return finish(start(directory, *arguments, stdin=stdin, **env)).strip()
+
+
+def listed(directory: Path, *arguments: str, stdin: bytes = b"", **env: str) -> list[str]:
+    """What a command with `-z` prints."""
+    return finish(start(directory, *arguments, stdin=stdin, **env)).split("\0")[:-1]
 
 
 def nul_separated(paths: Iterable[str]) -> bytes:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fsm.git.program import finish, git, start
+from fsm.git.program import NO_HOOKS, finish, git, start
 from fsm.store.location import Location
 
 RECOVERY = "recovery"  # a slice's latest edits, proved or not
@@ -27,10 +27,10 @@ def private_ref(where: Location, kind: str, slice: str) -> str:
 
 def pin(root: Path, ref: str, commit: str) -> None:
     """Keep a commit safe from `git gc`."""
-    git(root, "-c", "core.hooksPath=/dev/null", "update-ref", ref, commit)
+    git(root, *NO_HOOKS, "update-ref", ref, commit)
 
 
 def unpin(root: Path, *prefixes: str) -> None:
     """Delete these refs, and those below them."""
     if orders := git(root, "for-each-ref", "--format=delete %(refname)", *prefixes):
-        git(root, "-c", "core.hooksPath=/dev/null", "update-ref", "--stdin", stdin=f"{orders}\n".encode())
+        git(root, *NO_HOOKS, "update-ref", "--stdin", stdin=f"{orders}\n".encode())

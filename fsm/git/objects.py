@@ -1,0 +1,53 @@
+"""A repository's objects, opened apart from its refs and settings, of which dulwich knows only some forms."""
+
+from pathlib import Path
+
+from dulwich.object_format import get_object_format
+from dulwich.object_store import BaseObjectStore, DiskObjectStore
+from dulwich.objects import ObjectID, RawObjectID
+
+from fsm.errors import FsmError
+from fsm.git.program import NO_HOOKS, finish, git, start
+
+
+def lacking(root: Path, id: str) -> FsmError:
+    return FsmError(
+        f"{root}: lacks the git object {id[:10]}. In a shallow or partial clone, fetch the rest: "
+        "`git fetch --unshallow`, or `git fetch --refetch --no-filter`."
+    )
+
+
+class Objects(DiskObjectStore):
+    def __init__(self, root: Path) -> None:
+        questions = ("rev-parse", "--show-object-format", "--git-path", "objects")
+        format, _, path = git(root, *questions, GIT_CEILING_DIRECTORIES=str(root.resolve().parent)).partition("\n")
+        super().__init__(root.absolute() / path, object_format=get_object_format(format))
+        self._root = root
+
+    @property
+    def alternates(self) -> list[BaseObjectStore]:
+        """dulwich takes the stores that are borrowed from for SHA-1, whatever the repository is."""
+        lenders = list(super().alternates)
+        for store in lenders:
+            assert isinstance(store, DiskObjectStore)
+            store.object_format = self.object_format
+            lenders += store.alternates
+        return super().alternates
+
+    def __contains__(self, sha: ObjectID) -> bool:
+        if len(sha) != self.object_format.hex_length:
+            return False
+        # Twice, as a repack may move it from where we have yet to look to where we have looked.
+        return super().__contains__(sha) or super().__contains__(sha)
+
+    def get_raw(self, name: RawObjectID | ObjectID) -> tuple[int, bytes]:
+        try:
+            return super().get_raw(name)
+        except KeyError:
+            id = name.decode() if len(name) == self.object_format.hex_length else name.hex()
+        finish(start(self._root, *NO_HOOKS, "cat-file", "-e", id), fine=(0, 1, 128))  # a partial clone fetches it
+        self.close()  # forgets which packs and lenders there were
+        try:
+            return super().get_raw(name)
+        except KeyError:
+            raise lacking(self._root, id) from None
