@@ -101,7 +101,7 @@ def _advance_with_files(where: Location, request: Request, worktree: Location, f
             if stash:
                 stash.move()
             else:
-                following.move(old, following.new, following.new)
+                following.move(following.new, following.new)
             # The index first: if the power fails now, it shows our commit as staged, and not its revert.
             index.file.replace(real)
         note = stash.note() if stash else ""

@@ -16,18 +16,17 @@ class Autostash:
         self._following = following
         self._root = root = following.root
         old, new = following.old, following.new
-        self._files = with_entries(root, old, following.working)
         staged = with_entries(root, old, following.staged)
-        self._merged_files, self._merged_index = merge(root, old, new, self._files), merge(root, old, new, staged)
+        self._merged_files, self._merged_index = merge(root, old, new, following.source), merge(root, old, new, staged)
         head = head or loose_commit(root, old, "", "no commit yet")
         index = loose_commit(root, staged, head, "index")
-        self._commit = loose_commit(root, self._files, head, _SUBJECT, second_parent=index)
+        self._commit = loose_commit(root, following.source, head, _SUBJECT, second_parent=index)
         git(root, *NO_HOOKS, "update-ref", "--create-reflog", "-m", _SUBJECT, "refs/stash", self._commit)
 
     def move(self) -> None:
         """Bring the commit and the edits together. What cannot stay staged is left unstaged."""
         staged = self._following.new if self._merged_index.conflicts else self._merged_index.tree
-        self._following.move(self._files, self._merged_files.tree, staged)
+        self._following.move(self._merged_files.tree, staged)
 
     def note(self) -> str:
         """Empty if all was put back, so that the entry can go."""

@@ -12,7 +12,8 @@ from fsm.git.program import GitFailed
 
 _LOCK = re.compile(r"Unable to create '([^\n]*\.lock)': File exists")
 _REFTABLE_LOCKED = "cannot lock references"
-_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+CANNOT_WRITE = "unable to write file"  # of a working file, where git does not say why
+_DISK_FAULTS = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)), "Out of diskspace")
 
 
 def locked(file: Path | str) -> Refused:
@@ -29,7 +30,7 @@ def faults_explained(git_dir: Path = Path(".git")) -> Iterator[None]:
         said = str(error)
         if lock := _LOCK.search(said):
             raise locked(lock[1]) from None
-        if any(os.strerror(number) in said for number in _DISK_FAULTS) or "Out of diskspace" in said:
+        if any(sign in said for sign in (*_DISK_FAULTS, f"error: {CANNOT_WRITE}")):
             way_out = "Free some space or mend the disk, then run `fsm run`."
             raise Refused([Reason("disk-failed", said, way_out, Action.RUN)]) from None
         if _REFTABLE_LOCKED in said:

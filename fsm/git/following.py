@@ -2,10 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from fsm.errors import Action, Reason, Refused
-from fsm.git.index import Entries, Index
+from fsm.git.faults import CANNOT_WRITE
+from fsm.git.index import Entries, Index, with_entries
+from fsm.git.program import GitFailed
 from fsm.git.worktrees import busy
 
 _SUBMODULE = "160000"
@@ -128,9 +132,27 @@ class Following:
             )
             raise Refused([Reason("files-in-the-way", cause, way_out, Action.RUN)])
 
-    def move(self, source: str, files: str, staged: str) -> None:
-        """Take the files from the tree `source` to `files`, and the index to `staged`."""
-        self.index.git("read-tree", "-m", "-u", "--no-recurse-submodules", source, files)
+    @cached_property
+    def source(self) -> str:
+        """The old tree, with the files that the commit changes as they are on disk."""
+        differing = {path: entry for path, entry in self.working.items() if entry != self._changes[path][0]}
+        return with_entries(self.root, self.old, differing) if differing else self.old
+
+    def _undo_torn_files(self, said: str) -> None:
+        """A full disk leaves half a file, which the next try would take for the person's edit."""
+        for path in self._changes:
+            if f"{CANNOT_WRITE} {path}\n" in f"{said}\n":
+                (self.root / path).unlink(missing_ok=True)
+                with suppress(GitFailed):  # a new file has nothing to go back to
+                    self.index.git("checkout-index", "--", path)
+
+    def move(self, files: str, staged: str) -> None:
+        """Take the files to the tree `files`, and the index to `staged`."""
+        try:
+            self.index.git("read-tree", "-m", "-u", "--no-recurse-submodules", self.source, files)
+        except GitFailed as error:
+            self._undo_torn_files(str(error))
+            raise
         if staged != files:
             differences = self.index.differences("diff-tree", files, staged)
             self.index.set({path: after for path, (_, after) in differences.items()})

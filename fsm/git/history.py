@@ -52,7 +52,7 @@ class History:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._sizes = Sizes(root)
-        self._objects = Objects(root)
+        self._objects = Objects.of(root)
 
     def __enter__(self) -> "History":
         return self

@@ -1,6 +1,7 @@
 """A repository's objects, opened apart from its refs and settings, of which dulwich knows only some forms."""
 
 from pathlib import Path
+from typing import Self
 
 from dulwich.object_format import get_object_format
 from dulwich.object_store import BaseObjectStore, DiskObjectStore
@@ -18,11 +19,15 @@ def lacking(root: Path, id: str) -> FsmError:
 
 
 class Objects(DiskObjectStore):
-    def __init__(self, root: Path) -> None:
+    _root: Path
+
+    @classmethod
+    def of(cls, root: Path) -> Self:
         questions = ("rev-parse", "--show-object-format", "--git-path", "objects")
         format, _, path = git(root, *questions, GIT_CEILING_DIRECTORIES=str(root.resolve().parent)).partition("\n")
-        super().__init__(root.absolute() / path, object_format=get_object_format(format))
-        self._root = root
+        objects = cls(root.absolute() / path, object_format=get_object_format(format))
+        objects._root = root
+        return objects
 
     @property
     def alternates(self) -> list[BaseObjectStore]:

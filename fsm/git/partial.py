@@ -33,7 +33,11 @@ def fetch_missing(root: Path, *trees: str) -> None:
     wanted = list(filter(None, trees))
     if not (wanted and (remotes := _promisors(root))):
         return
-    git(root, *NO_HOOKS, "cat-file", "--batch-check", stdin="\n".join(wanted).encode())  # fetches the top folders
+    failure = f"{root}: is a partial clone, and could not fetch what it lacks from {', '.join(remotes)}."
+    try:
+        git(root, *NO_HOOKS, "cat-file", "--batch-check", stdin="\n".join(wanted).encode())  # fetches the top folders
+    except GitFailed as error:
+        raise GitFailed(f"{failure} {error}") from None
     said = ""
     for remote in remotes:
         before = None
@@ -45,4 +49,4 @@ def fetch_missing(root: Path, *trees: str) -> None:
                 said = f" {error}"
         if not missing:
             return
-    raise GitFailed(f"{root}: is a partial clone, and could not fetch what it lacks from {', '.join(remotes)}.{said}")
+    raise GitFailed(failure + said)
