@@ -47,7 +47,6 @@ def standing_in(where: Location, policy: Policy, base: str, progress: Callable[[
             where.root, policy, base=base, folder=folder, saved=where.outside / "checked", progress=progress
         ) as repository,
     ):
-        repository.take_stock()
         yield repository
 
 

@@ -1,1 +1,4 @@
-"""Folders that stand in for the person's own, so that nothing run there changes their files."""
+"""Private checkouts of the person's repository, in which nothing that runs changes their files.
+
+`home` is the root of the person's own work tree.
+"""

@@ -1,17 +1,19 @@
-"""A private stand-in for the person's work tree, in which commands judge one tree and change nothing of theirs."""
+"""A private copy of the person's work tree, with its own repository, dependencies and tool folder."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 
 from attrs import evolve
 
 from fsm.checkout.dependencies import Dependencies
-from fsm.checkout.environment import Surroundings
+from fsm.checkout.environment import Environment
 from fsm.checkout.files import delete, read, write
+from fsm.checkout.ignored_files import IgnoredFiles
 from fsm.checkout.moves import worktrees_of
-from fsm.checkout.repository import BorrowingHistory, PrivateRepository
-from fsm.checkout.stock import Stock
+from fsm.checkout.repository import PrivateRepository
 from fsm.checkout.tool_folders import tool_sandbox
 from fsm.checkout.untracked import Untracked, is_virtual_environment
 from fsm.errors import FsmError
@@ -22,66 +24,94 @@ from fsm.protocol.tasks import digest_of
 from fsm.store.location import locate
 
 
+def files_of(folder: Path, home: Path) -> Path:
+    """Where the checkout in `folder` has its files. Some tools name a project after its folder."""
+    return folder / "tree" / (home.name or "root")
+
+
 class Checkout:
-    """`folder` is private, lies outside the repository, and stays warm between uses. One process uses it at a time."""
+    """`folder` is private, and stays warm between uses. One thread uses it at a time."""
 
     def __init__(self, home: Path, folder: Path, settings: CheckoutSettings, *, confine: bool) -> None:
         self._home, self._folder = home.resolve(), folder.resolve()
         self._settings, self._confine = settings, confine
-        self.path = self._folder / "tree" / (self._home.name or "root")  # some tools name a project after its folder
+        self.path = files_of(self._folder, self._home)
         self.git_dir = self._folder / "git"
-        self.came_along: tuple[str, ...] = ()
-        self._just_seen: Untracked | None = None  # by `take_stock`, which `prepare` often follows
-        self._repository = PrivateRepository(self._home, self.git_dir)
-        self._repository.copy_refs()
-        self.history: History = BorrowingHistory(self.git_dir)
-        self._dependencies = Dependencies(self._home, self.path, self._folder / "shelf")
-        self._stock = Stock(self._folder / "stock")
-        self._surroundings = Surroundings(self._home, self.path, self._folder / "tools")
+        self.repository = PrivateRepository(self._home, self.git_dir)
+        self.dependencies = Dependencies(self._home, self.path, self._folder / "dependencies")
+        self._ignored = IgnoredFiles(self._folder / "ignored")
+        self._environment = Environment(self._home, self.path, self._folder / "tools")
+        self._stack = ExitStack()
 
     def __enter__(self) -> "Checkout":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.history.__exit__()
+        self._stack.close()
+
+    @cached_property
+    def history(self) -> History:
+        """Of the private repository, which the first use creates."""
+        self.repository.create()
+        return self._stack.enter_context(History(self.git_dir))
 
     def working_tree(self, unowned: Collection[str], *, staged: bool = False) -> str:
         """The id of a tree that holds home's files as they are now, or its index."""
-        return self._repository.working_tree(unowned, staged=staged)
+        assert self.history, "it takes the new objects"
+        return self.repository.working_tree(unowned, staged=staged)
 
-    def take_stock(self, base: str) -> None:
-        """Copy the loose ignored files that tests may need. `base` is a commit or a tree."""
-        self._just_seen = Untracked(self._home, self._settings)
-        self._take_stock(base, self._just_seen)
+    def prepare(self, base: str, installed: Mapping[str, Path] | None = None) -> str:
+        """Before `load`: copy home's ignored files and dependencies. Returns a fingerprint of them all.
 
-    def _take_stock(self, base: str, untracked: Untracked) -> None:
-        tree = base and self._repository.git(self._home, "rev-parse", f"{base}^{{tree}}").strip()
-        self._stock.take(self._repository, self.history, tree, untracked)
+        `base` is a commit. `installed` names dependency folders to take from another root than home.
+        """
+        untracked, tree = Untracked(self._home, self._settings), self.history.tree_of(base)
+        self._ignored.collect(self.repository, self.history, tree, untracked)
+        copies = self.dependencies.refresh(untracked.dependencies, installed or {})
+        packages = self._environment.set_up(self.dependencies.sources)
+        return digest_of([copies, packages, self._ignored.items()])
 
-    def prepare(self, base: str) -> str:
-        """Once for each proof, before `load`. Returns a fingerprint of all that comes along with a tree."""
-        untracked, self._just_seen = self._just_seen or Untracked(self._home, self._settings), None
-        if not self._stock.exists():
-            self._take_stock(base, untracked)
-        copies = self._dependencies.refresh(untracked.dependencies)
-        installed = self._surroundings.set_up(self._dependencies.sources)
-        return digest_of([copies, installed, self._stock.items()])
+    def copied(self) -> list[str]:
+        """The files and folders that come along with a tree."""
+        return [*self.dependencies.sources, *(item.name for item in self._ignored.items())]
 
-    def load(self, tree: str, head: str) -> None:
-        """Exactly this tree, with dependencies and stock. An empty id stands for the empty tree, or for no commit."""
-        tree, note = tree or self.history.overlay("", {}), self._folder / "loaded"
+    def load(self, tree: str, head: str, branch: str = "", *, staged: bool = True) -> None:
+        """Exactly this tree, and the copies. An empty id stands for the empty tree, or for no commit."""
+        tree, note = self._named(tree), self._folder / "loaded"
         afresh = self._needs_new_files(read(note), tree)
         builds = self._cargo_builds()
-        self._dependencies.shelve(name for name in builds if (self.path / name / "CACHEDIR.TAG").exists())
+        self.dependencies.move_out(name for name in builds if (self.path / name / "CACHEDIR.TAG").exists())
         if afresh:
             delete(note)
         self.path.parent.mkdir(exist_ok=True)
         for stray in set(self.path.parent.iterdir()) - {self.path}:  # tools look for settings in parent folders
             delete(stray)
-        self._repository.check_out(self.path, tree, head, afresh=afresh)
+        self.repository.check_out(self.path, tree, afresh=afresh)
         write(note, tree)
-        self._dependencies.lay_in(self._cargo_builds())
-        self.came_along = self._stock.lay_in(self.path, self.history, tree)
+        if not staged and tree != (committed := self._named(self.history.tree_of(head))):
+            self.repository.stage(self.path, committed)
+        self.repository.attach(self.path, head, branch)
+        self.dependencies.move_in(self._cargo_builds())
+        self._ignored.copy_into(self.path, self.history, tree)
+
+    def reopen(self, head: str, branch: str) -> None:
+        """Keep the files, as uncommitted changes to `head`. Only copies that have gone are put back."""
+        tree = self.index_at(head)
+        self.repository.attach(self.path, head, branch)
+        self.dependencies.move_in()
+        self._ignored.copy_into(self.path, self.history, tree)
+        if not self._environment.is_set_up():
+            self._environment.set_up(self.dependencies.sources)
+
+    def index_at(self, head: str) -> str:
+        """Our index holds the tree of `head`, which is returned. If the index has gone, it is made again."""
+        tree = self._named(self.history.tree_of(head))
+        if not self.repository.index_of(self.path).exists():
+            self.repository.stage(self.path, tree)
+        return tree
+
+    def _named(self, tree: str) -> str:
+        return tree or self.history.overlay("", {})
 
     def _needs_new_files(self, loaded: str, tree: str) -> bool:
         """git leaves a file alone when only the attributes that shape it have changed."""
@@ -98,22 +128,24 @@ class Checkout:
 
     def environment(self) -> dict[str, str]:
         """All of it, for a command in the tree that is loaded."""
-        return self._surroundings.variables(self._dependencies.sources, self._settings.source_roots)
+        return self._environment.variables(self.dependencies.sources, self._settings.source_roots)
 
     def repointed(self, command: str) -> str:
         """With each absolute path into home turned into the same path here."""
-        return self._surroundings.moves(self._dependencies.sources).text(command)
+        return self._environment.moves(self.dependencies.sources).text(command)
 
-    def sandbox(self) -> Sandbox | None:
+    def sandbox(self, *, writes: bool = True) -> Sandbox | None:
         if not (self._confine and can_confine()):
             return None
         where, tools = locate(self._home), tool_sandbox(self._settings.writable, self._home)
-        originals = {self.path / name: Path(source) for name, source in self._dependencies.sources.items()}
+        originals = {self.path / name: Path(source) for name, source in self.dependencies.sources.items()}
         theirs = (*worktrees_of(self._home), where.git_dir, where.common_dir, *originals.values())
+        tools = evolve(tools, read_only=(*tools.read_only, *theirs, where.outside, self._folder))
+        if not writes:
+            return tools
         return evolve(
             tools,
-            writable=(*tools.writable, self.path, self._surroundings.tools),
-            read_only=(*tools.read_only, *theirs, self._folder),
+            writable=(*tools.writable, self.path, self._environment.tools),
             # A script may name home's environment by its absolute path.
             replaced=tuple((source, copy) for copy, source in originals.items() if is_virtual_environment(copy)),
         )

@@ -1,4 +1,4 @@
-"""The private dependency folders of one stand-in. They wait on a shelf while git resets the tree around them."""
+"""The private dependency folders of one checkout. They wait outside while git resets the tree around them."""
 
 import hashlib
 import json
@@ -7,49 +7,55 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fsm.checkout.files import delete, is_direct, is_folder, read, write
-from fsm.checkout.mirror import mirror
-from fsm.checkout.moves import moves_into
-
-
-def belongings_of(worktree: Path) -> Path:
-    """The private folder beside a linked worktree."""
-    return worktree.with_name(f"{worktree.name}.private")
+from fsm.checkout.mirror import changes_in, mirror
+from fsm.checkout.moves import Moves, moves_into
 
 
 class Dependencies:
-    def __init__(self, home: Path, directory: Path, shelf: Path | None = None) -> None:
-        self._home, self._directory = home, directory
-        self._shelf = shelf or belongings_of(directory) / "shelf"
-        self.sources: dict[str, str] = json.loads(read(self._shelf / "sources.json") or "{}")
+    """`folder` holds the copies while they are out of `directory`."""
+
+    def __init__(self, home: Path, directory: Path, folder: Path) -> None:
+        self._home, self._directory, self._folder = home, directory, folder
+        self.sources: dict[str, str]  # by name: where the person's own really is
+        self._installed: dict[str, str]  # by name: a root that has a newer one than the person's
+        self.sources, self._installed = json.loads(read(folder / "list.json") or "[{}, {}]")
 
     def _place(self, name: str) -> Path:
-        return self._shelf / hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
+        return self._folder / hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
 
-    def refresh(self, sources: Mapping[str, Path]) -> dict[str, str]:
-        """Bring the copies in line with `sources`, and leave them on the shelf. Returns a digest of each."""
-        self.shelve()
+    def refresh(self, sources: Mapping[str, Path], installed: Mapping[str, Path]) -> dict[str, str]:
+        """Bring the copies in line with their originals, and leave them outside. Returns a digest of each."""
+        self.move_out()
+        sources = {name: self._home / name for name in installed} | dict(sources)
         for name in self.sources.keys() - sources.keys():
             delete(self._place(name))
             delete(self._place(name).with_suffix(".record"))
         self.sources = {name: str(source) for name, source in sources.items()}
-        write(self._shelf / "sources.json", json.dumps(self.sources))
+        self._installed = {name: str(root) for name, root in installed.items()}
+        write(self._folder / "list.json", json.dumps([self.sources, self._installed]))
         return {name: self._mirror(name) for name in sources}
 
     def _mirror(self, name: str) -> str:
-        place, moves = self._place(name), moves_into(self._directory, self._home)
-        return mirror(Path(self.sources[name]), place, place.with_suffix(".record"), self._directory / name, moves)
+        source, place, moves = Path(self.sources[name]), self._place(name), moves_into(self._directory, self._home)
+        if root := self._installed.get(name):
+            source, moves = Path(root, name), Moves(moves.places | {root: str(self._directory)})
+        return mirror(source, place, place.with_suffix(".record"), self._directory / name, moves)
 
-    def shelve(self, also: Iterable[str] = ()) -> None:
+    def changes(self, name: str) -> str:
+        """A digest of that folder in the tree if it is no longer as it was copied, and else empty."""
+        return changes_in(self._directory / name, self._place(name).with_suffix(".record"))
+
+    def move_out(self, also: Iterable[str] = ()) -> None:
         for name in (*self.sources, *also):
             path, place = self._directory / name, self._place(name)
             if not place.exists() and is_folder(path) and is_direct(path):
-                self._shelf.mkdir(parents=True, exist_ok=True)
+                self._folder.mkdir(parents=True, exist_ok=True)
                 try:
                     path.rename(place)
                 except PermissionError:  # a command locked it away, so it is copied anew
                     continue
 
-    def lay_in(self, also: Iterable[str] = ()) -> None:
+    def move_in(self, also: Iterable[str] = ()) -> None:
         """What the tree itself holds wins, and a package that the tree lacks gets nothing."""
         for name in (*self.sources, *also):
             path, place = self._directory / name, self._place(name)

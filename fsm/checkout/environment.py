@@ -1,4 +1,4 @@
-"""The environment of a process in a stand-in: nothing leads back into home, and what it installs stays private."""
+"""The environment of a process in a checkout: nothing leads back into home, and what it installs stays private."""
 
 import os
 import re
@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fsm.checkout import pythons
-from fsm.checkout.dependencies import Dependencies, belongings_of
 from fsm.checkout.files import delete, read, write
 from fsm.checkout.moves import Moves, moves_into, worktrees_of
 from fsm.checkout.tool_folders import pnpm_store
@@ -16,19 +15,7 @@ from fsm.git.program import clean_environment
 _PERSONAL = re.compile(r"HOME|TMPDIR|SHELL|(XDG|FSM|GIT|SSH)_.*|.*(CERT|CA_BUNDLE).*|(RUSTUP|JAVA)_HOME|PYENV_ROOT")
 
 
-def tools_of(worktree: Path) -> Path:
-    return belongings_of(worktree) / "tools"
-
-
-def worker_environment(home: Path, worktree: Path) -> dict[str, str]:
-    """For a worker in a linked worktree. What it has installed in earlier turns stays."""
-    surroundings, copies = Surroundings(home, worktree, tools_of(worktree)), Dependencies(home, worktree).sources
-    if not surroundings.is_set_up():
-        surroundings.set_up(copies)
-    return surroundings.variables(copies)
-
-
-class Surroundings:
+class Environment:
     """`tools` is a private folder that takes the place of the person's own for installs."""
 
     def __init__(self, home: Path, directory: Path, tools: Path) -> None:
@@ -43,9 +30,9 @@ class Surroundings:
         delete(self.tools)
         env, home = clean_environment(), self._home
         moves, places = self.moves(copies), {str(self._directory / name) for name in copies}
-        installed = pythons.front_for_path(self.tools / "python", home, env, lambda path: moves.path(path) in places)
-        installed += pythons.front_for_user(self.tools / "user")
-        installed += pythons.fronts_for_poetry(self.tools / "poetry", worktrees_of(home), self._directory, env)
+        installed = pythons.venv_for_path(self.tools / "python", home, env, lambda path: moves.path(path) in places)
+        installed += pythons.venv_for_user(self.tools / "user")
+        installed += pythons.venvs_for_poetry(self.tools / "poetry", worktrees_of(home), self._directory, env)
         (self.tools / "npm/lib").mkdir(parents=True)
         write(self.tools / "ready", "")
         return installed

@@ -34,10 +34,10 @@ def mirror(source: Path, copy: Path, record: Path, destination: Path, moves: Mov
     """Make `copy` what `source` would be if it had been installed at `destination`. Returns a digest of `source`."""
     moves = _with_aliases(moves, source, destination)
     purpose = (str(source), str(destination), HOOK)
-    wanted = _list(source, skip=_CACHES)
+    wanted = list_files(source, skip=_CACHES)
     if not is_folder(copy):
         delete(copy)
-    found = _list(copy)
+    found = list_files(copy)
     was_wanted, was_left, digest = _recall(record, purpose)
     if digest and wanted == was_wanted and found == was_left:
         return digest
@@ -63,8 +63,21 @@ def mirror(source: Path, copy: Path, record: Path, destination: Path, moves: Mov
     # Running the code adds bytecode, and a new hard link to a package manager's store moves the ctime.
     lasting = sorted((name, facts[:3]) for name, facts in wanted.items() if "__pycache__" not in name)
     digest = hashlib.sha256(ascii(lasting).encode()).hexdigest()
-    write(record, marshal.dumps((purpose, wanted, _list(copy), digest)))
+    write(record, marshal.dumps((purpose, wanted, list_files(copy), digest)))
     return digest
+
+
+def changes_in(copy: Path, record: Path) -> str:
+    """A digest of `copy` if something was installed or removed there since `mirror` left it, and else empty."""
+
+    def lasting(listing: Listing) -> list[tuple[str, tuple[int, ...]]]:
+        kept = (name for name in listing if "__pycache__" not in name and name.partition("/")[0] not in _CACHES)
+        return sorted((name, listing[name][:3]) for name in kept)
+
+    now, left = lasting(list_files(copy)), {}
+    with suppress(OSError, EOFError, ValueError, TypeError):
+        _, _, left, _ = marshal.loads(record.read_bytes())
+    return "" if now == lasting(left) else hashlib.sha256(ascii(now).encode()).hexdigest()
 
 
 def _recall(record: Path, purpose: tuple[str, ...]) -> tuple[Listing, Listing, str]:
@@ -82,7 +95,7 @@ def _parents(name: str) -> list[str]:
     return found
 
 
-def _list(root: Path, skip: frozenset[str] | set[str] = frozenset()) -> Listing:
+def list_files(root: Path, skip: frozenset[str] | set[str] = frozenset()) -> Listing:
     """A folder comes before what it holds."""
     found: Listing = {}
     pending = [""]

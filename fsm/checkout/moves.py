@@ -1,4 +1,4 @@
-"""Turning paths that lead into the person's folders into the same paths in a stand-in."""
+"""Turning paths that lead into the person's folders into the same paths in a checkout."""
 
 import os
 import re

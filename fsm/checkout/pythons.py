@@ -1,6 +1,6 @@
-"""Private fronts for Python interpreters outside the checkout.
+"""Private virtual environments for Python interpreters outside the checkout.
 
-A front is an empty virtual environment that sees the packages of the real one. What is installed lands in the front,
+Each is empty, and sees the packages of the real one. What is installed lands in the private one,
 and `startup/sitecustomize.py` is loaded however Python is started.
 """
 
@@ -48,13 +48,13 @@ def _seeing(folders: list[str]) -> str:
     return "".join(f"import site; site.addsitedir({folder!a})\n" for folder in folders) + HOOK
 
 
-def front_for_path(front: Path, home: Path, env: Mapping[str, str], is_copied: Callable[[str], bool]) -> list[str]:
+def venv_for_path(venv: Path, home: Path, env: Mapping[str, str], is_copied: Callable[[str], bool]) -> list[str]:
     """For the Python on the path, unless its environment is copied. Returns what is installed for it."""
     search = [os.path.normpath(folder) for folder in os.get_exec_path(env) if os.path.isabs(folder)]
     found = [path for folder in search for name in ("python3", "python") if (path := shutil.which(name, path=folder))]
     if not found or is_copied(str(Path(found[0]).parent.parent)):
         return []
-    return _make_front(front, Path(found[0]), home, env, search)
+    return _make_venv(venv, Path(found[0]), home, env, search)
 
 
 @lru_cache(maxsize=8)
@@ -65,7 +65,7 @@ def _describe(python: Path, _target: Path, home: Path, _chosen_by: object) -> li
     return os.fsdecode(answer.stdout).splitlines()
 
 
-def _make_front(front: Path, python: Path, home: Path, env: Mapping[str, str], search: list[str]) -> list[str]:
+def _make_venv(venv: Path, python: Path, home: Path, env: Mapping[str, str], search: list[str]) -> list[str]:
     try:
         chosen_by = (*env.items(), *((name, read(home / name)) for name in _VERSION_FILES))
         executable, version, library, *sites = _describe(python, python.resolve(), home, chosen_by)
@@ -74,22 +74,22 @@ def _make_front(front: Path, python: Path, home: Path, env: Mapping[str, str], s
     programs, real = Path(executable).parent, Path(executable).resolve()
     settings = read(programs.parent / "pyvenv.cfg")
     if not settings:
-        write(front / "pyvenv.cfg", f"home = {real.parent}\ninclude-system-site-packages = true\nversion = {version}\n")
+        write(venv / "pyvenv.cfg", f"home = {real.parent}\ninclude-system-site-packages = true\nversion = {version}\n")
     else:
-        write(front / "pyvenv.cfg", settings)
-        write(front / "bin/activate", read(programs / "activate").replace(str(programs.parent), str(front)))
-    write(front / "lib" / library / "site-packages/fsm-checkout.pth", _seeing(sites if settings else []))
-    (front / "bin").mkdir(exist_ok=True)
+        write(venv / "pyvenv.cfg", settings)
+        write(venv / "bin/activate", read(programs / "activate").replace(str(programs.parent), str(venv)))
+    write(venv / "lib" / library / "site-packages/fsm-checkout.pth", _seeing(sites if settings else []))
+    (venv / "bin").mkdir(exist_ok=True)
     for name in ("python", "python3", library):
-        (front / "bin" / name).symlink_to(real)
-    _wrap_programs(front, programs, python.parent, search)
+        (venv / "bin" / name).symlink_to(real)
+    _wrap_programs(venv, programs, python.parent, search)
     return [executable, version, *(name for folder in sites for name in names_in(folder) if name != "__pycache__")]
 
 
-def _wrap_programs(front: Path, programs: Path, found_in: Path, search: list[str]) -> None:
+def _wrap_programs(venv: Path, programs: Path, found_in: Path, search: list[str]) -> None:
     """Each program that belongs to this Python, unless another of its name comes first on the path."""
     earlier = search[: search.index(str(found_in))] if str(found_in) in search else []
-    taken = {name for folder in (*earlier, str(front / "bin")) for name in names_in(folder)}
+    taken = {name for folder in (*earlier, str(venv / "bin")) for name in names_in(folder)}
     names = names_in(programs)
     for name in names:
         program = programs / name
@@ -99,34 +99,34 @@ def _wrap_programs(front: Path, programs: Path, found_in: Path, search: list[str
             start = stream.read(512)
             is_script = start.startswith(b"#!") and os.fsencode(programs / "python") in start
             if is_script or len(names) < _SHARED_FOLDER:
-                words = [front / "bin/python", program] if is_script else [program]
-                write(front / "bin" / name, f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n', executable=True)
+                words = [venv / "bin/python", program] if is_script else [program]
+                write(venv / "bin" / name, f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n', executable=True)
 
 
-def front_for_user(front: Path) -> list[str]:
+def venv_for_user(venv: Path) -> list[str]:
     """What `pip install --user` writes to. It sees the person's own packages. Returns those."""
     base, installed = Path(site.getuserbase()), []
     for minor in _MINOR_VERSIONS:
         packages = f"lib/python3.{minor}/site-packages"
-        write(front / packages / "fsm-checkout.pth", _seeing([str(base / packages)]))
+        write(venv / packages / "fsm-checkout.pth", _seeing([str(base / packages)]))
         installed += names_in(base / packages)
     if sys.platform == "darwin":  # framework builds keep the version outside the base
         theirs = str(Path.home() / "Library/Python/%d.%d/lib/python/site-packages")
         line = f"import site, sys; site.addsitedir({theirs!a} % sys.version_info[:2])\n"
-        write(front / "lib/python/site-packages/fsm-checkout.pth", line + HOOK)
+        write(venv / "lib/python/site-packages/fsm-checkout.pth", line + HOOK)
     return [name for name in installed if name != "__pycache__"]
 
 
-def fronts_for_poetry(fronts: Path, roots: list[Path], directory: Path, env: Mapping[str, str]) -> list[str]:
+def venvs_for_poetry(venvs: Path, roots: list[Path], directory: Path, env: Mapping[str, str]) -> list[str]:
     """Poetry keeps environments outside the project, under a name that it makes from the project's path."""
     theirs, ours, installed = _poetry_environments(env), _poetry_key(directory), []
     for root in roots:
         key = _poetry_key(root)
         for environment in theirs.glob(f"*-{key}-py*"):
-            front = fronts / environment.name.replace(key, ours)
-            if not front.exists():
-                installed += _make_front(front, environment / "bin/python", roots[0], env, [])
-                write(fronts / "envs.toml", read(theirs / "envs.toml").replace(key, ours))
+            venv = venvs / environment.name.replace(key, ours)
+            if not venv.exists():
+                installed += _make_venv(venv, environment / "bin/python", roots[0], env, [])
+                write(venvs / "envs.toml", read(theirs / "envs.toml").replace(key, ours))
     return installed
 
 

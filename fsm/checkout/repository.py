@@ -2,20 +2,26 @@
 
 import hashlib
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from fsm.checkout.files import delete, is_direct, is_folder, read, write
 from fsm.errors import FsmError
-from fsm.git.history import GITLINK, History
+from fsm.git.history import GITLINK
+from fsm.git.partial import fetch_missing
 from fsm.git.program import GitFailed, finish, nul_separated, start
-from fsm.git.worktree import MAX_UNTRACKED
 from fsm.protocol.paths import covered
 from fsm.store.location import locate
 
+MAX_UNTRACKED = 20_000
+
+_SETTINGS_READ = r"^(filter\..*\.(clean|smudge|process)|user\.(name|email)|extensions\.objectformat)$"
+_SHARED_REFS = ("refs/heads/", "refs/remotes/", "refs/tags/")
 _PLAIN = {"hooksPath": "/dev/null", "fsmonitor": "false", "splitIndex": "false", "untrackedCache": "false"}
 _WHOLE = {"sparseCheckout": "false", "ignoreStat": "false", "trustctime": "true", "checkStat": "default"}
 
@@ -24,19 +30,17 @@ def _options(settings: dict[str, str]) -> list[str]:
     return [word for name, value in settings.items() for word in ("-c", f"core.{name}={value}")]
 
 
-def _quoted(path: Path) -> str:
-    return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+def quoted(value: Path | str) -> str:
+    """For a git config file."""
+    return '"' + str(value).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
-class BorrowingHistory(History):
-    """dulwich takes the object stores that a repository borrows from for SHA-1, whatever the repository is."""
-
-    def __init__(self, root: Path) -> None:
-        super().__init__(root)
-        stores: list[Any] = [self._repo.object_store]
-        for store in stores:
-            store.object_format = self._repo.object_format
-            stores += store.alternates
+def limit_untracked(directory: Path, new: list[str]) -> None:
+    if len(new) > MAX_UNTRACKED:
+        raise FsmError(
+            f"{directory}: has more than the limit of {MAX_UNTRACKED:,} untracked files, such as "
+            f"{new[len(new) // 2]}. Delete them, or add them to .gitignore."
+        )
 
 
 class PrivateRepository:
@@ -46,14 +50,25 @@ class PrivateRepository:
         self.home, self.git_dir = home, git_dir
         where = locate(home)
         self._home_git_dir, self._shared = where.git_dir, where.common_dir
-        facts = finish(start(home, "rev-parse", "--show-object-format", "-q", "--verify", "HEAD"), fine=(0, 1))
-        self._format, _, head = facts.strip().partition("\n")
-        self._lay_out(git_dir, head, [self._shared], "[core]\nbare = true\n")
+
+    @cached_property
+    def _settings(self) -> dict[str, str]:
+        found = finish(start(self.home, "config", "-z", "--get-regexp", _SETTINGS_READ), fine=(0, 1))
+        return {name: value for name, _, value in (line.partition("\n") for line in found.split("\0")[:-1])}
+
+    def create(self) -> None:
+        """Or bring it up to date with home's refs."""
+        lines = finish(start(self.home, "show-ref", "--head"), fine=(0, 1)).split("\n")
+        head = lines[0].removesuffix(" HEAD") if lines[0].endswith(" HEAD") else ""
+        self._lay_out(self.git_dir, head, [self._shared], "[core]\nbare = true\n")
+        refs = "".join(f"{line}\n" for line in lines if line.partition(" ")[2].startswith(_SHARED_REFS))
+        write(self.git_dir / "packed-refs", f"# pack-refs with: sorted \n{refs}")  # dulwich needs a first line
 
     def _lay_out(self, git_dir: Path, head: str, lenders: list[Path], settings: str) -> None:
         for name in ("refs/heads", "refs/tags", "objects/pack"):
             (git_dir / name).mkdir(parents=True, exist_ok=True)
-        version = "0" if self._format == "sha1" else f"1\n[extensions]\nobjectformat = {self._format}"
+        hashing = self._settings.get("extensions.objectformat")
+        version = f"1\n[extensions]\nobjectformat = {hashing}" if hashing else "0"
         write(git_dir / "config", f"[core]\nrepositoryformatversion = {version}\n{settings}")
         write(git_dir / "objects/info/alternates", "".join(f"{lender / 'objects'}\n" for lender in lenders))
         write(git_dir / "HEAD", f"{head or 'ref: refs/heads/fsm-no-commit'}\n")
@@ -63,25 +78,31 @@ class PrivateRepository:
             else:
                 delete(git_dir / name)
 
-    def copy_refs(self) -> None:
-        arguments = ("--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
-        refs = finish(start(self.home, "for-each-ref", *arguments))
-        write(self.git_dir / "packed-refs", f"# pack-refs with: sorted \n{refs}")  # dulwich needs a first line
-
-    def git(self, directory: Path, *arguments: str, stdin: bytes = b"", **env: str) -> str:
-        """With `directory` as the work tree. Exit code 1 only means that nothing was found."""
-        private = {
-            "GIT_DIR": str(self._home_git_dir),
-            "GIT_WORK_TREE": str(directory),
-            "GIT_OBJECT_DIRECTORY": str(self.git_dir / "objects"),
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(self._shared / "objects"),  # where git-lfs looks for home's files
+    def _filters_from_home(self) -> dict[str, str]:
+        """git starts a filter in the work tree, where `./filter.sh` would be a worker's. So each goes home first."""
+        return {
+            name: f'cd "$FSM_FILTER_HOME" || exit; export GIT_WORK_TREE="$FSM_FILTER_HOME"; {command}'
+            for name, command in self._settings.items()
+            # git-lfs runs nothing from the tree, and trusts the size of the file that it finds at the path.
+            if name.startswith("filter.") and command and not re.match(r"git[- ]lfs ", command)
         }
-        options = (*_options(_PLAIN), "-c", f"lfs.storage={self.git_dir / 'lfs'}")
-        process = start(directory, *options, *arguments, stdin=stdin, **(private | env))
-        return finish(process, fine=(0, 1) if arguments[0] == "check-ignore" else (0,))
+
+    def git(self, directory: Path, *arguments: str, stdin: bytes = b"", publish: bool = False, **env: str) -> str:
+        """With `directory` as the work tree. With `publish`, new objects go to home's store."""
+        variables = {"GIT_DIR": str(self._home_git_dir), "GIT_WORK_TREE": str(directory)}
+        options = _options(_PLAIN if directory == self.home else _PLAIN | _WHOLE)
+        if not publish:
+            variables["GIT_OBJECT_DIRECTORY"] = str(self.git_dir / "objects")
+            variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(self._shared / "objects")  # git-lfs looks there
+            options += ["-c", f"lfs.storage={self.git_dir / 'lfs'}"]
+        for number, (name, command) in enumerate(self._filters_from_home().items()):
+            variables |= {f"FSM_FILTER_{number}": command, "FSM_FILTER_HOME": str(self.home)}
+            options.append(f"--config-env={name}=FSM_FILTER_{number}")
+        process = start(directory, *options, *arguments, stdin=stdin, **(variables | env))
+        return finish(process, fine=(0, 1) if arguments[0] == "check-ignore" else (0,))  # 1: nothing was found
 
     def listed(self, directory: Path, *arguments: str, stdin: bytes = b"", **env: str) -> list[str]:
-        return self.git(directory, *arguments, stdin=stdin, **env).split("\0")[:-1]
+        return self.git(directory, *arguments, stdin=stdin, publish=False, **env).split("\0")[:-1]
 
     def ignored(self, directory: Path, paths: Iterable[str]) -> set[str]:
         """By the rules in `directory`."""
@@ -119,61 +140,75 @@ class PrivateRepository:
         self.git(self.home, "-c", "core.safecrlf=false", "add", "-u", "--sparse", GIT_INDEX_FILE=index)
         others = (line[2:] for line in lines if line[0] == "?" and not line.endswith("/"))
         new = [path for path in others if not covered(path, unowned)]
-        if len(new) > MAX_UNTRACKED:
-            raise FsmError(
-                f"{self.home}: has more than the limit of {MAX_UNTRACKED:,} untracked files, such as "
-                f"{new[len(new) // 2]}. Add them to .gitignore or .git/info/exclude."
-            )
+        limit_untracked(self.home, new)
         update(new, "--add", "--remove", "--replace")
 
-    def check_out(self, path: Path, tree: str, head: str, *, afresh: bool) -> None:
-        """Make `path` hold `tree` and nothing else, with a repository of its own that commands may do anything to."""
-        indexes = self.git_dir / "indexes"
+    def check_out(self, path: Path, tree: str, *, afresh: bool) -> None:
+        """Make `path` hold `tree` and nothing else."""
         try:
             if afresh or not is_folder(path):
                 raise GitFailed(f"{path}: cannot be reused")
             delete(path / ".git")
-            self._reset(self.home, path, tree)
+            self._reset(path, tree)
         except (GitFailed, OSError):
-            delete(indexes)
+            delete(self.git_dir / "indexes")
             delete(path)
             path.mkdir()
-            self._reset(self.home, path, tree)
+            self._reset(path, tree)
+
+    def stage(self, path: Path, tree: str) -> None:
+        """Make `tree` what the files in `path` are compared with. They stay as they are."""
+        index = self.index_of(path)
+        index.parent.mkdir(parents=True, exist_ok=True)
+        self.git(path, "-c", "core.fsync=none", "read-tree", "--reset", tree, GIT_INDEX_FILE=str(index))
+
+    def attach(self, path: Path, head: str, branch: str) -> None:
+        """Give `path` a new repository of its own, which commands may do anything to. We never run git with it."""
         own = path / ".git"
+        delete(own)
         core = "".join(f"{name} = {value}\n" for name, value in (_PLAIN | _WHOLE | {"bare": "false"}).items())
-        settings = f"[include]\npath = {_quoted(self._shared / 'config')}\n[core]\n{core}[gc]\nauto = 0\n"
-        self._lay_out(own, head, [self.git_dir, self._shared], settings)
-        write(own / "packed-refs", read(self.git_dir / "packed-refs"))
-        shutil.copy2(self._index_of(path), own / "index")
+        # An `includeIf "gitdir:..."` that gives the person their name does not reach this far.
+        user = "".join(f"{name[5:]} = {quoted(value)}\n" for name, value in self.identity().items())
+        settings = f"[include]\npath = {quoted(self._shared / 'config')}\n[core]\n{core}[gc]\nauto = 0\n[user]\n{user}"
+        self._lay_out(own, f"ref: refs/heads/{branch}" if branch else head, [self.git_dir, self._shared], settings)
+        refs = read(self.git_dir / "packed-refs").split("\n")
+        write(own / "packed-refs", "\n".join(line for line in refs if not line.endswith(f" refs/heads/{branch}")))
+        if branch and head:
+            write(own / "refs/heads" / branch, f"{head}\n")
+        shutil.copy2(self.index_of(path), own / "index")
 
-    def _index_of(self, path: Path) -> Path:
-        return self.git_dir / "indexes" / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+    def identity(self) -> dict[str, str]:
+        return {name: value for name, value in self._settings.items() if name.startswith("user.")}
 
-    def _reset(self, source: Path, path: Path, tree: str) -> None:
-        index = self._index_of(path)
-        index.parent.mkdir(exist_ok=True)
-        env = {"GIT_INDEX_FILE": str(index)}
-        if source != self.home:
-            inner = locate(source)
-            env["GIT_DIR"] = str(inner.git_dir)
-            env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(inner.common_dir / "objects")
+    def index_of(self, path: Path) -> Path:
+        name = os.path.relpath(path, self.git_dir)  # which stays when the whole checkout is moved
+        return self.git_dir / "indexes" / hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
 
-        def run(*arguments: str) -> str:
-            return self.git(path, *_options(_WHOLE | {"fsync": "none"}), *arguments, stdin=b"", **env)
+    @contextmanager
+    def scratch_index(self, path: Path) -> Iterator[str]:
+        with tempfile.TemporaryDirectory(prefix="index-", dir=self.git_dir) as folder:
+            yield str(shutil.copy2(self.index_of(path), folder))  # with its time: git distrusts racy entries by it
 
-        run("read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
-        run("clean", "-ffdxq")
+    def submodules(self, path: Path) -> Iterator[tuple[str, str, "PrivateRepository | None"]]:
+        """The name and commit of each that is checked out in `path`, and its repository if home has it."""
         if not (path / ".gitmodules").exists():
             return
-        for line in run("ls-files", "-z", "--stage").split("\0"):
+        for line in self.listed(path, "ls-files", "-z", "--stage", GIT_INDEX_FILE=str(self.index_of(path))):
             if line.startswith(f"{GITLINK:o}"):
                 facts, _, name = line.partition("\t")
-                if not is_direct(path / name):
-                    raise GitFailed(f"{path / name}: is not a folder")
-                if (source / name / ".git").exists():
-                    (path / name).mkdir(parents=True, exist_ok=True)
-                    delete(path / name / ".git")
-                    self._reset(source / name, path / name, facts.split()[1])
-                else:
-                    delete(path / name)
-                    (path / name).mkdir()
+                is_there = (self.home / name / ".git").exists()
+                yield name, facts.split()[1], PrivateRepository(self.home / name, self.git_dir) if is_there else None
+
+    def _reset(self, path: Path, tree: str) -> None:
+        index = self.index_of(path)
+        index.parent.mkdir(exist_ok=True)
+        fetch_missing(self.home, tree)
+        for arguments in (("read-tree", "--reset", "-u", "--no-recurse-submodules", tree), ("clean", "-ffdxq")):
+            self.git(path, "-c", "core.fsync=none", *arguments, GIT_INDEX_FILE=str(index))
+        for name, commit, inner in self.submodules(path):
+            if not is_direct(path / name):
+                raise GitFailed(f"{path / name}: is not a folder")
+            delete(path / name / ".git" if inner else path / name)
+            (path / name).mkdir(parents=True, exist_ok=True)
+            if inner:
+                inner._reset(path / name, commit)

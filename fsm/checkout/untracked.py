@@ -61,7 +61,7 @@ class Untracked:
             return
         if not os.path.isdir(path):
             yield name
-        elif _holds_dependencies(path):
+        elif holds_dependencies(path):
             self.dependencies[name] = path.resolve()
         elif is_folder(path) and not _LEFT_FOLDERS.fullmatch(path.name):
             inside = names_in(path)
@@ -84,6 +84,6 @@ def _named(home: Path, settings: CheckoutSettings) -> Iterator[str]:
         yield from map(os.path.normpath, [pattern] if os.path.exists(home / pattern) else found)
 
 
-def _holds_dependencies(path: Path) -> bool:
+def holds_dependencies(path: Path) -> bool:
     manifests = {"node_modules": ("package.json",), "vendor": ("go.mod", "Cargo.toml", "composer.json", "Gemfile")}
     return is_virtual_environment(path) or any(path.with_name(name).exists() for name in manifests.get(path.name, ()))

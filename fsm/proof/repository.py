@@ -1,4 +1,4 @@
-"""A repository whose commands can be run on any tree, once for each, in a checkout that stands in for it."""
+"""A repository whose commands can be run on any tree, once for each, in a private checkout."""
 
 import json
 import os
@@ -6,8 +6,8 @@ import re
 import shlex
 import shutil
 import tempfile
-from collections.abc import Callable, Collection
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -18,14 +18,14 @@ from fsm.git.program import finish, start
 from fsm.masking import mask
 from fsm.proof.outcomes import outcome_of
 from fsm.protocol.observations import CANNOT_RUN, Outcome
-from fsm.protocol.policy import Policy
+from fsm.protocol.policy import MAX_JOBS, Policy
 from fsm.protocol.tasks import digest_of
 from fsm.runners.recording import Recording
 from fsm.store.codec import dump, load
 from fsm.store.location import TURN_VARIABLE, locate
 
 OUTPUT_READ = 2 << 20
-TREES_REMEMBERED = 30
+TREES_REMEMBERED = 8 * MAX_JOBS  # a proof runs on a few trees, and its slice may be proved again to land
 _AND_OR_QUOTED = re.compile(r"""&&|\\.|'[^']*'|"(?:\\.|[^"\\])*"|\[\[.*?\]\]|\(\(.*?\)\)|(?<!\S)#[^\n]*""", re.DOTALL)
 
 Selection = tuple[str, ...] | None
@@ -50,7 +50,10 @@ def _marking_the_last_link(command: str, mark: Path) -> str:
 
 
 class Repository:
-    """`folder` is kept warm between uses, and `saved` holds results. Nothing else is written."""
+    """`folder` is kept warm between uses, and `saved` holds results. Nothing else is written.
+
+    Several may share `saved`. `installed` is as for `Checkout.prepare`.
+    """
 
     def __init__(
         self,
@@ -60,11 +63,12 @@ class Repository:
         base: str,
         folder: Path,
         saved: Path,
+        installed: Mapping[str, Path] | None = None,
         cancelled: Callable[[], bool] = process.never,
         progress: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self.root, self.policy = root, policy
-        self._saved, self._cancelled, self._progress = saved, cancelled, progress
+        self.root, self.policy, self._installed = root, policy, installed
+        self._saved, self._cancelled, self.progress = saved, cancelled, progress
         self._stack = ExitStack()
         self.checkout = self._stack.enter_context(Checkout(root, folder, policy.checkout, confine=policy.confine))
         self.history = self.checkout.history
@@ -76,13 +80,9 @@ class Repository:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def take_stock(self) -> None:
-        """Renew the copies of ignored files. Only for when they are all a person's, and none is a worker's."""
-        self.checkout.take_stock(self.base)
-
     @cached_property
     def _dependencies(self) -> str:
-        return self.checkout.prepare(self.base)
+        return self.checkout.prepare(self.base, self._installed)
 
     def files_holding(self, tree: str, words: Collection[str]) -> list[str]:
         """The text files of `tree` that hold any of these words."""
@@ -106,10 +106,14 @@ class Repository:
 
     def remember(self, outcome: Outcome, tree: str, selection: Selection = None) -> Outcome:
         path = self._file(outcome.command, tree, selection)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(dump(outcome)))
-        newest = sorted(self._saved.iterdir(), key=os.path.getmtime)[-TREES_REMEMBERED:]
-        forget_outcomes(self._saved, keep={folder.name for folder in newest})
+        with suppress(FileNotFoundError):  # another process is forgetting outcomes, which only costs a run
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+                draft.write(json.dumps(dump(outcome)))
+            os.replace(draft.name, path)
+            if len(trees := list(self._saved.iterdir())) > TREES_REMEMBERED:
+                for folder in sorted(trees, key=os.path.getmtime)[:-TREES_REMEMBERED]:
+                    shutil.rmtree(folder, ignore_errors=True)
         return outcome
 
     def outcome(self, command: str, tree: str, label: str, selection: Selection = None) -> Outcome:
@@ -117,16 +121,19 @@ class Repository:
         known = self.recall(command, tree) or (selection is not None and self.recall(command, tree, selection))
         return known or self.remember(self.run(command, tree, label, selection), tree, selection)
 
-    def load(self, tree: str) -> Path:
+    def load(self, tree: str, branch: str = "") -> Path:
         assert self._dependencies is not None, "reading it has brought them up to date"
-        self.checkout.load(tree, self.base)
+        self.checkout.load(tree, self.base, branch)
         return self.checkout.path
 
+    def environment(self) -> dict[str, str]:
+        return self.checkout.environment() | {TURN_VARIABLE: str(locate(self.root).common_dir)}
+
     def run(self, command: str, tree: str, label: str, selection: Selection = None) -> Outcome:
-        self._progress(f"running on {label}: {command}")
+        self.progress(f"running on {label}: {command}")
         directory, product, checks = self.load(tree), self.history.product(tree), self.policy.checks
-        environment = self.checkout.environment() | {TURN_VARIABLE: str(locate(self.root).common_dir)}
-        if (setup := self.policy.checkout.setup) and (prepared := self._shell(setup, environment)).exit_code:
+        environment = self.environment()
+        if (setup := self.policy.checkout.setup) and (prepared := self.shell(setup, environment)).exit_code:
             output = f"[checkout] setup failed: {mask(prepared.stdout)[-2000:]}"
             return Outcome(command=command, product=product, exit_code=CANNOT_RUN[0], output=output)
         globs = tuple(check.report for check in checks if check.report)
@@ -135,13 +142,13 @@ class Repository:
             recording = Recording(directory, Path(scratch), command, selection, globs)
             reached = Path(scratch, "reached")
             marked = _marking_the_last_link(command, reached)
-            finished = self._shell(marked, recording.environment(environment))
+            finished = self.shell(marked, recording.environment(environment))
             report = recording.read(finished.stdout)
             if marked != command and not reached.exists() and report.failing and not report.problem:
                 report = report._replace(problem="what follows `&&` did not run")
         return outcome_of(command, product, finished, report, directory, promised_report=has_own_glob)
 
-    def _shell(self, command: str, environment: dict[str, str]) -> process.Finished:
+    def shell(self, command: str, environment: dict[str, str]) -> process.Finished:
         finished = process.run(  # without pipefail, `pytest | tail` always passes
             ["bash", "-o", "pipefail", "-c", self.checkout.repointed(command)],
             cwd=self.checkout.path,

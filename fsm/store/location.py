@@ -11,6 +11,9 @@ from fsm.store.journal import Journal
 Repo = str | os.PathLike[str]
 # Set for every process of a turn, to the repository's `common_dir`. A person's acts are refused under it.
 TURN_VARIABLE = "FSM_TURN"
+# Starts the `.git` file above a workspace, and is followed by the way to the person's root. git cannot read that file,
+# so in a workspace that has lost its own `.git`, it stops there and does not go on to the person's.
+WORKSPACE_MARK = "fsm workspace of: "
 
 
 class Location(NamedTuple):
@@ -59,13 +62,20 @@ class Location(NamedTuple):
         state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
         return Path(state).resolve() / "fsm" / f"{self.root.name}-{self.tag}"
 
-    @property
-    def branch(self) -> str:
-        """Of an isolated run."""
-        return f"fsm/{self.tag}"
-
     def journal(self) -> Journal:
         return Journal(self.agent / "store", self.private)
+
+
+def locate_run(repo: Repo) -> Location:
+    """Like `locate`, but from inside a workspace it gives the person's repository."""
+    start = Path(repo).resolve()
+    for folder in (start, *start.parents) if start.is_dir() else ():
+        mark = folder.parent.parent / ".git"
+        if mark.is_file() and (text := os.fsdecode(mark.read_bytes())).startswith(WORKSPACE_MARK):
+            return locate(mark.parent / text.removeprefix(WORKSPACE_MARK))
+        if (folder / ".git").exists():
+            break
+    return locate(repo)
 
 
 def locate(repo: Repo) -> Location:

@@ -64,6 +64,10 @@ def load(checkout, changes=None):
     return fingerprint
 
 
+def came_along(checkout):
+    return tuple(sh(checkout.path, "git ls-files --others").splitlines())
+
+
 def run(checkout, script):
     finished = process.run(
         ["bash", "-ec", script],

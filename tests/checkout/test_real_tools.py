@@ -94,7 +94,7 @@ def test_cargo_stays_warm_and_never_runs_another_trees_build(home, confine):
     sh(home, f"printf 'target\\nCargo.lock\\n' > .gitignore; {COMMIT}; cargo build -q")
     with unchanged(home), checkout_of(home, confine=confine) as checkout:
         load(checkout, {"src/main.rs": MAIN.format("tree")})
-        assert (checkout.came_along, run(checkout, "cargo run -q")) == (("Cargo.lock",), "tree")
+        assert run(checkout, "test -e Cargo.lock; cargo run -q") == "tree"
         load(checkout)
         output = run(checkout, "cargo run")
         assert output.endswith("home") and "Compiling itoa" not in output

@@ -1,6 +1,5 @@
-"""Loose ignored files that tests may need, such as a generated module, copied while no worker is at work."""
+"""Loose ignored files that tests may need, such as a generated module."""
 
-import filecmp
 import hashlib
 import json
 import os
@@ -49,17 +48,16 @@ class Item(NamedTuple):
     made_from: dict[str, str]  # blob ids by path
 
 
-class Stock:
+class IgnoredFiles:
+    """Copies of home's, kept in `folder`."""
+
     def __init__(self, folder: Path) -> None:
         self._folder, self._list = folder, folder / "list.json"
-
-    def exists(self) -> bool:
-        return self._list.exists() and {item.digest for item in self.items()} <= set(names_in(self._folder))
 
     def items(self) -> list[Item]:
         return [Item(*fields) for fields in json.loads(read(self._list) or "[]")]
 
-    def take(self, repository: PrivateRepository, history: History, base: str, untracked: Untracked) -> None:
+    def collect(self, repository: PrivateRepository, history: History, base: str, untracked: Untracked) -> None:
         """`base` is a tree."""
         home, named = repository.home, untracked.named_files
         groups = [[name for name in group if _may_come(home, name)] for group in untracked.groups]
@@ -91,12 +89,7 @@ class Stock:
             Path(shutil.copy(file, self._folder / "draft")).replace(self._folder / digest)
         return digest
 
-    def unchanged_in(self, directory: Path) -> list[str]:
-        laid = [item for item in self.items() if (directory / item.name).is_file()] if self.exists() else []
-        return [item.name for item in laid if filecmp.cmp(directory / item.name, self._folder / item.digest)]
-
-    def lay_in(self, directory: Path, history: History, tree: str) -> tuple[str, ...]:
-        laid = []
+    def copy_into(self, directory: Path, history: History, tree: str) -> None:
         for item in self.items():
             path = directory / item.name
             now = {name: entry.id for name in item.made_from if (entry := history.entry(tree, name))}
@@ -108,8 +101,6 @@ class Stock:
                 except (FileExistsError, NotADirectoryError):  # the tree has a file there
                     continue
                 shutil.copy2(self._folder / item.digest, path)
-                laid.append(item.name)
-        return tuple(laid)
 
 
 def _may_come(home: Path, name: str) -> bool:
