@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fsm.errors import Action, Reason, Refused
 from fsm.git.faults import CANNOT_WRITE
-from fsm.git.index import Entries, Index, with_entries
+from fsm.git.index import Entries, Index, outside_sparse_checkout, with_entries
 from fsm.git.program import GitFailed
 from fsm.git.worktrees import busy
 
@@ -146,10 +146,28 @@ class Following:
                 with suppress(GitFailed):  # a new file has nothing to go back to
                     self.index.git("checkout-index", "--", path)
 
+    def _absent_by_choice(self, files: str) -> Entries:
+        """The changes that are only for the index. One that carries an edit of the person's is never among them."""
+        wanted = self.index.differences("diff-tree", self.source, files)
+        absent = {
+            path: after
+            for path, (before, after) in self._changes.items()
+            if wanted.get(path) == (before, after)
+            and not (os.path.lexists(self.root / path) or any(map(self._is_file, _folders(path))))
+        }
+        outside = outside_sparse_checkout(self.root, absent.keys() - self._indexed.keys())
+        return {path: entry for path, entry in absent.items() if path in outside or self._flags.get(path, "H") in "Ss"}
+
     def move(self, files: str, staged: str) -> None:
         """Take the files to the tree `files`, and the index to `staged`."""
+        source = self.source
+        # Left to apply a sparse checkout's rules, git would delete files that the person has outside it.
+        if absent := self._absent_by_choice(files):
+            self.index.set(absent)
+            self.index.update(filter(absent.get, absent), "--skip-worktree")
+            source = with_entries(self.root, source, absent)
         try:
-            self.index.git("read-tree", "-m", "-u", "--no-recurse-submodules", self.source, files)
+            self.index.git("read-tree", "-m", "-u", "--no-sparse-checkout", "--no-recurse-submodules", source, files)
         except GitFailed as error:
             self._undo_torn_files(str(error))
             raise

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -58,6 +58,18 @@ def index_of(root: Path, tree: str) -> Iterator[Index]:
         )
         index.git("read-tree", tree or "--empty")
         yield index
+
+
+def outside_sparse_checkout(root: Path, paths: Collection[str]) -> set[str]:
+    """Found by checking out empty files of these names elsewhere, since `check-rules` came only with git 2.41."""
+    if not paths or git(root, "config", "--type=bool", "--default=false", "core.sparseCheckout") == "false":
+        return set()
+    tree = with_entries(root, "", dict.fromkeys(paths, "100644 " + git(root, "hash-object", "-w", "--stdin")))
+    with tempfile.TemporaryDirectory(prefix="fsm-sparse-") as folder:
+        Path(folder, "files").mkdir()
+        index = Index(root, Path(folder, "index"), "-c", "core.splitIndex=false", f"--work-tree={folder}/files")
+        index.git("read-tree", "-m", "-u", tree)
+        return {line[2:] for line in index.listed("ls-files", "-t", "-z") if line[0] == "S"}
 
 
 def with_entries(root: Path, tree: str, entries: Entries) -> str:

@@ -144,10 +144,22 @@ def test_an_unedited_file_follows_and_keeps_its_flag(root, flag, mark):
 
 @pytest.mark.parametrize("index", ["--sparse-index", "--no-sparse-index"])
 def test_a_sparse_checkout_stays_sparse(root, index):
-    new = commit_aside(root, f"{EDIT}; echo x > d/e; rm d/f; echo x > d/g; mkdir h; echo x > h/i")
-    sh(root, f"git sparse-checkout set --cone {index} elsewhere")
+    new = commit_aside(root, f"{EDIT}; echo x > d/e; rm d/f; echo x > d/g; mkdir h in; echo x | tee h/i > in/j")
+    sh(root, f"git sparse-checkout set --cone {index} in")
     land(root, new=new)
-    assert (sorted(files(root)), status(root), sh(root, "head -1 a")) == ([".gitignore", "a", "b", "c"], [], "ours")
+    assert sorted(files(root)) == [".gitignore", "a", "b", "c", "in/j"]
+    assert (status(root), sh(root, "head -1 a")) == ([], "ours")
+
+
+@pytest.mark.parametrize("index", ["--sparse-index", "--no-sparse-index"])
+def test_files_that_the_person_has_outside_a_sparse_checkout_stay(root, index):
+    sh(root, "git mv a d/a; git commit -qm moved")
+    new = commit_aside(root, f"mkdir p; echo mine > p/policy; cd d; {EDIT}")
+    sh(root, f"git sparse-checkout set --cone {index} x; mkdir d p; echo mine > p/policy; echo e > d/e")
+    sh(root, f"git show HEAD:d/a > d/a; cd d; {THEIR_EDIT}")
+    before = files(root)
+    assert land(root, new=new, autostash=True) == ""
+    assert (files(root), status(root)) == (before | {"d/a": BOTH}, [" M d/a"])
 
 
 def test_a_submodules_folder_is_left_alone(root):
