@@ -1,7 +1,7 @@
 """A private copy of the person's work tree, with its own repository, dependencies and tool folder."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -9,8 +9,8 @@ from pathlib import Path
 from attrs import evolve
 
 from fsm.checkout.dependencies import Dependencies
-from fsm.checkout.environment import Environment
-from fsm.checkout.files import delete, read, write
+from fsm.checkout.environment import PRIVATE_PYTHON, Environment
+from fsm.checkout.files import delete, is_direct, is_folder, read, write
 from fsm.checkout.ignored_files import IgnoredFiles
 from fsm.checkout.moves import worktrees_of
 from fsm.checkout.repository import PrivateRepository
@@ -38,7 +38,7 @@ class Checkout:
         self.path = files_of(self._folder, self._home)
         self.git_dir = self._folder / "git"
         self.repository = PrivateRepository(self._home, self.git_dir)
-        self.dependencies = Dependencies(self._home, self.path, self._folder / "dependencies")
+        self._dependencies = Dependencies(self._home, self.path, self._folder / "dependencies")
         self._ignored = IgnoredFiles(self._folder / "ignored")
         self._environment = Environment(self._home, self.path, self._folder / "tools")
         self._stack = ExitStack()
@@ -67,20 +67,32 @@ class Checkout:
         """
         untracked, tree = Untracked(self._home, self._settings), self.history.tree_of(base)
         self._ignored.collect(self.repository, self.history, tree, untracked)
-        copies = self.dependencies.refresh(untracked.dependencies, installed or {})
-        packages = self._environment.set_up(self.dependencies.sources)
+        roots = dict(installed or {})
+        python = roots.pop(PRIVATE_PYTHON, None)
+        copies = self._dependencies.refresh(untracked.dependencies, roots)
+        packages = self._environment.set_up(self._dependencies.sources, python)
         return digest_of([copies, packages, self._ignored.items()])
 
     def copied(self) -> list[str]:
         """The files and folders that come along with a tree."""
-        return [*self.dependencies.sources, *(item.name for item in self._ignored.items())]
+        return [*self._dependencies.sources, *(item.name for item in self._ignored.items())]
+
+    def changed_dependencies(self, also: Iterable[str]) -> Iterator[tuple[str, Path, str]]:
+        """The name, place and digest of each folder in which something was installed. `also` may be new ones."""
+        for name in sorted({*self._dependencies.sources, *also}):
+            path = self.path / name
+            if is_folder(path) and is_direct(path) and (digest := self._dependencies.changes(name)):
+                yield name, path, digest
+        python = self._environment.python
+        if is_folder(python) and is_direct(python) and (digest := self._environment.python_changes()):
+            yield PRIVATE_PYTHON, python, digest
 
     def load(self, tree: str, head: str, branch: str = "", *, staged: bool = True) -> None:
         """Exactly this tree, and the copies. An empty id stands for the empty tree, or for no commit."""
         tree, note = self._named(tree), self._folder / "loaded"
         afresh = self._needs_new_files(read(note), tree)
         builds = self._cargo_builds()
-        self.dependencies.move_out(name for name in builds if (self.path / name / "CACHEDIR.TAG").exists())
+        self._dependencies.move_out(name for name in builds if (self.path / name / "CACHEDIR.TAG").exists())
         if afresh:
             delete(note)
         self.path.parent.mkdir(exist_ok=True)
@@ -91,17 +103,17 @@ class Checkout:
         if not staged and tree != (committed := self._named(self.history.tree_of(head))):
             self.repository.stage(self.path, committed)
         self.repository.attach(self.path, head, branch)
-        self.dependencies.move_in(self._cargo_builds())
+        self._dependencies.move_in(self._cargo_builds())
         self._ignored.copy_into(self.path, self.history, tree)
 
     def reopen(self, head: str, branch: str) -> None:
         """Keep the files, as uncommitted changes to `head`. Only copies that have gone are put back."""
         tree = self.index_at(head)
         self.repository.attach(self.path, head, branch)
-        self.dependencies.move_in()
+        self._dependencies.move_in()
         self._ignored.copy_into(self.path, self.history, tree)
         if not self._environment.is_set_up():
-            self._environment.set_up(self.dependencies.sources)
+            self._environment.set_up(self._dependencies.sources)
 
     def index_at(self, head: str) -> str:
         """Our index holds the tree of `head`, which is returned. If the index has gone, it is made again."""
@@ -128,17 +140,17 @@ class Checkout:
 
     def environment(self) -> dict[str, str]:
         """All of it, for a command in the tree that is loaded."""
-        return self._environment.variables(self.dependencies.sources, self._settings.source_roots)
+        return self._environment.variables(self._dependencies.sources, self._settings.source_roots)
 
     def repointed(self, command: str) -> str:
         """With each absolute path into home turned into the same path here."""
-        return self._environment.moves(self.dependencies.sources).text(command)
+        return self._environment.moves(self._dependencies.sources).text(command)
 
     def sandbox(self, *, writes: bool = True) -> Sandbox | None:
         if not (self._confine and can_confine()):
             return None
         where, tools = locate(self._home), tool_sandbox(self._settings.writable, self._home)
-        originals = {self.path / name: Path(source) for name, source in self.dependencies.sources.items()}
+        originals = {self.path / name: Path(source) for name, source in self._dependencies.sources.items()}
         theirs = (*worktrees_of(self._home), where.git_dir, where.common_dir, *originals.values())
         tools = evolve(tools, read_only=(*tools.read_only, *theirs, where.outside, self._folder))
         if not writes:

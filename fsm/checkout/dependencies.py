@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fsm.checkout.files import delete, is_direct, is_folder, read, write
-from fsm.checkout.mirror import changes_in, mirror
+from fsm.checkout.mirror import fingerprint, fingerprint_when_mirrored, mirror
 from fsm.checkout.moves import Moves, moves_into
 
 
@@ -43,7 +43,8 @@ class Dependencies:
 
     def changes(self, name: str) -> str:
         """A digest of that folder in the tree if it is no longer as it was copied, and else empty."""
-        return changes_in(self._directory / name, self._place(name).with_suffix(".record"))
+        now = fingerprint(self._directory / name)
+        return "" if now == fingerprint_when_mirrored(self._place(name).with_suffix(".record")) else now
 
     def move_out(self, also: Iterable[str] = ()) -> None:
         for name in (*self.sources, *also):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
@@ -38,9 +39,7 @@ def find_edits(
             else:  # there is nothing to compare with one that a worker has fetched
                 is_edited = bool(names := names_in(root / name)) and ".git" not in names
             strays |= {name: "an edit inside a submodule"} if is_edited else {}
-    for path in (*changed, *new):
-        if os.path.isfile(root / path) and not os.path.islink(root / path) and not os.access(root / path, os.R_OK):
-            strays[path] = "it cannot be read"
+    strays |= {path: "it cannot be read" for path in (*changed, *new) if _is_locked(root / path)}
     strays |= {path: "a nested repository" for path in changed if os.path.lexists(root / path / ".git")}
     changed, new = ([path for path in paths if path.rstrip("/") not in strays] for paths in (changed, new))
     return Edits(changed, new, strays)
@@ -56,6 +55,13 @@ def write_tree(repository: PrivateRepository, root: Path, paths: Collection[str]
                 arguments = ("-c", "core.safecrlf=false", "update-index", *options, "-z", "--stdin")
                 repository.git(root, *arguments, stdin=nul_separated(listed), publish=True, GIT_INDEX_FILE=index)
         return repository.git(root, "write-tree", publish=True, GIT_INDEX_FILE=index).strip()
+
+
+def _is_locked(path: Path) -> bool:
+    try:
+        return stat.S_ISREG(path.lstat().st_mode) and not os.access(path, os.R_OK)
+    except OSError as error:
+        return isinstance(error, PermissionError)
 
 
 def _is_file(path: Path) -> bool:

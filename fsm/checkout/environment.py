@@ -6,13 +6,21 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fsm.checkout import pythons
-from fsm.checkout.files import delete, read, write
+from fsm.checkout.files import delete, is_folder, names_in, read, write
+from fsm.checkout.mirror import fingerprint, list_files, mirror
 from fsm.checkout.moves import Moves, moves_into, worktrees_of
 from fsm.checkout.tool_folders import pnpm_store
 from fsm.git.program import clean_environment
+from fsm.protocol.tasks import digest_of
 
 # These say who and where the person is, even if their home folder is the repository.
 _PERSONAL = re.compile(r"HOME|TMPDIR|SHELL|(XDG|FSM|GIT|SSH)_.*|.*(CERT|CA_BUNDLE).*|(RUSTUP|JAVA)_HOME|PYENV_ROOT")
+# Among the names of dependency folders, this stands for the private venv of a Python that lies outside home.
+PRIVATE_PYTHON = ".agent/python"
+
+# By tool folder: the real Pythons that it leads to, and a digest of it and all that it was made from.
+# Only for this process, since a version manager may choose another Python for reasons that we cannot see.
+_built: dict[Path, tuple[list[str], str]] = {}
 
 
 class Environment:
@@ -20,22 +28,48 @@ class Environment:
 
     def __init__(self, home: Path, directory: Path, tools: Path) -> None:
         self._home, self._directory, self.tools = home, directory, tools
+        self.python = tools / "python"
+        self._ready = tools.with_name(f"{tools.name}.ready")  # holds the fingerprint of `python` as it was set up
 
     def is_set_up(self) -> bool:
-        return (self.tools / "ready").exists()
+        return self._ready.exists() and is_folder(self.tools)
 
-    def set_up(self, copies: dict[str, str]) -> list[str]:
-        """Start afresh. Returns what is installed for the Pythons that are not among the `copies`."""
-        delete(self.tools / "ready")
+    def set_up(self, copies: dict[str, str], installed: Path | None = None) -> str:
+        """As if afresh. Returns a digest of the packages of the Pythons that are not among the `copies`.
+
+        `installed` is a root with a `PRIVATE_PYTHON` to start from.
+        """
+        used, state = _built.get(self.tools, ([], ""))
+        if not self.is_set_up() or state != self._state(copies, installed, used):
+            used = self._build(copies, installed)
+            _built[self.tools] = used, self._state(copies, installed, used)
+        return digest_of([_packages(used), str(installed)])
+
+    def _state(self, copies: dict[str, str], installed: Path | None, used: list[str]) -> str:
+        env = clean_environment()
+        searched = [*os.get_exec_path(env), str(pythons.poetry_environments(env))]
+        choices = [read(self._home / name) for name in pythons.VERSION_FILES]
+        inputs = [env, self.moves(copies).places, str(installed), choices, list(map(_stamp, searched))]
+        return digest_of([inputs, _packages(used), list_files(self.tools)])
+
+    def _build(self, copies: dict[str, str], installed: Path | None) -> list[str]:
+        delete(self._ready)
         delete(self.tools)
         env, home = clean_environment(), self._home
         moves, places = self.moves(copies), {str(self._directory / name) for name in copies}
-        installed = pythons.venv_for_path(self.tools / "python", home, env, lambda path: moves.path(path) in places)
-        installed += pythons.venv_for_user(self.tools / "user")
-        installed += pythons.venvs_for_poetry(self.tools / "poetry", worktrees_of(home), self._directory, env)
+        used = pythons.venv_for_path(self.python, home, env, lambda path: moves.path(path) in places)
+        if installed:
+            into = Moves({str(installed): str(self._directory)})
+            mirror(installed / PRIVATE_PYTHON, self.python, self.tools / "record", self.python, into)
+        used += pythons.venv_for_user(self.tools / "user")
+        used += pythons.venvs_for_poetry(self.tools / "poetry", worktrees_of(home), self._directory, env)
         (self.tools / "npm/lib").mkdir(parents=True)
-        write(self.tools / "ready", "")
-        return installed
+        write(self._ready, fingerprint(self.python))
+        return used
+
+    def python_changes(self) -> str:
+        """A digest of the private venv if it is no longer as it was set up, and else empty."""
+        return "" if (now := fingerprint(self.python)) == read(self._ready) else now
 
     def moves(self, copies: dict[str, str]) -> Moves:
         """`copies` are the dependency folders by name, each with where its original really is."""
@@ -101,6 +135,21 @@ class Environment:
                 found[f"{prefix}_package_import_method"] = "clone-or-copy"
                 found[f"{prefix}_store_dir"] = pnpm_store(self._home)  # with another, pnpm would install anew
         return found
+
+
+def _stamp(path: str) -> int:
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:
+        return 0
+
+
+def _packages(used: list[str]) -> list[object]:
+    """Of interpreters and package folders."""
+    return [
+        (path, _stamp(path)) if os.path.isfile(path) else [name for name in names_in(path) if name != "__pycache__"]
+        for path in used
+    ]
 
 
 def _joined(paths: Iterable[str | Path | None]) -> str:

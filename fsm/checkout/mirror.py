@@ -60,24 +60,27 @@ def mirror(source: Path, copy: Path, record: Path, destination: Path, moves: Mov
             _repoint_text(copy / name, moves)
     if is_virtual_environment(copy):
         hook_into(copy)
-    # Running the code adds bytecode, and a new hard link to a package manager's store moves the ctime.
-    lasting = sorted((name, facts[:3]) for name, facts in wanted.items() if "__pycache__" not in name)
-    digest = hashlib.sha256(ascii(lasting).encode()).hexdigest()
+    digest = _digest(wanted)
     write(record, marshal.dumps((purpose, wanted, list_files(copy), digest)))
     return digest
 
 
-def changes_in(copy: Path, record: Path) -> str:
-    """A digest of `copy` if something was installed or removed there since `mirror` left it, and else empty."""
+def _digest(listing: Listing) -> str:
+    """Running the code adds bytecode and caches, and a new hard link to a package manager's store moves the ctime."""
+    lasting = (name for name in listing if "__pycache__" not in name and name.partition("/")[0] not in _CACHES)
+    return hashlib.sha256(ascii(sorted((name, listing[name][:3]) for name in lasting)).encode()).hexdigest()
 
-    def lasting(listing: Listing) -> list[tuple[str, tuple[int, ...]]]:
-        kept = (name for name in listing if "__pycache__" not in name and name.partition("/")[0] not in _CACHES)
-        return sorted((name, listing[name][:3]) for name in kept)
 
-    now, left = lasting(list_files(copy)), {}
+def fingerprint(folder: Path) -> str:
+    """Changes when something is installed or removed there."""
+    return _digest(list_files(folder))
+
+
+def fingerprint_when_mirrored(record: Path) -> str:
     with suppress(OSError, EOFError, ValueError, TypeError):
         _, _, left, _ = marshal.loads(record.read_bytes())
-    return "" if now == lasting(left) else hashlib.sha256(ascii(now).encode()).hexdigest()
+        return _digest(left)
+    return ""
 
 
 def _recall(record: Path, purpose: tuple[str, ...]) -> tuple[Listing, Listing, str]:

@@ -1,7 +1,8 @@
 """Private virtual environments for Python interpreters outside the checkout.
 
 Each is empty, and sees the packages of the real one. What is installed lands in the private one,
-and `startup/sitecustomize.py` is loaded however Python is started.
+and `startup/sitecustomize.py` is loaded however Python is started. The functions that make them return the real
+interpreters and package folders that they lead to.
 """
 
 import base64
@@ -32,7 +33,7 @@ _DESCRIBE = (
 )
 _INTERPRETER = re.compile(r"python[\d.]*t?")
 _SHARED_FOLDER = 200  # with more programs than this, it is the system's and not one Python's
-_VERSION_FILES = (".python-version", ".tool-versions", "mise.toml")
+VERSION_FILES = (".python-version", ".tool-versions", "mise.toml")
 _MINOR_VERSIONS = range(8, 17)
 
 
@@ -49,7 +50,7 @@ def _seeing(folders: list[str]) -> str:
 
 
 def venv_for_path(venv: Path, home: Path, env: Mapping[str, str], is_copied: Callable[[str], bool]) -> list[str]:
-    """For the Python on the path, unless its environment is copied. Returns what is installed for it."""
+    """For the Python on the path, unless its environment is copied."""
     search = [os.path.normpath(folder) for folder in os.get_exec_path(env) if os.path.isabs(folder)]
     found = [path for folder in search for name in ("python3", "python") if (path := shutil.which(name, path=folder))]
     if not found or is_copied(str(Path(found[0]).parent.parent)):
@@ -67,7 +68,7 @@ def _describe(python: Path, _target: Path, home: Path, _chosen_by: object) -> li
 
 def _make_venv(venv: Path, python: Path, home: Path, env: Mapping[str, str], search: list[str]) -> list[str]:
     try:
-        chosen_by = (*env.items(), *((name, read(home / name)) for name in _VERSION_FILES))
+        chosen_by = (*env.items(), *((name, read(home / name)) for name in VERSION_FILES))
         executable, version, library, *sites = _describe(python, python.resolve(), home, chosen_by)
     except (OSError, ValueError, subprocess.TimeoutExpired):
         return []
@@ -78,12 +79,12 @@ def _make_venv(venv: Path, python: Path, home: Path, env: Mapping[str, str], sea
     else:
         write(venv / "pyvenv.cfg", settings)
         write(venv / "bin/activate", read(programs / "activate").replace(str(programs.parent), str(venv)))
-    write(venv / "lib" / library / "site-packages/fsm-checkout.pth", _seeing(sites if settings else []))
+    write(venv / "lib" / library / "site-packages/fsm-base.pth", _seeing(sites if settings else []))
     (venv / "bin").mkdir(exist_ok=True)
     for name in ("python", "python3", library):
         (venv / "bin" / name).symlink_to(real)
     _wrap_programs(venv, programs, python.parent, search)
-    return [executable, version, *(name for folder in sites for name in names_in(folder) if name != "__pycache__")]
+    return [executable, *sites]
 
 
 def _wrap_programs(venv: Path, programs: Path, found_in: Path, search: list[str]) -> None:
@@ -104,37 +105,37 @@ def _wrap_programs(venv: Path, programs: Path, found_in: Path, search: list[str]
 
 
 def venv_for_user(venv: Path) -> list[str]:
-    """What `pip install --user` writes to. It sees the person's own packages. Returns those."""
-    base, installed = Path(site.getuserbase()), []
+    """What `pip install --user` writes to. It sees the person's own packages."""
+    base, used = Path(site.getuserbase()), []
     for minor in _MINOR_VERSIONS:
         packages = f"lib/python3.{minor}/site-packages"
         write(venv / packages / "fsm-checkout.pth", _seeing([str(base / packages)]))
-        installed += names_in(base / packages)
+        used.append(str(base / packages))
     if sys.platform == "darwin":  # framework builds keep the version outside the base
         theirs = str(Path.home() / "Library/Python/%d.%d/lib/python/site-packages")
         line = f"import site, sys; site.addsitedir({theirs!a} % sys.version_info[:2])\n"
         write(venv / "lib/python/site-packages/fsm-checkout.pth", line + HOOK)
-    return [name for name in installed if name != "__pycache__"]
+    return used
 
 
 def venvs_for_poetry(venvs: Path, roots: list[Path], directory: Path, env: Mapping[str, str]) -> list[str]:
     """Poetry keeps environments outside the project, under a name that it makes from the project's path."""
-    theirs, ours, installed = _poetry_environments(env), _poetry_key(directory), []
+    theirs, ours, used = poetry_environments(env), _poetry_key(directory), []
     for root in roots:
         key = _poetry_key(root)
         for environment in theirs.glob(f"*-{key}-py*"):
             venv = venvs / environment.name.replace(key, ours)
             if not venv.exists():
-                installed += _make_venv(venv, environment / "bin/python", roots[0], env, [])
+                used += _make_venv(venv, environment / "bin/python", roots[0], env, [])
                 write(venvs / "envs.toml", read(theirs / "envs.toml").replace(key, ours))
-    return installed
+    return used
 
 
 def _poetry_key(project: Path) -> str:
     return base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(project)).digest()).decode()[:8]
 
 
-def _poetry_environments(env: Mapping[str, str]) -> Path:
+def poetry_environments(env: Mapping[str, str]) -> Path:
     if sys.platform == "darwin":
         caches, configs = Path.home() / "Library/Caches", Path.home() / "Library/Application Support"
     else:

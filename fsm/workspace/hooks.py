@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fsm.checkout.edits import find_edits, write_tree
-from fsm.checkout.files import delete, is_direct, read, write
+from fsm.checkout.files import is_direct, read, write
 from fsm.checkout.repository import quoted
 from fsm.errors import Action, Reason, Refused
 from fsm.git.program import git
@@ -21,7 +21,7 @@ from fsm.store.location import locate
 _HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
 _MESSAGE = ".git/COMMIT_EDITMSG"
 _MAX_SCRIPT_BYTES = 1 << 20
-_NOBODY = {"user.name": "fsm", "user.email": "fsm@localhost"}
+_NOBODY = {"user.name": "fsm", "user.email": "fsm@invalid"}
 
 
 class Hooked(NamedTuple):
@@ -121,7 +121,6 @@ class _Hooks:
             if source.is_symlink() and target.exists():
                 copy.symlink_to(target)
             elif source.is_file():
-                delete(copy)
                 if source.stat().st_size < _MAX_SCRIPT_BYTES and "\0" not in (text := read(source)):
                     write(copy, self._checkout.repointed(text), executable=os.access(source, os.X_OK))
                 else:

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from fsm.checkout.checkout import Checkout
-from fsm.checkout.files import delete, is_direct, is_folder, read, write
+from fsm.checkout.files import delete, read, write
 from fsm.checkout.mirror import mirror
 from fsm.checkout.moves import Moves
 from fsm.checkout.untracked import holds_dependencies
@@ -55,26 +55,21 @@ class Installs:
             delete(file)
             return
         nearby = {str(up / name) for path in manifests for up in path.parents for name in _USUAL_FOLDERS}
-        names = {*checkout.dependencies.sources, *(name for name in nearby if holds_dependencies(checkout.path / name))}
-        kept = self._read(file)
-        for name in sorted(names):
-            source = checkout.path / name
-            if not (is_folder(source) and is_direct(source)) or history.entry(tree, name):
-                continue
-            digest = checkout.dependencies.changes(name)
-            if digest and digest not in kept.get(name, ()):
+        kept, new = self._read(file), (name for name in nearby if holds_dependencies(checkout.path / name))
+        for name, source, digest in checkout.changed_dependencies(new):
+            if digest not in kept.get(name, ()) and not history.entry(tree, name):
                 self.folder.mkdir(parents=True, exist_ok=True)
                 root = Path(tempfile.mkdtemp(prefix="copy-", dir=self.folder))
                 mirror(source, root / name, root / "record", root / name, Moves({str(checkout.path): str(root)}))
                 kept[name] = [root.name, digest]
                 write(file, json.dumps(kept))
 
-    def promote(self, slice: str) -> list[str]:
-        """From now on, everybody gets this slice's folders. Returns their names."""
+    def promote(self, slice: str) -> bool:
+        """From now on, everybody gets this slice's folders. Returns whether it has any."""
         if not os.path.exists(file := self._list_of(slice)):
-            return []
+            return False
         with hold(self.folder / "lock", wait=None):
             own = self._read(file)
             write(self._landed, json.dumps(self._read(self._landed) | own))
             delete(file)
-        return sorted(own)
+        return True

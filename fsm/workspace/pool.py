@@ -85,8 +85,8 @@ class Pool:
         for workspace in holders_of(where, self._policy, slice):
             workspace.vacate(slice, save=False)
         unpin(where.root, private_ref(where, RECOVERY, slice))
-        if folders := Installs(where).promote(slice):
-            notes.append(f"{slice} changed the dependencies. Install them in your own {', '.join(folders)}.")
+        if Installs(where).promote(slice):
+            notes.append(f"{slice} changed the dependencies. The run has them, but install them yourself too.")
         if refs := git(where.root, "for-each-ref", "--format=%(refname)", private_ref(where, SET_ASIDE, slice)):
             notes.append(f"Earlier edits for {slice} that did not land are kept in {', '.join(refs.split())}.")
         return " ".join(notes)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from attrs import evolve
 
+from fsm.git.commits import loose_commit, message
 from fsm.git.history import History
 from fsm.git.merge import merge
-from fsm.git.program import git
 from fsm.git.refs import RECOVERY, pin, private_ref, resolve
 from fsm.protocol.paths import covered
 from fsm.protocol.tasks import Contract
@@ -16,11 +16,6 @@ from fsm.store.location import Location
 from fsm.workspace.records import Record
 
 SET_ASIDE = "set-aside"  # edits that could not all be brought back
-_AUTHOR = {
-    f"GIT_{who}_{what}": value
-    for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", "fsm"), ("EMAIL", "fsm@localhost"))
-}
 
 
 class Recovered(NamedTuple):
@@ -42,9 +37,8 @@ def keep(where: Location, history: History, record: Record, tree: str, conflicts
             return False
     elif not history.differences(history.tree_of(record.commit), tree):
         return False
-    message = f"Unfinished work on {record.slice}\n\n" + "".join(f"{k}: {v}\n" for k, v in trailers.items())
-    arguments = ("commit-tree", "--no-gpg-sign", *(f"-p{parent}" for parent in parents), tree)
-    pin(where.root, ref, git(where.root, *arguments, stdin=message.encode(), **_AUTHOR))
+    text = message(f"Unfinished work on {record.slice}", "", trailers)
+    pin(where.root, ref, loose_commit(where.root, tree, record.commit, text))
     return True
 
 

@@ -174,7 +174,6 @@ class Workspace:
         with self._checkout() as checkout, History(self._where.root) as history:
             changed, new, strays = self._edits(checkout, record, leave_out)
             limit_untracked(self.path, new)
-            # git takes the empty tree for granted, so it would never store it.
             home, basis = self._where.root, history.tree_of(record.commit) or history.overlay("", {})
             named = [path for path in record.surfaces if _differs(self.path / path, home / path)]
             named = [path for path in named if not history.entry(basis, path)]

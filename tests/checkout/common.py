@@ -68,13 +68,14 @@ def came_along(checkout):
     return tuple(sh(checkout.path, "git ls-files --others").splitlines())
 
 
-def run(checkout, script):
+def run(checkout, script, *, writes=True):
+    """In a checkout or a workspace."""
     finished = process.run(
         ["bash", "-ec", script],
         cwd=checkout.path,
         env=checkout.environment(),
         timeout=120,
-        sandbox=checkout.sandbox(),
+        sandbox=checkout.sandbox(writes=writes),
         merge_stderr=True,
     )
     assert finished.exit_code == 0, f"{script}\n{finished.stdout}"

@@ -5,9 +5,6 @@ import os
 import pytest
 
 from fsm.checkout import mirror
-from fsm.checkout.linked import LinkedWorktree
-from fsm.git.history import History
-from fsm.protocol.policy import CheckoutSettings
 from tests.checkout.common import COMMIT, checkout_of, contents, load, run, sh, unchanged, write
 
 
@@ -99,14 +96,3 @@ def test_variables_that_lead_into_home_lead_into_the_checkout(workspace, monkeyp
     assert env["NODE_PATH"] == f"{checkout.path}/packages:{workspace}-other"
     assert f"{checkout.path}/node_modules/.bin" in env["PATH"] and str(workspace) not in env["PATH"]
     assert env["CARGO_TARGET_DIR"] == str(checkout.path / "target")
-
-
-def test_a_readers_worktree_gets_copies_and_leaves_nothing_behind(workspace):
-    room = workspace.parent / "rooms/read"
-    with unchanged(workspace / "node_modules"), History(workspace) as history:
-        worktree = LinkedWorktree(workspace, room, history)
-        for _ in range(2):
-            worktree.load(history.tree_of(history.head()), history.head(), CheckoutSettings())
-            assert sh(room, "cat node_modules/m/index.js; rm -r node_modules/m") == "m"
-        worktree.remove()
-    assert list(room.parent.iterdir()) == []

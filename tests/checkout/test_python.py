@@ -1,15 +1,10 @@
 """However Python is started, it imports this tree's code, and loads the start-up hooks once."""
 
 import os
-import subprocess
 import sys
 
 import pytest
 
-from fsm.checkout.environment import worker_environment
-from fsm.checkout.isolation import open_workspace
-from fsm.protocol.policy import CheckoutSettings
-from fsm.store.location import locate
 from tests.checkout.common import (
     COMMIT,
     NEW_VENV,
@@ -22,6 +17,7 @@ from tests.checkout.common import (
     unchanged,
     write,
 )
+from tests.workspace.common import proving, working
 
 SHOW = "import app, os; print(app.WHOSE, bool(os.environ['FSM_PROCESS']))"
 CHANGE = {"lib/app.py": "WHOSE = 'tree'\n"}
@@ -100,18 +96,33 @@ def test_a_linked_worktree_that_shares_the_main_ones_environment(home, monkeypat
         assert run(checkout, "PYTHONPATH=x show") == "tree True"
 
 
-def test_a_workspace_as_home_gives_the_proof_what_its_worker_installed(home, monkeypatch):
+def test_a_proof_gets_what_its_worker_installed_and_its_own_code(home, monkeypatch):
     install(home, home / ".venv")
     activate(monkeypatch, home / ".venv")
-    workspace = open_workspace(locate(home), CheckoutSettings(), new_run=True)
-    write(workspace, {"lib/app.py": "WHOSE = 'workspace'"})
-    with unchanged(home):
+    with unchanged(home / ".venv"), working(home) as workspace:
+        write(workspace.path, {"lib/app.py": "WHOSE = 'workspace'", "requirements.txt": "added"})
         script = 'PYTHONPATH=x show; touch $(echo "$VIRTUAL_ENV"/lib/*/site-packages)/added.py'
-        env = worker_environment(home, workspace)
-        assert subprocess.check_output(["sh", "-ec", script], cwd=workspace, env=env) == b"workspace True\n"
-        with checkout_of(workspace) as checkout:
-            load(checkout, CHANGE)
-            assert run(checkout, "python -c 'import added'; PYTHONPATH=x show") == "tree True"
+        assert run(workspace, script) == "workspace True"
+        workspace.save()
+        with proving(home, "s") as repository:
+            history = repository.history
+            changes = {name: history.blob(text.encode()) for name, text in CHANGE.items()}
+            repository.load(history.overlay(history.tree_of(repository.base), changes))
+            assert run(repository.checkout, "python -c 'import added'; PYTHONPATH=x show") == "tree True"
+
+
+def test_the_tool_folder_is_built_again_only_when_something_changed(home, monkeypatch):
+    sh(home.parent, f"{NEW_VENV} outer")
+    activate(monkeypatch, home.parent / "outer")
+    stamp = "python -c 'import os, sys; print(os.stat(sys.prefix).st_ctime_ns)'"
+    with checkout_of(home) as checkout:
+        fingerprint, built = load(checkout), run(checkout, stamp)
+        assert (load(checkout), run(checkout, stamp)) == (fingerprint, built)
+        run(checkout, 'touch "$VIRTUAL_ENV/left"')
+        assert load(checkout) == fingerprint
+        run(checkout, 'test ! -e "$VIRTUAL_ENV/left"')
+        sh(home.parent, "touch $(echo outer/lib/*/site-packages)/new.py")
+        assert load(checkout) != fingerprint
 
 
 def test_the_projects_own_sitecustomize_still_runs(home):

@@ -85,12 +85,15 @@ def test_submodules_hold_the_recorded_commit(home):
 )
 def test_other_kinds_of_home(home, how):
     sh(home, f"git config uploadpack.allowFilter true; echo 1 > a; {COMMIT}; echo 2 > a; {COMMIT}; git {how} ../other")
-    with unchanged(home, other := home.parent / "other"), checkout_of(other) as checkout:
+    other = home.parent / "other"
+    fetches = "filter" in how  # a partial clone gains the objects that it lacked, as with any git command
+    with unchanged(home, *([] if fetches else [other])), checkout_of(other) as checkout:
         load(checkout)
         assert run(checkout, "cat a; git log --format=%s | uniq") == "2\nCommit"
         first = run(checkout, "git rev-list --max-parents=0 HEAD")
         checkout.load(checkout.history.tree_of(first), first)
         assert run(checkout, "cat a") == ("2" if "depth" in how else "1")
+    assert sh(other, "git status --short; cat a") == "2"
 
 
 DAMAGE = [

@@ -7,6 +7,7 @@ from fsm.protocol.policy import Policy
 from fsm.protocol.states import Lane
 from fsm.protocol.tasks import Contract
 from fsm.store.location import locate
+from fsm.workspace.checks import open_repository
 from fsm.workspace.pool import Pool
 from tests.checkout.common import sh
 
@@ -52,6 +53,11 @@ def run(workspace, script, *, writes=True):
     )
     assert finished.exit_code == 0, f"{script}\n{finished.stdout}"
     return finished.stdout.rstrip()
+
+
+def proving(home, slice="", *, cancelled=process.never, **policy):
+    policy = Policy(**({"confine": False} | policy))
+    return open_repository(locate(home), policy, head(home), slice=slice, cancelled=cancelled)
 
 
 def difference(home, tree):

@@ -199,3 +199,21 @@ def test_work_starts_in_a_repository_with_no_commit(home, hashing):
         workspace.load_for_work(contract(home), "", {})
         assert run(workspace, "git status --short") == "?? new"
         assert sh(home, f"git ls-tree --name-only {workspace.save().tree}") == "new"
+
+
+def test_deleting_every_file_is_an_edit(home):
+    with working(home) as workspace:
+        run(workspace, "git rm -qr .")
+        assert len(difference(home, workspace.save().tree)) == 4
+    pool_of(home).close(tuple)
+    with working(home) as workspace:
+        assert run(workspace, "ls -A") == ".git"
+
+
+def test_each_reader_gets_whole_copies_of_the_dependencies(home):
+    write(home, {"node_modules/m/i.js": "m"})
+    with unchanged(home / "node_modules"):
+        for _ in range(2):
+            with reading(home) as workspace:
+                assert run(workspace, "cat node_modules/m/i.js; rm -r node_modules/m") == "m"
+                assert workspace.changes() == ()
