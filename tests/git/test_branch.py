@@ -240,6 +240,40 @@ def test_autostash_keeps_a_staged_version_that_conflicts(root):
     assert (files(root)["a"], sh(root, "git show stash^2:a")) == (BOTH, "staged")
 
 
+def random_steps(chance, who, count, *more):
+    steps = []
+    for number in range(count):
+        path = chance.choice(["a", "b", "d", "d/e", "d/n", "n", "n/x", "n.log", "a/x"])
+        folder = f"rm -f {path[0]}; mkdir {path[0]}; " if "/" in path else ""
+        write = f"{folder}rm -rf {path}; echo {who}{number} > {path}"
+        same = f"{folder}rm -rf {path}; echo same > {path}"
+        others = [f"rm -rf {path}", f"[ -e {path} ] && git mv {path} moved", *(step.format(path) for step in more)]
+        steps.append(f"({chance.choice([write, write, same, *others])}) >/dev/null 2>&1 || :")
+    return "\n".join(steps)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(40))
+def test_no_work_of_the_persons_is_ever_lost(root, seed):
+    chance = random.Random(seed)
+    new = commit_aside(root, random_steps(chance, "ours", 3))
+    flags = ("git update-index --assume-unchanged {}", "git update-index --skip-worktree {}")
+    sh(root, random_steps(chance, "mine", 5, "git add -A", "git add -N {}", "git rm -r --cached {}", *flags))
+    before, staged = everything(root), sh(root, "git grep --cached -h mine || :")
+    try:
+        note = land(root, new=new, autostash=seed % 3 > 0)
+    except Refused as refused:
+        assert (refused.codes, everything(root)) == (("files-in-the-way",), before)
+        return
+    changed = sh(root, "git diff --no-renames --name-only HEAD~ HEAD").split()
+    after = files(root)
+    assert all(after.get(path) == content for path, content in before[0].items() if path not in changed)
+    stashed = sh(root, "git grep -h mine stash stash^2 || :") if note else ""
+    on_disk = b"".join(after.values()).decode()
+    assert all(text.decode() in f"{on_disk}{stashed}\n" for text in before[0].values() if b"mine" in text)
+    assert set(staged.split()) <= {*sh(root, "git grep --cached -h mine || :").split(), *stashed.split()}
+
+
 def test_the_first_commit(fsm_project):
     root = fsm_project.root
     sh(root, "echo mine > policy; echo mine > other")
