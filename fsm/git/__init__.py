@@ -1,1 +1,1 @@
-"""All that touches a repository. dulwich reads history; the `git` program touches working trees."""
+"""All that touches a repository. dulwich reads objects by id; the `git` program does the rest."""

@@ -5,17 +5,15 @@ import re
 import signal
 import stat
 import subprocess
-import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from fsm.errors import Action, Reason, Refused
 from fsm.git.faults import faults_explained
 from fsm.git.index import index_of
-from fsm.git.program import NO_HOOKS, GitFailed, finish, git, nul_separated, start
+from fsm.git.program import NO_HOOKS, GitFailed, finish, git, start
 from fsm.masking import mask
 
 _NOT_PRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -103,94 +101,3 @@ def with_files(root: Path, tree: str, files: Mapping[str, Path | None]) -> str:
             old_mode = index.git("--literal-pathspecs", "ls-files", "--stage", "--", path)[:6]
             index.set({path: _entry(root, path, file.absolute(), old_mode) if file else None})
         return index.git("write-tree")
-
-
-_PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
-
-
-def move_head(root: Path, commit: str, *, seen: str = "") -> None:
-    """Move the current branch, leaving the index and the files. With `seen`, only if it is still there."""
-    target = ("HEAD", commit) if commit else ("-d", "HEAD")
-    git(root, "update-ref", "-m", "fsm: back to the basis", *target, *filter(None, [seen]))
-
-
-def obstacle(root: Path, path: str) -> Path | None:
-    """What git would delete to write the file `path`: a folder in its place, or a file in its folder's."""
-    for folder in reversed(Path(path).parents[:-1]):
-        if (root / folder).is_symlink() or (root / folder).is_file():
-            return root / folder
-    file = root / path
-    return file if file.is_dir() and not file.is_symlink() and any(file.iterdir()) else None
-
-
-def restore(root: Path, tree: str, paths: Iterable[str], history: Any) -> None:
-    """Make these files, in the working tree and the index, what they are in `tree`. No other file is lost."""
-    entries = {path: history.entry(tree, path) for path in paths}
-    present = {path: entry for path, entry in entries.items() if entry and not stat.S_ISDIR(entry.mode)}
-    absent = [path for path in entries if path not in present]
-    if absent:
-        git(root, "update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(absent))
-    for path in absent:
-        file = root / path
-        if (file.is_symlink() or file.is_file()) and not obstacle(root, path):
-            file.unlink()
-            for folder in Path(path).parents[:-1]:
-                if any((root / folder).iterdir()):
-                    break
-                (root / folder).rmdir()
-    for path, entry in present.items():
-        if entry.mode != 0o160000 and (found := obstacle(root, path)):
-            found.rename(Path(tempfile.mkdtemp(prefix=f"{found.name}.kept-", dir=found.parent), found.name))
-    if present:
-        arguments = ("restore", "--staged", "--worktree", "--ignore-skip-worktree-bits", "--no-recurse-submodules")
-        options = ("-c", "core.hooksPath=/dev/null", "--literal-pathspecs")
-        git(root, *options, *arguments, f"--source={tree}", *_PATHS_ON_STDIN, stdin=nul_separated(present))
-
-
-def commit_tree(root: Path, tree: str, files: Iterable[str], text: str, timeout: float, **env: str) -> None:
-    """Commit exactly `tree`. Of the working tree only `files`, the controller's own, are written."""
-    _require_no_operation(root)
-    git(root, "read-tree", "--reset", tree)
-    git(root, "checkout-index", "-f", "-u", "--ignore-skip-worktree-bits", "-z", "--stdin", stdin=nul_separated(files))
-    finish(start(root, "commit", "-q", "--cleanup=whitespace", "-F", "-", stdin=text.encode(), **env), timeout)
-
-
-def _require_no_operation(root: Path) -> None:
-    from fsm.git.worktree import unfinished_operations
-
-    if operations := unfinished_operations(root):
-        raise GitFailed(f"No commit is made during {operations[0]}.")
-
-
-def commit_own_files(root: Path, paths: list[str], text: str, timeout: float, history: Any, **env: str) -> str:
-    """Commit these files and nothing else. Returns the new HEAD, which is the old one if they are unchanged."""
-    _require_no_operation(root)
-    before = history.head()
-    for last_try in (False, True):  # a formatting hook fails once, having mended the files
-        git(root, "update-index", "--add", "--remove", "-z", "--stdin", stdin=nul_separated(paths))
-        changed = git(root, "diff", "--cached", "--no-renames", "--name-only", "-z", "--", *paths).split("\0")[:-1]
-        if not changed:
-            return before
-        try:
-            arguments = ("commit", "-q", "--cleanup=whitespace", "-F", "-", "--only", "--", *changed)
-            finish(start(root, *arguments, stdin=text.encode(), **env), timeout)
-            break
-        except GitFailed:
-            if last_try:
-                git(root, "reset", "-q", "--", *changed)
-                raise
-    head = history.head()
-    held = history.differences(history.tree_of(before), history.tree_of(head))
-    foreign = [item.path for item in held if item.path not in paths]
-    # With any other parent somebody else has committed too, and that is not ours to undo.
-    undone = foreign and history.parents(head) == ((before,) if before else ())
-    if undone:
-        move_head(root, before, seen=head)
-    git(root, "reset", "-q", "--", *changed)  # what a hook staged went into the commit, and not into the index
-    if undone:
-        raise GitFailed(
-            f"A commit hook added {', '.join(foreign[:10])} to the controller's own commit, so it was undone."
-        )
-    if foreign:
-        raise GitFailed("Another commit came in beside the controller's own. Both are kept.")
-    return head
