@@ -35,6 +35,10 @@ class Reason(NamedTuple):
     way_out: str
     action: Action = Action.FIX
 
+    @classmethod
+    def from_json(cls, value: dict[str, str]) -> "Reason":
+        return cls(value["code"], value["cause"], value["way_out"], Action(value.get("action", Action.FIX)))
+
     def __str__(self) -> str:
         return f"[{self.code}] {self.cause}\n  Way out: {self.way_out}"
 

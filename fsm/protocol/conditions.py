@@ -1,129 +1,66 @@
 """Which of an event's rows applies. A condition routes; it never refuses. Its name labels the diagram's edge."""
 
-from fsm.protocol.events import Audit, Confirm, Fail, Plan, Vote
-from fsm.protocol.guards.proof import red_came_before_green, slice_is_small_enough
-from fsm.protocol.records import Run
-from fsm.protocol.reports import Decision, Verdict
-from fsm.protocol.schedule import next_ready, open_slices, review_is_required
-from fsm.protocol.states import Role, SliceState
+from fsm.errors import Action
+from fsm.protocol.budgets import own_budget_spent, shared_budget_spent
+from fsm.protocol.events import Confirm, Plan, Rebase, Refuse, Vote
+from fsm.protocol.guards.proof import check_commands, red_came_before_green, slice_is_small_enough
+from fsm.protocol.guards.start import checks_can_run
+from fsm.protocol.records import Activity, AttemptOutcome
+from fsm.protocol.reports import Verdict
+from fsm.protocol.schedule import next_ready, next_to_start, open_slices, review_is_required
+from fsm.protocol.states import WORKER_ROLES, Role
 from fsm.protocol.step import Step
 
-
-def spent_budget(run: Run) -> str | None:
-    spent, budgets = run.spent, run.policy.budgets
-    uses = {
-        "attempts": (spent.failures, budgets.attempts),
-        "replans": (spent.replans if run.role is Role.REGROUNDER else 0, budgets.replans),
-        "turns": (spent.turns, budgets.turns),
-        "hours": (spent.seconds / 3600, budgets.hours),
-        "cost": (spent.cost, budgets.cost),
-        "wait_hours": (spent.waited / 3600, budgets.wait_hours),
-    }
-    over = [f"{name}: {used:.4g} of {limit:g}" for name, (used, limit) in uses.items() if used and used >= limit]
-    return f"A budget is spent ({', '.join(over)})." if over else None
-
-
-def budget_spent(step: Step, _: object) -> bool:
-    return step.run.role is not Role.PERSON and spent_budget(step.run) is not None
+# The run
 
 
 def no_checks_given(step: Step, event: Confirm) -> bool:
-    return not (step.run.proposal or event.policy.checks)
+    return not (step.run.setup.proposal or event.policy.checks)
 
 
 def no_checks_set(step: Step, _: object) -> bool:
-    return not step.run.policy.checks and not step.run.checks_deferred
+    return not step.run.policy.checks and not step.run.setup.checks_deferred
 
 
 def set_up_owed(step: Step, _: object) -> bool:
-    return step.run.needs_set_up
-
-
-def policy_or_plan_changed(step: Step, _: object) -> bool:
-    run = step.run
-    dropped = bool(run.current) and step.subject.state is SliceState.CANCELLED
-    return run.needs_set_up or dropped or (run.wave is not None and run.wave.epoch != run.epoch)
-
-
-def edits_left_over(step: Step, _: object) -> bool:
-    return step.run.leftover is not None
+    return step.run.setup.uncommitted
 
 
 def no_baseline(step: Step, _: object) -> bool:
-    return step.run.baseline is None
+    return step.run.setup.baseline is None
 
 
-def review_owed(step: Step, _: object) -> bool:
-    return bool(step.run.current) and step.subject.state is SliceState.COMMITTED
+def wave_outdated(step: Step, _: object) -> bool:
+    return step.run.setup.uncommitted or step.wave.epoch != step.run.epoch
 
 
-def audit_owed(step: Step, _: object) -> bool:
-    return bool(step.run.current) and step.subject.state is SliceState.REVIEWED
+def something_to_plan(step: Step, event: object) -> bool:
+    if step.run.planning.findings or no_checks_set(step, event) or no_baseline(step, event):
+        return True
+    candidate = next_to_start(step.run, step.slices, step.jobs)
+    return bool(candidate and candidate.task.missing_terms())
 
 
-def approval_owed(step: Step, _: object) -> bool:
-    return bool(step.run.current) and step.attempt.needs_gate and not step.attempt.rejected
+def nothing_to_plan(step: Step, event: object) -> bool:
+    return not something_to_plan(step, event)
 
 
-def decision_owed(step: Step, _: object) -> bool:
-    return bool(step.run.current)
-
-
-def contract_ready(step: Step, _: object) -> bool:
-    ready = None if step.run.findings else next_ready(step.run, step.slices)
-    return ready is not None and not ready.task.missing_terms()
+def slice_can_start(step: Step, _: object) -> bool:
+    return next_to_start(step.run, step.slices, step.jobs) is not None
 
 
 def no_slice_open(step: Step, _: object) -> bool:
     """A standing "no" keeps the wave shut: voting again with nothing changed is not offered."""
     run = step.run
-    return run.mission and not (run.findings or run.objection or open_slices(step.slices))
+    return run.mission and not (run.in_flight or run.planning.objection or open_slices(step.slices))
 
 
 def none_ready(step: Step, _: object) -> bool:
-    return not step.run.findings and next_ready(step.run, step.slices) is None
+    return not step.run.in_flight and next_ready(step.run, step.slices) is None
 
 
 def none_ready_on_board(step: Step, event: object) -> bool:
     return not step.run.mission and none_ready(step, event)
-
-
-def just_selected(step: Step, _: object) -> bool:
-    return step.subject.state is SliceState.SELECTED
-
-
-def proved(step: Step, _: object) -> bool:
-    return step.bench.intent is not None
-
-
-def proved_once(step: Step, event: object) -> bool:
-    return proved(step, event) and not step.bench.proved_twice
-
-
-def ballooned_or_never_red(step: Step, event: Fail) -> bool:
-    codes = {reason.code for reason in event.reasons}
-    last_attempt = step.run.spent.failures + 1 >= step.run.policy.budgets.attempts
-    return slice_is_small_enough.code in codes or (last_attempt and red_came_before_green.code in codes)
-
-
-def policy_drops_review(step: Step, _: object) -> bool:
-    return not (step.attempt.review_required or review_is_required(step.run, step.attempt.lane))
-
-
-def lane_asks_and_nothing_failed(step: Step, event: Audit) -> bool:
-    return approval_owed(step, event) and event.report.verdict is Verdict.ACCEPT
-
-
-def nothing_found(step: Step, _: object) -> bool:
-    return not step.attempt.rejected and not step.attempt.gaps
-
-
-def reopened(step: Step, event: Plan) -> bool:
-    return event.report.decision is Decision.REOPEN
-
-
-def reopened_too_often(step: Step, event: Plan) -> bool:
-    return reopened(step, event) and len(step.subject.attempts) > step.run.policy.budgets.reopenings
 
 
 def says_no(step: Step, event: Vote) -> bool:
@@ -152,3 +89,122 @@ def mission_unconfirmed(step: Step, _: object) -> bool:
 
 def board_unconfirmed(step: Step, _: object) -> bool:
     return not step.run.confirmed
+
+
+# Budgets, holds and refusals
+
+
+def _activities(step: Step) -> list[Activity]:
+    return [step.run.activity, *(item.activity for item in step.in_flight)]
+
+
+def attempts_spent(step: Step, _: object) -> bool:
+    return own_budget_spent(step.run, step.activity) is not None
+
+
+def budget_spent(step: Step, event: object) -> bool:
+    """Turns under way and the controller's steps are let finish: what was paid for lands."""
+    if attempts_spent(step, event):
+        return True
+    if not shared_budget_spent(step.run) or any(item.activity.awaits is Role.CONTROLLER for item in step.in_flight):
+        return False
+    activities = _activities(step)
+    return any(one.awaits in WORKER_ROLES for one in activities) and not any(one.leases for one in activities)
+
+
+def asked(step: Step, _: object) -> bool:
+    return bool(step.activity.question)
+
+
+def something_is_stopped(step: Step, _: object) -> bool:
+    return any(activity.is_stopped for activity in _activities(step))
+
+
+def is_passing(activity: Activity) -> bool:
+    """Whether its hold may have lifted by itself."""
+    return bool(activity.hold) and all(reason.action is not Action.RESUME for reason in activity.hold)
+
+
+def hold_may_have_passed(step: Step, _: object) -> bool:
+    return any(map(is_passing, _activities(step)))
+
+
+def _codes(event: Refuse) -> set[str]:
+    return {reason.code for reason in event.reasons}
+
+
+def checks_cannot_run(step: Step, event: Refuse) -> bool:
+    return checks_can_run.code in _codes(event)
+
+
+def planner_can_fix(step: Step, event: Refuse) -> bool:
+    return any(reason.action is Action.PLAN for reason in event.reasons)
+
+
+def worker_can_fix(step: Step, event: Refuse) -> bool:
+    return all(reason.action is Action.FIX for reason in event.reasons)
+
+
+def ballooned_or_never_red(step: Step, event: Refuse) -> bool:
+    last_attempt = step.activity.failures + 1 >= step.run.policy.budgets.attempts
+    hopeless = {slice_is_small_enough.code, *([red_came_before_green.code] if last_attempt else [])}
+    return worker_can_fix(step, event) and not hopeless.isdisjoint(_codes(event))
+
+
+def fails_on_head(step: Step, event: Refuse) -> bool:
+    return event.step is Rebase and worker_can_fix(step, event)
+
+
+# A slice
+
+
+def handed_in(step: Step, _: object) -> bool:
+    return step.assignment.submission is not None
+
+
+def rejected(step: Step, _: object) -> bool:
+    return step.attempt.rejected
+
+
+def passed_or_not_needed(step: Step, _: object) -> bool:
+    attempt = step.attempt
+    is_needed = attempt.review_required or review_is_required(step.run, attempt.lane)
+    return not attempt.rejected and (step.subject.stage in attempt.verdicts or not is_needed)
+
+
+def undecided(step: Step, _: object) -> bool:
+    return step.attempt.needs_gate
+
+
+def approved_or_auto(step: Step, _: object) -> bool:
+    return not step.attempt.needs_gate and not step.attempt.rejected
+
+
+def landing_begun(step: Step, _: object) -> bool:
+    return bool(step.subject.landing)
+
+
+def _is_first(step: Step) -> bool:
+    """One at a time, so that each is proved on top of the one before."""
+    moving = [step.slices[id] for id in step.run.queue if not step.slices[id].activity.hold]
+    return moving[0].id == step.subject_id and not any(item.landing for item in moving)
+
+
+def _is_proved_on_head(step: Step) -> bool:
+    attempt = step.attempt
+    same_checks = [result.command for result in attempt.proof.checks] == check_commands(step.run)
+    return same_checks and attempt.contract.basis == step.run.target.head
+
+
+def first_and_behind(step: Step, _: object) -> bool:
+    return _is_first(step) and not _is_proved_on_head(step)
+
+
+def first_and_current(step: Step, _: object) -> bool:
+    return _is_first(step) and _is_proved_on_head(step)
+
+
+def reworked_too_often(step: Step) -> bool:
+    budgets, item = step.run.policy.budgets, step.subject
+    lost_too_often = item.count(AttemptOutcome.LOST) > budgets.reopenings + budgets.attempts
+    return lost_too_often or item.count(AttemptOutcome.REJECTED) > budgets.reopenings

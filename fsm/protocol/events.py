@@ -1,14 +1,14 @@
-"""What can happen to a run. An event carries the evidence that its guards need."""
+"""What can happen to a run or a slice. An event carries the evidence that its guards need."""
 
 from typing import ClassVar
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from fsm.errors import Reason
-from fsm.protocol.observations import Evidence, Outcome, StopEvidence, Tree
+from fsm.protocol.observations import Evidence, Outcome, StopEvidence
 from fsm.protocol.operations import Operation
 from fsm.protocol.policy import Check, Policy
-from fsm.protocol.records import Claimant, Shelf
+from fsm.protocol.records import Claimant
 from fsm.protocol.reports import (
     AuditReport,
     BriefReport,
@@ -26,11 +26,12 @@ from fsm.protocol.tasks import Brief
 
 @frozen(kw_only=True)
 class Event:
-    name: ClassVar[str]  # the trigger in the workflow table
+    name: ClassVar[str]  # the trigger in the tables
     actor: Role = Role.CONTROLLER
+    slice: str = ""  # empty if it concerns the run
 
 
-class Chore(Event):
+class Automatic(Event):
     """A step that the controller takes by itself, as soon as its row's condition holds."""
 
 
@@ -45,22 +46,24 @@ class Propose(Event):
     request: str = ""
     checks: tuple[Check, ...] | None = None  # instead of the policy's
     isolated: bool = False
-    control: str = ""
 
 
 @frozen(kw_only=True)
 class Adopt(Event):
-    """A person takes the set-up files as they are now."""
+    """A person takes the policy and the role files as they are now."""
 
     name = "adopt"
     policy: Policy
-    control: str = ""
+    digest: str = ""
+    prompts: dict[str, str] = Factory(dict)
 
 
 @frozen(kw_only=True)
 class Confirm(Adopt):
     name = "confirm"
-    seen: Tree
+    branch: str = ""
+    head: str = ""
+    autostash: bool = False
 
 
 @frozen(kw_only=True)
@@ -84,7 +87,6 @@ class EditPlan(Event):
 @frozen(kw_only=True)
 class Decide(Event):
     name = "decide"
-    slice: str
     verdict: Verdict
     note: str = ""
 
@@ -100,7 +102,6 @@ class Waive(Event):
     name = "waive"
     code: str
     reason: str
-    slice: str = ""
 
 
 class Park(Event):
@@ -115,153 +116,169 @@ class Cancel(Event):
     name = "cancel"
 
 
-# The controller's own steps
+# The controller's steps for the run
 
 
 @frozen(kw_only=True)
-class SetUp(Chore):
+class SetUp(Automatic):
     name = "set_up"
     head: str
-    control: str = ""
+    digest: str = ""
 
 
 @frozen(kw_only=True)
-class Survey(Chore):
+class Survey(Automatic):
     name = "survey"
     checks: tuple[Outcome, ...]
 
 
-class Rescaffold(Chore):
+class Rescaffold(Automatic):
     name = "rescaffold"
 
 
-@frozen(kw_only=True)
-class ChecksBroken(Event):
-    name = "checks_broken"
-    reasons: tuple[Reason, ...]
+class StartWork(Automatic):
+    name = "start_work"
 
 
-class Outdate(Chore):
-    name = "outdate"
-
-
-class Exhaust(Chore):
-    name = "exhaust"
+class Reground(Automatic):
+    name = "reground"
 
 
 @frozen(kw_only=True)
-class Select(Chore):
+class Select(Automatic):
     name = "select"
-    slice: str
-    seen: Tree
+    head: str
     implementer_family: str = ""
     reviewer_families: tuple[str, ...] = ()
 
 
 @frozen(kw_only=True)
-class Begin(Chore):
-    name = "begin"
-    before: tuple[Outcome, ...] = ()
-
-
-@frozen(kw_only=True)
-class SendBack(Event):
-    name = "send_back"
-    reasons: tuple[Reason, ...]
-
-
-@frozen(kw_only=True)
-class Reprove(Event):
-    name = "reprove"
-    evidence: Evidence
-    report: WorkReport
-
-
-@frozen(kw_only=True)
-class Commit(Chore):
-    name = "commit"
-    commit: str
-    parents: tuple[str, ...]
-    product: str
-
-
-@frozen(kw_only=True)
-class CommitFailed(Event):
-    name = "commit_failed"
-    reasons: tuple[Reason, ...]
-
-
-class Skip(Chore):
-    name = "skip"
-
-
-class Accept(Chore):
-    name = "accept"
-
-
-class Recall(Chore):
-    name = "recall"
-
-
-@frozen(kw_only=True)
-class Stale(Event):
-    name = "stale"
-    head: str
-    commit_lost: bool = False  # the commit under review is no longer in HEAD's history
-
-
-@frozen(kw_only=True)
-class Tidy(Chore):
-    name = "tidy"
-    shelf: Shelf | None = None
-
-
-@frozen(kw_only=True)
-class OpenWave(Chore):
+class OpenWave(Automatic):
     name = "open_wave"
-    seen: Tree
+    head: str
 
 
 @frozen(kw_only=True)
-class VerifyStop(Chore):
+class VerifyStop(Automatic):
     name = "verify_stop"
     evidence: StopEvidence
 
 
 @frozen(kw_only=True)
-class StopRefused(Event):
-    name = "stop_refused"
-    reasons: tuple[Reason, ...]
-
-
-@frozen(kw_only=True)
 class Close(VerifyStop):
     name = "close"
-    receipt: str  # the commit on top of the judged HEAD
+    receipt: str  # the commit on top of the judged one
 
 
 @frozen(kw_only=True)
-class Rest(Chore):
+class Rest(Automatic):
     name = "rest"
     head: str
 
 
 @frozen(kw_only=True)
-class Block(Event):
-    name = "block"
+class Stale(Event):
+    """Somebody else moved the branch."""
+
+    name = "stale"
+    head: str
+
+
+class Retry(Event):
+    """Lift the holds that were nobody's fault, to see whether their cause is gone."""
+
+    name = "retry"
+
+
+@frozen(kw_only=True)
+class Charge(Event):
+    """What was spent outside any lease: on a helper, on a turn that was cut short, or waiting."""
+
+    name = "charge"
+    turns: int = 0
+    cost: float = 0.0
+    waited: float = 0.0
+
+
+# The controller's steps for a slice
+
+
+@frozen(kw_only=True)
+class Begin(Automatic):
+    name = "begin"
+    before: tuple[Outcome, ...] = ()
+    nested: tuple[str, ...] = ()  # surfaces that lie in another repository
+
+
+@frozen(kw_only=True)
+class Prove(Automatic):
+    name = "prove"
+    report: WorkReport
+    evidence: Evidence
+    commit: str = ""
+
+
+class Pass(Automatic):
+    name = "pass"
+
+
+class Reopen(Automatic):
+    name = "reopen"
+
+
+class Accept(Automatic):
+    name = "accept"
+
+
+@frozen(kw_only=True)
+class Rebase(Prove):
+    """The accepted work, put on the branch's head and proved there."""
+
+    name = "rebase"
+    head: str
+    conflicts: tuple[str, ...] = ()
+
+
+@frozen(kw_only=True)
+class Commit(Automatic):
+    name = "commit"
+    commit: str
+    head: str  # its parent
+    product: str
+
+
+@frozen(kw_only=True)
+class Land(Automatic):
+    name = "land"
+    in_branch: bool
+
+
+class Requeue(Event):
+    """The branch moved on before the commit could land."""
+
+    name = "requeue"
+
+
+class Lose(Event):
+    """git no longer has the slice's commits."""
+
+    name = "lose"
+
+
+# For either
+
+
+class Exhaust(Automatic):
+    name = "exhaust"
+
+
+@frozen(kw_only=True)
+class Refuse(Event):
+    """One of the controller's own steps was refused. The tables say where that leads."""
+
+    name = "refuse"
+    step: type[Automatic]
     reasons: tuple[Reason, ...]
-
-
-@frozen(kw_only=True)
-class Wait(Event):
-    name = "wait"
-    seconds: float
-
-
-@frozen(kw_only=True)
-class Expire(Event):
-    name = "expire"
-    holder_is_dead: bool = False
 
 
 # A role's turn
@@ -272,8 +289,8 @@ class TakeTurn(Event):
     name = "claim"
     claimant: Claimant
     key: str
-    control: str = ""
-    before: str = ""
+    workspace: str = ""
+    commit: str = ""
 
 
 @frozen(kw_only=True)
@@ -281,9 +298,13 @@ class TurnEnd(Event):
     key: str
     cost: float | None = None
     model: str = ""
-    control: str = ""
     touched: tuple[str, ...] = ()  # what a role that may not write has changed
-    head: str = ""
+
+
+@frozen(kw_only=True)
+class Expire(TurnEnd):
+    name = "expire"
+    holder_is_dead: bool = False
 
 
 class Abandon(TurnEnd):
@@ -325,10 +346,11 @@ class Plan(TurnEnd):
 
 
 @frozen(kw_only=True)
-class Prove(TurnEnd):
-    name = "prove"
+class HandIn(TurnEnd):
+    name = "hand_in"
     report: WorkReport
-    evidence: Evidence
+    tree: str
+    strays: tuple[str, ...] = ()
 
 
 @frozen(kw_only=True)
@@ -359,3 +381,4 @@ class Clear(TurnEnd):
 class Vote(TurnEnd):
     name = "vote"
     report: VoteReport
+    head: str  # of the branch, as the vote comes in

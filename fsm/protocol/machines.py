@@ -1,66 +1,33 @@
-"""The tables, built into two `transitions` machines."""
+"""The run machine and the slice machine: deciding a step, and saying what can happen next."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from enum import StrEnum
-from functools import partial
 
 from attrs import evolve
-from transitions import Machine
 
-from fsm.errors import InputError, Reason, Refused
-from fsm.protocol.events import Chore, Event
+from fsm.errors import Action, InputError, Reason, Refused
+from fsm.protocol.budgets import own_budget_spent, shared_budget_spent
+from fsm.protocol.effects.turns import end_all
+from fsm.protocol.events import Automatic, Event, Land, TurnEnd
+from fsm.protocol.lifecycle import Lifecycle, Trial
 from fsm.protocol.records import State
+from fsm.protocol.reports import REPORT_OF_STATE, ClearanceReport, Report, WorkReport
 from fsm.protocol.rows import Row
-from fsm.protocol.states import Role, RunState, SliceState
-from fsm.protocol.step import Guard, Moved, Step
-from fsm.protocol.tables import SLICE, WORKFLOW
+from fsm.protocol.stages import STAGES, Stage
+from fsm.protocol.states import (
+    IN_FLIGHT,
+    ROLE_OF_STATE,
+    RUN_STATES,
+    RUNNING,
+    SLICES_MOVE,
+    WORKER_ROLES,
+    Role,
+    RunState,
+    SliceState,
+)
+from fsm.protocol.step import Due, Guard, Moment, Moved, Step
+from fsm.protocol.tables import ON_ENTERING_RUN, ON_ENTERING_SLICE, WORKFLOW, slice_table
 
-
-class _Traveller:
-    """The model that a machine moves. One is made per trigger, since attaching every slice is quadratic."""
-
-    def __init__(self, state: str, step: Step, event: object) -> None:
-        self.state = state
-        self.step = step
-        self.event = event
-        self.row: Row | None = None
-
-
-def _applies(row: Row, traveller: _Traveller) -> bool:
-    if traveller.row is None and (row.when is None or row.when(traveller.step, traveller.event)):
-        traveller.row = row
-    return traveller.row is row
-
-
-def _guards_pass(row: Row, traveller: _Traveller) -> bool:
-    # One callback for all of a row's guards, because `transitions` stops at the first that fails.
-    step = traveller.step
-    refusals = len(step.reasons)
-    for move in row.moves:
-        if isinstance(move, str):
-            step.move(move, traveller.event)
-        else:
-            move(step, traveller.event)
-    step.consult(row.guards, traveller.event)
-    return len(step.reasons) == refusals
-
-
-class _Lifecycle:
-    def __init__(self, states: type[StrEnum], rows: Sequence[Row]) -> None:
-        names = [state.value for state in states]
-        self._machine = Machine(model=None, states=names, initial=names[0], auto_transitions=False)
-        for row in rows:
-            self._machine.add_transition(
-                row.trigger,
-                [source.value for source in row.sources],
-                row.target.value if row.target else None,
-                conditions=[partial(_applies, row), partial(_guards_pass, row)],
-            )
-
-    def trigger(self, name: str, traveller: _Traveller) -> bool:
-        """True if the traveller went through. Its `row` stays None if no row leads on from its state."""
-        event = self._machine.events.get(name)
-        return bool(event and traveller.state in event.transitions and event.trigger(traveller, traveller))
+SEE_STATUS = "Run `fsm status` to see what can happen next."
 
 
 class Machines:
@@ -70,74 +37,150 @@ class Machines:
         self,
         guards: Mapping[str, Iterable[Guard]] | None = None,
         *,
+        stages: Sequence[Stage] = STAGES,
         workflow: Sequence[Row] = WORKFLOW,
-        slices: Sequence[Row] = SLICE,
+        slices: Sequence[Row] | None = None,
     ) -> None:
+        slices = slice_table(stages) if slices is None else slices
         extra = {name: tuple(added) for name, added in (guards or {}).items()}
         on_workflow = {row.trigger for row in workflow}
         known = on_workflow | {row.trigger for row in slices}
         if unknown := sorted(set(extra) - known):
             raise InputError(f"guards: {unknown[0]!r} is not one of the events: {', '.join(sorted(known))}")
-        self.workflow = tuple(evolve(row, guards=row.guards + extra.get(row.trigger, ())) for row in workflow)
-        self.slices = tuple(
-            row if row.trigger in on_workflow else evolve(row, guards=row.guards + extra.get(row.trigger, ()))
-            for row in slices
+
+        def extended(row: Row) -> Row:
+            is_namesake = isinstance(row.event, str) and row.event in on_workflow
+            return row if is_namesake else evolve(row, guards=row.guards + extra.get(row.trigger, ()))
+
+        self.stages: Mapping[str, Stage] = {stage.name: stage for stage in stages}
+        self.workflow, self.slices = tuple(map(extended, workflow)), tuple(map(extended, slices))
+        self.slice_states = tuple(
+            name for state in SliceState for name in (self.stages if state is SliceState.COMMITTED else [state.value])
         )
-        self._workflow = _Lifecycle(RunState, self.workflow)
-        self._slices = _Lifecycle(SliceState, self.slices)
-        self._chores = {
-            state: [
-                (row.event, row.when)
-                for row in self.workflow
-                if state in row.sources and not isinstance(row.event, str) and issubclass(row.event, Chore)
-            ]
-            for state in RunState
-        }
+        self.run_machine = Lifecycle("run_state", RUN_STATES, self.workflow, ON_ENTERING_RUN, end_all)  # type: ignore[arg-type]
+        self.slice_machine = Lifecycle("slice_state", self.slice_states, self.slices, ON_ENTERING_SLICE, end_all)  # type: ignore[arg-type]
 
     def guards(self) -> list[Guard]:
         return list(dict.fromkeys(guard for row in (*self.workflow, *self.slices) for guard in row.guards))
 
-    def chore_due(self, state: State) -> type[Chore] | None:
-        """The controller's next step of its own, if the run is not waiting for a role or a person."""
-        if state.run.claim:
-            return None
-        step = Step(self, state, Role.CONTROLLER, 0.0)
-        return next((chore for chore, when in self._chores[state.run.state] if not when or when(step, None)), None)
+    # What can happen next
 
-    def decide(self, state: State, event: Event, now: float = 0.0) -> Step:
+    def due(self, state: State, jobs: int = 0) -> list[Due]:
+        """For the run first, then for each slice in flight. `jobs` takes the place of the policy's."""
+        step, found = Step(self, state, Role.CONTROLLER, Moment(), jobs=jobs), []
+        for step.subject_id in ("", *state.run.in_flight):
+            if due := self.next_for(step):
+                found.append(due)
+        return found
+
+    def next_for(self, step: Step) -> Due | None:
+        """For the step's subject. None while it waits for a person, for a report or for the run."""
+        run, id = step.run, step.subject_id
+        own = self._automatic_step(step)
+        if id and run.state not in SLICES_MOVE and own is not Land:  # a landing that has begun is always settled
+            return None
+        if own:
+            return Due(id, Role.CONTROLLER, own)
+        role, report = self._turn(step)
+        if role is None or role not in WORKER_ROLES or len(step.activity.leases) >= self._seats(step):
+            return None
+        return None if shared_budget_spent(run) or own_budget_spent(run, step.activity) else Due(id, role, None, report)
+
+    def _automatic_step(self, step: Step) -> type[Automatic] | None:
+        if step.activity.leases or step.activity.is_stopped:
+            return None
+        return (self.slice_machine if step.subject_id else self.run_machine).automatic_step(step)
+
+    @staticmethod
+    def _seats(step: Step) -> int:
+        if step.subject_id or step.run.state is not RunState.STOP_WAVE:
+            return 1
+        return min(step.jobs, max(1, step.run.policy.judges - len(step.wave.votes)))
+
+    def _turn(self, step: Step) -> tuple[Role | None, type[Report] | None]:
+        """Whose turn it is in the subject's state, once the controller has nothing to do there."""
+        run = step.run
+        if step.activity.is_stopped:
+            return Role.PERSON, None
+        if not step.subject_id:
+            to_confirm = {RunState.DRAFT: run.brief, RunState.BOOTSTRAP: run.setup.proposal}.get(run.state)
+            if to_confirm is not None or run.state is RunState.PARKED:
+                return Role.PERSON, None
+            return ROLE_OF_STATE.get(run.state), REPORT_OF_STATE.get(run.state)
+        item = step.subject
+        if stage := self.stages.get(item.stage):
+            return stage.role, stage.report
+        if item.state is SliceState.GATE:
+            is_unattended = step.attempt.lane in run.policy.lanes.unattended
+            return (Role.REGROUNDER, ClearanceReport) if is_unattended else (Role.PERSON, None)
+        if item.state is SliceState.IN_PROGRESS:
+            return Role.IMPLEMENTER, WorkReport
+        return Role.CONTROLLER if item.state in IN_FLIGHT else None, None
+
+    def note_who_is_awaited(self, step: Step, ids: Iterable[str]) -> None:
+        """Bring `awaits` and `in_flight` up to date, for these slices and for the run."""
+        for id in ids:
+            item = step.slices[id]
+            flies = item.state in IN_FLIGHT or bool(item.activity.hold)
+            if flies != (id in step.run.in_flight):
+                others = tuple(other for other in step.run.in_flight if other != id)
+                step.update(in_flight=(*others, id) if flies else others)
+            if flies or item.activity.awaits:
+                with step.about(id):
+                    step.update_activity(awaits=Role.CONTROLLER if self._automatic_step(step) else self._turn(step)[0])
+        if step.run.state in RUNNING or step.run.state is not step.before.run.state:
+            with step.about(""):
+                role = self._turn(step)[0]
+                all_wait = {item.activity.awaits for item in step.in_flight} == {Role.PERSON}
+                is_stuck = role is Role.CONTROLLER and all_wait and not self._automatic_step(step)
+                step.update_activity(awaits=Role.PERSON if is_stuck else role)
+
+    # Deciding
+
+    def decide(self, state: State, event: Event, now: float = 0.0, *, uptime: float = 0.0, jobs: int = 0) -> Step:
         """Return the step that the event makes, or raise `Refused`. `state` is never changed."""
-        step = Step(self, state, event.actor, now)
-        traveller = _Traveller(state.run.state.value, step, event)
-        in_order = not isinstance(event, Chore) or self.chore_due(state) is type(event)
-        if in_order and self._workflow.trigger(event.name, traveller):
-            if traveller.state != state.run.state:
-                step.update(state=RunState(traveller.state))
-            self._take_effect(traveller)
-        elif traveller.row is None:
+        step = self.draft(state, event, Moment(now, uptime), jobs)
+        kind = type(event)
+        on_slice = kind in self.slice_machine.kinds and (bool(event.slice) or kind not in self.run_machine.kinds)
+        if (on_slice or event.slice) and event.slice not in state.slices:
+            raise Refused([_unknown_slice(event.slice)])
+        with step.about(event.slice if on_slice else ""):
+            due = self.next_for(step) if isinstance(event, Automatic) else None
+        if isinstance(event, Automatic) and not (due and due.event is kind):
+            raise Refused([Reason("wrong-state", f"`{event.name}` is not due.", SEE_STATUS, Action.STATUS)])
+        if on_slice:
+            self.move_slice(step, event.name, event)
+        elif not self.run_machine.fire(event.name, trial := Trial(step, event)) and trial.row is None:
             cause = f"`{event.name}` is not possible now. The run is in `{state.run.state}`."
-            step.reasons.append(Reason("wrong-state", cause, "Run `fsm status` to see what leads on."))
+            step.reasons.append(Reason("wrong-state", cause, SEE_STATUS, Action.STATUS))
         if step.reasons:
             raise Refused(dict.fromkeys(step.reasons))
+        all_may_differ = step.run.policy is not state.run.policy
+        self.note_who_is_awaited(step, [*step.changed, *(step.run.in_flight if all_may_differ else ())])
+        return step
+
+    def draft(self, state: State, event: Event, moment: Moment, jobs: int = 0) -> Step:
+        step = Step(self, state, event.actor, moment, event.slice, jobs)
+        if isinstance(event, TurnEnd) and (not event.slice or event.slice in state.slices):
+            step.lease = next((lease for lease in step.activity.leases if lease.key == event.key), None)
         return step
 
     def move_slice(self, step: Step, trigger: str, event: object) -> None:
         id = step.subject_id
         if trigger != "add" and id not in step.slices:
-            step.reasons.append(Reason("unknown-slice", f"There is no slice {id!r}.", "Run `fsm plan list`."))
+            step.reasons.append(_unknown_slice(id))
             return
-        source = SliceState.BACKLOG if trigger == "add" else step.subject.state
-        traveller = _Traveller(source.value, step, event)
-        if self._slices.trigger(trigger, traveller):
-            if traveller.state != source:
-                step.update_slice(state=SliceState(traveller.state))
-            step.moves.append(Moved(id, trigger, source.value, traveller.state))
-            self._take_effect(traveller)
-        elif traveller.row is None:
-            cause = f"`{trigger}` is not possible for {id}, which is in `{source}`."
+        source, trial = step.slice_state, Trial(step, event)
+        if trigger == "add" and source != SliceState.BACKLOG:  # its row leaves `backlog`, and would not be asked
+            step.consult((rule for row in self.slices if row.trigger == "add" for rule in row.guards), event)
+        elif self.slice_machine.fire(trigger, trial):
+            if source != step.slice_state or isinstance(trial.row and trial.row.event, str):
+                step.moves.append(Moved(id, trigger, source, step.slice_state))
+        elif trial.row is None:
+            cause = f"`{trigger}` is not possible now for {id}, which is in `{source}`."
             way_out = f"Run `fsm plan show {id}`. `fsm park` returns a slice that is being implemented to `todo`."
-            step.reasons.append(Reason("wrong-slice-state", cause, way_out))
+            step.reasons.append(Reason("wrong-slice-state", cause, way_out, Action.PLAN))
 
-    @staticmethod
-    def _take_effect(traveller: _Traveller) -> None:
-        for effect in traveller.row.effects if traveller.row else ():
-            effect(traveller.step, traveller.event)
+
+def _unknown_slice(id: str) -> Reason:
+    return Reason("unknown-slice", f"There is no slice {id!r}.", "Run `fsm plan list`.", Action.PLAN)

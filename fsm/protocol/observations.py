@@ -12,17 +12,6 @@ FAILURES_KEPT = 50
 
 
 @frozen(kw_only=True)
-class Tree:
-    """The working tree at one moment."""
-
-    head: str = ""  # empty before the first commit
-    branch: str = ""  # empty when HEAD is detached
-    dirty: tuple[str, ...] = ()  # tracked files that differ from HEAD
-    untracked: dict[str, str] = Factory(dict)  # path -> size and time
-    hidden: dict[str, str] = Factory(dict)  # the same, for tracked files that git was told not to look at
-
-
-@frozen(kw_only=True)
 class Result:
     """What is kept of an outcome in the journal and the receipt."""
 
@@ -159,8 +148,7 @@ class Judgement:
     diff: Diff
     findings: tuple[Finding, ...] = ()
     after: dict[str, Outcome] = Factory(dict)  # checks, commands and claims, on the new tree
-    before: dict[str, Outcome] = Factory(dict)  # the commands of the red gate, on the basis as the kind asks
-    checks_before: dict[str, Outcome] = Factory(dict)
+    before: dict[str, Outcome] = Factory(dict)  # the commands of the red check, on the basis as the kind asks
     tolerated: tuple[str, ...] = ()  # what fails now, and failed twice on the basis
     new_tests: tuple[str, ...] = ()  # titles
 
@@ -171,16 +159,15 @@ class Evidence(Judgement):
 
     contract: str  # the digest that it was gathered for
     tree: str  # the git tree to commit
-    seen: Tree
-    commits: int | None = 0  # since the basis; None if HEAD no longer descends from it
     strays: tuple[str, ...] = ()  # changes that no commit can hold
-    settled: bool = True  # the working tree was the same after the commands ran
+    hook_failure: str = ""  # what a commit hook said in rejecting the work
+    hook_paths: tuple[str, ...] = ()  # what the hooks changed and the contract does not cover
 
 
 @frozen(kw_only=True)
 class StopEvidence:
-    seen: Tree
+    head: str
     product: str = ""
     checks: tuple[Outcome, ...] = ()
-    problems: tuple[str, ...] = ()  # in the control plane
-    missing: tuple[str, ...] = ()  # done slices whose receipt is not in HEAD
+    problems: tuple[str, ...] = ()  # in the journal
+    missing: tuple[str, ...] = ()  # done slices whose receipt is not in the branch

@@ -32,6 +32,26 @@ def covered(path: str, patterns: Iterable[str]) -> bool:
     return any(matches(path, pattern) for pattern in patterns)
 
 
+def _is_glob(name: str) -> bool:
+    return any(mark in name for mark in "*?[")
+
+
+def names_one_file(pattern: str) -> bool:
+    return not _is_glob(pattern) and "." in pattern.rpartition("/")[2]
+
+
+def may_overlap(one: str, other: str) -> bool:
+    """Whether a path could match both patterns. In doubt it could."""
+    for left, right in zip(segments(one), segments(other), strict=False):
+        if "**" in (left, right):
+            return True
+        if not (
+            left == right or fnmatchcase(left, right) or fnmatchcase(right, left) or _is_glob(left) & _is_glob(right)
+        ):
+            return False
+    return True
+
+
 def is_control(path: str) -> bool:
     return path.partition("/")[0].lower() == CONTROL_DIRECTORY
 

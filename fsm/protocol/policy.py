@@ -4,7 +4,7 @@ from attrs import Factory, frozen
 
 from fsm.errors import InputError
 from fsm.protocol.fields import choice, described, number, patterns, records, text, texts, version
-from fsm.protocol.states import HELPERS, ROLE_OF_STATE, Lane, Role
+from fsm.protocol.states import HELPERS, WORKER_ROLES, Lane, Role
 
 POLICY_VERSION = 1
 MAX_JOBS = 64
@@ -99,7 +99,7 @@ class Policy:
     checks: tuple[Check, ...] = records("Run at every proof and on the final HEAD.", from_text=Check)
     judges: int = number("How many stop judges must agree.", 2, 1, 9)
     jobs: int = number("How many slices, or stop judges, work side by side.", 1, 1, MAX_JOBS)
-    check_jobs: int = number("How many proofs run at once. Raise it if suites share no port or database.", 1, 1, MAX_JOBS)
+    check_jobs: int = number("Proofs at once. Raise it if your suites share no port or database.", 1, 1, MAX_JOBS)
     notify: str = text("A command to run when a person is needed. It gets the status as JSON on stdin.", "")
     confine: bool = described("Run workers and checks under bubblewrap where it is present.", True)
     host_evaluators: bool = described("Let a chat's own subagents review, audit and judge over MCP.", False)
@@ -115,7 +115,7 @@ class Policy:
     checkout: CheckoutSettings = CheckoutSettings()
 
     def __attrs_post_init__(self) -> None:
-        known = dict.fromkeys(("default", *ROLE_OF_STATE.values(), *HELPERS))
+        known = ("default", *WORKER_ROLES, *HELPERS)
         for name in self.roles:
             if name not in known:
                 raise InputError(f"roles: {name!r} is not one of {', '.join(known)}")

@@ -1,6 +1,7 @@
 """The state that is saved: one run and the slices of the plan."""
 
 from collections.abc import Mapping
+from enum import StrEnum
 from typing import Any, TypeVar
 
 from attrs import Factory, frozen
@@ -9,8 +10,8 @@ from fsm.errors import Reason
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.observations import Result
 from fsm.protocol.policy import Check, Policy
-from fsm.protocol.reports import Evaluation, Rubric, Ruling, Verdict
-from fsm.protocol.states import Lane, Role, RunState, SliceState, next_role
+from fsm.protocol.reports import Evaluation, Rubric, Ruling, Verdict, WorkReport
+from fsm.protocol.states import Lane, Role, RunState, SliceState
 from fsm.protocol.tasks import Brief, Contract, Task
 
 
@@ -30,6 +31,8 @@ class Waiver:
 
 @frozen(kw_only=True)
 class Claimant:
+    """Who takes a turn."""
+
     name: str
     worker: str = ""
     model: str = ""
@@ -41,16 +44,36 @@ class Claimant:
 
 
 @frozen(kw_only=True)
-class Claim:
+class Lease:
+    """The right to hand in one report."""
+
     role: Role
     report: str
     claimant: Claimant
     key: str  # a digest: the key itself is never stored
+    workspace: str
+    commit: str  # that the workspace was given
     started: float
-    expires: float
+    uptime: float  # a clock that stands still while the machine sleeps
+    seconds: float  # how long it lasts
     revision: int
-    epoch: int
-    before: str  # a fingerprint of the directory, for a role that may not write
+    findings: int  # how many of the planner's it was shown
+
+
+@frozen(kw_only=True)
+class Activity:
+    """Where the run, or one slice, stands with those who work on it."""
+
+    awaits: Role | None = None  # the machines set it after each step, so that reading the status needs none
+    leases: tuple[Lease, ...] = ()  # only judges hold several at once
+    failures: int = 0  # turns in a row
+    refusal: tuple[Reason, ...] = ()  # of the latest turn
+    question: str = ""
+    hold: tuple[Reason, ...] = ()  # why it cannot go on until a person has acted
+
+    @property
+    def is_stopped(self) -> bool:
+        return bool(self.question or self.hold)
 
 
 @frozen(kw_only=True)
@@ -65,7 +88,7 @@ class TurnRecord:
 
 @frozen(kw_only=True)
 class Assessment:
-    """A reviewer's, auditor's or judge's verdict."""
+    """A stage's or a judge's verdict."""
 
     by: Claimant
     commit: str
@@ -105,29 +128,36 @@ class Proof:
     findings: tuple[Finding, ...] = ()  # for review, and notes
 
 
+class AttemptOutcome(StrEnum):
+    PENDING = "pending"
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    LOST = "lost"  # it no longer fits the branch, or git no longer has it
+
+
 @frozen(kw_only=True)
 class Attempt:
-    """One commit for a slice, with all that was later said about it."""
+    """One proved commit for a slice, with all that was later said about it."""
 
     contract: Contract
     digest: str
     lane: Lane  # the contract's, or higher for the paths that changed
     proof: Proof
     turns: tuple[TurnRecord, ...]
-    commit: str = ""
+    commit: str = ""  # on a private ref, until it lands
     review_required: bool = True  # as it was when the work was proved, whichever run comes to review it
     review_skipped: bool = False
-    review: Assessment | None = None
-    audit: Assessment | None = None
+    verdicts: dict[str, Assessment] = Factory(dict)  # by stage
     approval: Approval | None = None
     blockers: tuple[Task, ...] = ()
     rulings: tuple[Ruling, ...] = ()
     gaps: tuple[str, ...] = ()
-    outcome: str = "pending"  # then "accepted", "rejected" or "lost"
+    outcome: AttemptOutcome = AttemptOutcome.PENDING
+    on_branch: bool = False  # from a migrated store: it was committed there before its verdicts were known
 
     @property
     def rejected(self) -> bool:
-        return any(said and said.verdict is Verdict.REJECT for said in (self.review, self.audit, self.approval))
+        return any(said and said.verdict is Verdict.REJECT for said in (*self.verdicts.values(), self.approval))
 
     @property
     def needs_gate(self) -> bool:
@@ -135,17 +165,28 @@ class Attempt:
 
 
 @frozen(kw_only=True)
-class Shelf:
-    """Unfinished edits, saved under a recovery ref."""
+class Submission:
+    """Work that was handed in and is yet to be proved."""
 
-    ref: str
-    basis: str
+    report: WorkReport
+    tree: str
+    strays: tuple[str, ...] = ()
+
+
+@frozen(kw_only=True)
+class Assignment:
+    """What an implementer is working on."""
+
+    contract: Contract
+    digest: str
+    submission: Submission | None = None
 
 
 @frozen(kw_only=True, slots=False)
 class Slice:
     task: Task
     state: SliceState = SliceState.BACKLOG
+    stage: str = ""  # the one that it is in, while it is `committed`
     order: int = 0
     author: Role = Role.PERSON
     origin: str = ""  # its identity in the file that it was imported from
@@ -155,39 +196,40 @@ class Slice:
     waivers: tuple[Waiver, ...] = ()
     turns: tuple[TurnRecord, ...] = ()
     attempts: tuple[Attempt, ...] = ()
-    shelf: Shelf | None = None
+    assignment: Assignment | None = None  # from selection until the work is proved
+    activity: Activity = Activity()
+    landing: str = ""  # the commit that the branch is about to be moved to
+    sent_back: bool = False  # it is in `scope` because it could not be done as it was
 
     @property
     def id(self) -> str:
         return self.task.id
 
     @property
-    def was_red(self) -> bool:
-        return any(attempt.proof.red_gate == "red" for attempt in self.attempts)
+    def contract(self) -> Contract:
+        """Of a slice in flight."""
+        return (self.assignment or self.attempts[-1]).contract
+
+    @property
+    def unaccepted_on_branch(self) -> tuple[Attempt, ...]:
+        return tuple(one for one in self.attempts if one.on_branch and one.outcome is not AttemptOutcome.ACCEPTED)
+
+    @property
+    def under_review(self) -> tuple[Attempt, ...]:
+        """All that accepting the latest attempt accepts."""
+        return (*(one for one in self.attempts[:-1] if one.on_branch), *self.attempts[-1:])
 
     @property
     def findings_to_rule_on(self) -> dict[str, Finding]:
-        """Earlier attempts stay in history, so accepting the latest accepts what was found in them too."""
-        found = dict.fromkeys(finding for attempt in self.attempts for finding in attempt.proof.findings)
+        found = dict.fromkeys(finding for attempt in self.under_review for finding in attempt.proof.findings)
         return {f"F{n}": one for n, one in enumerate((one for one in found if one.weight is Weight.REVIEW), 1)}
 
     @property
     def implementers(self) -> list[Claimant]:
         return [turn.claimant for turn in self.turns if turn.role is Role.IMPLEMENTER]
 
-
-@frozen(kw_only=True)
-class Bench:
-    """The working tree's side of the slice being implemented."""
-
-    contract: Contract
-    digest: str
-    branch: str
-    untracked: dict[str, str]
-    hidden: dict[str, str]
-    worker_head: str  # HEAD when the implementer last handed back
-    intent: Attempt | None = None  # proved, and not yet known to be committed
-    proved_twice: bool = False
+    def count(self, outcome: AttemptOutcome) -> int:
+        return sum(attempt.outcome is outcome for attempt in self.attempts)
 
 
 @frozen(kw_only=True)
@@ -208,75 +250,91 @@ class Wave:
 
 
 @frozen(kw_only=True)
-class Question:
-    text: str
-    asked_in: RunState
-
-
-@frozen(kw_only=True)
 class Spent:
+    """By all slices together."""
+
     turns: int = 0
     seconds: float = 0.0
     cost: float = 0.0
     waited: float = 0.0
-    failures: int = 0  # in a row
-    replans: int = 0  # since the last commit
+
+
+@frozen(kw_only=True)
+class Setup:
+    """What a person confirmed beside the policy, and what is known of the checks."""
+
+    digest: str = ""  # of the policy file and the role files
+    prompts: dict[str, str] = Factory(dict)  # the role files, by role
+    uncommitted: bool = False
+    proposal: tuple[Check, ...] | None = None
+    checks_deferred: bool = False  # an empty project has none yet
+    baseline: Baseline | None = None
+    confined: bool = False  # as the latest turn was
+
+
+@frozen(kw_only=True)
+class Target:
+    """Where slices land."""
+
+    branch: str = ""  # empty for a detached HEAD
+    head: str = ""  # as the run last saw it
+    isolated: bool = False
+    own_branch: str = ""  # of the latest isolated run, which the next one goes on with
+    autostash: bool = False
+
+
+@frozen(kw_only=True)
+class Planning:
+    findings: tuple[str, ...] = ()  # what the regrounder has yet to answer
+    preferred: str = ""
+    objection: str = ""  # a "no" that nothing has answered yet
+    replans: int = 0  # since the branch last moved
 
 
 @frozen(kw_only=True, slots=False)
 class Run:
+    """What concerns the whole. Each slice carries its own contract, turns and verdicts."""
+
     state: RunState = RunState.IDLE
     number: int = 0
     mission: bool = False
     request: str = ""  # the sentence from which a brief is drafted
     brief: Brief | None = None
     confirmed: bool = False
-    isolated: bool = False  # it works in a worktree of its own
     policy: Policy = Policy()
-    control: str = ""  # digest of the set-up files that the person confirmed
-    needs_set_up: bool = False
-    proposal: tuple[Check, ...] | None = None
-    checks_deferred: bool = False  # an empty project has none yet
-    baseline: Baseline | None = None
-    head: str = ""
+    setup: Setup = Setup()
+    target: Target = Target()
+    planning: Planning = Planning()
+    activity: Activity = Activity()
     epoch: int = 0
     revision: int = 0
-    findings: tuple[str, ...] = ()  # what the regrounder has yet to answer
-    preferred: str = ""
-    current: str = ""  # the slice between selection and reconciliation
-    bench: Bench | None = None
-    leftover: Bench | None = None  # an abandoned bench, whose edits are still in the tree
-    unattended_gate: bool = False
-    claim: Claim | None = None
-    confined: bool = False  # as the latest turn was
-    refusal: tuple[Reason, ...] = ()
-    question: Question | None = None
     answers: tuple[Comment, ...] = ()
     waivers: tuple[Waiver, ...] = ()
     wave: Wave | None = None
-    objection: str = ""  # a "no" that nothing has answered yet
-    accepted: tuple[str, ...] = ()
-    unfiled: tuple[str, ...] = ()  # slices whose receipts lack later verdicts
+    in_flight: tuple[str, ...] = ()  # with those that are held in `todo`
+    queue: tuple[str, ...] = ()  # the merge queue
+    landed: tuple[str, ...] = ()
     spent: Spent = Spent()
 
     def checks_on_offer(self, policy: Policy) -> tuple[Check, ...] | None:
         """What confirming would put in place of the old checks. A person's own edit goes before any proposal."""
-        return policy.checks if policy.checks and policy.checks != self.policy.checks else self.proposal
-
-    @property
-    def role(self) -> Role | None:
-        return next_role(
-            self.state,
-            has_brief=self.brief is not None,
-            has_proposal=self.proposal is not None,
-            gate_is_unattended=self.unattended_gate,
-        )
+        return policy.checks if policy.checks and policy.checks != self.policy.checks else self.setup.proposal
 
 
 @frozen
 class State:
     run: Run = Run()
     slices: Mapping[str, Slice] = Factory(dict)
+
+    def activity(self, slice: str) -> Activity:
+        """A slice's or, with no id, the run's."""
+        return (self.slices[slice] if slice else self.run).activity
+
+    def activities(self) -> list[tuple[str, Activity]]:
+        return [(id, self.activity(id)) for id in ("", *self.run.in_flight)]
+
+    def leases(self) -> list[tuple[str, Lease]]:
+        return [(id, lease) for id, activity in self.activities() for lease in activity.leases]
 
 
 Saved = TypeVar("Saved", Run, Slice)

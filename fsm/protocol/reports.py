@@ -35,11 +35,6 @@ class Verdict(StrEnum):
     REJECT = "reject"
 
 
-class Decision(StrEnum):
-    ACCEPT = "accept"
-    REOPEN = "reopen"
-
-
 class WorkOutcome(StrEnum):
     DONE = "done"
     BLOCKED = "blocked"
@@ -103,7 +98,6 @@ class PlanReport(Report):
     withdraw: tuple[str, ...] = slice_ids("Slices to move from `todo` back to `scope`.")
     cancel: tuple[str, ...] = slice_ids("Slices that are no longer wanted.")
     next: str = slice_id("The ready slice to do next. Empty leaves it to priority and age.", "")
-    decision: Decision | None = choice("Only when reconciling a committed slice.", Decision, None)
 
 
 @frozen(kw_only=True)
@@ -155,12 +149,8 @@ REPORT_OF_STATE: dict[RunState, type[Report]] = {
     RunState.DRAFT: BriefReport,
     RunState.BOOTSTRAP: ChecksReport,
     RunState.REGROUND: PlanReport,
-    RunState.IMPLEMENT: WorkReport,
-    RunState.REVIEW: ReviewReport,
-    RunState.AUDIT: AuditReport,
-    RunState.GATE: ClearanceReport,
-    RunState.RECONCILE: PlanReport,
     RunState.STOP_WAVE: VoteReport,
     RunState.CLOSING: PlanReport,
 }
-REPORTS = {report.name: report for report in REPORT_OF_STATE.values()} | {AdviceReport.name: AdviceReport}
+_OTHERS: tuple[type[Report], ...] = (WorkReport, ReviewReport, AuditReport, ClearanceReport, AdviceReport)
+REPORTS = {report.name: report for report in (*REPORT_OF_STATE.values(), *_OTHERS)}

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
-from fsm.protocol.paths import covered
+from fsm.protocol.paths import covered, may_overlap, names_one_file
 from fsm.protocol.policy import Lanes, Policy
 from fsm.protocol.records import Run, Slice
-from fsm.protocol.states import OPEN, UNRELEASED, Lane, SliceState, highest
+from fsm.protocol.states import OPEN, UNRELEASED, Lane, Role, SliceState, highest
 from fsm.protocol.tasks import Task
 from fsm.protocol.wording import listed
-
-SENT_BACK = "Returned to"
 
 
 def waits_for(item: Slice, slices: Mapping[str, Slice]) -> list[str]:
@@ -17,13 +15,35 @@ def waits_for(item: Slice, slices: Mapping[str, Slice]) -> list[str]:
 
 
 def is_ready(item: Slice, slices: Mapping[str, Slice]) -> bool:
-    return item.state is SliceState.TODO and not waits_for(item, slices)
+    return item.state is SliceState.TODO and not item.activity.hold and not waits_for(item, slices)
+
+
+def ready_slices(run: Run, slices: Mapping[str, Slice]) -> list[Slice]:
+    """The regrounder's choice first if it made one, then by priority, then by age."""
+    ready = (item for item in slices.values() if is_ready(item, slices))
+    return sorted(ready, key=lambda item: (item.id != run.planning.preferred, -item.task.priority, item.order))
 
 
 def next_ready(run: Run, slices: Mapping[str, Slice]) -> Slice | None:
-    """The regrounder's choice if it made one, else by priority, then age."""
-    ready = (item for item in slices.values() if is_ready(item, slices))
-    return min(ready, key=lambda item: (item.id != run.preferred, -item.task.priority, item.order), default=None)
+    return next(iter(ready_slices(run, slices)), None)
+
+
+def _footprint(task: Task) -> list[str]:
+    """Nearly all slices share a folder of tests and add their own files to it, so only a test file counts."""
+    return [*task.surfaces, *filter(names_one_file, task.test_paths)]
+
+
+def next_to_start(run: Run, slices: Mapping[str, Slice], jobs: int) -> Slice | None:
+    """A slice that waits for a person takes up no job, and keeps no other off its files."""
+    busy = [slices[id] for id in run.in_flight if slices[id].activity.awaits is not Role.PERSON]
+    if len(busy) >= jobs:
+        return None
+    taken = [path for item in busy for path in _footprint(item.task)]
+
+    def is_clear(item: Slice) -> bool:
+        return not any(may_overlap(path, other) for other in taken for path in _footprint(item.task))
+
+    return next(filter(is_clear, ready_slices(run, slices)), None)
 
 
 def open_slices(slices: Mapping[str, Slice]) -> list[Slice]:
@@ -31,13 +51,9 @@ def open_slices(slices: Mapping[str, Slice]) -> list[Slice]:
 
 
 def why_nothing_is_ready(slices: Mapping[str, Slice]) -> str:
-    came_back = [item.id for item in slices.values() if was_sent_back(item)]
-    mend = f" Sent back to scope: {listed(came_back)}. `fsm plan show ID` says why; edit it, then release it."
-    return _what_is_missing(slices) + (mend if came_back else "")
-
-
-def was_sent_back(item: Slice) -> bool:
-    return item.state is SliceState.SCOPE and any(note.text.startswith(SENT_BACK) for note in item.comments)
+    came_back = [item.id for item in slices.values() if item.sent_back]
+    advice = f" Sent back to scope: {listed(came_back)}. `fsm plan show ID` says why; edit it, then release it."
+    return _what_is_missing(slices) + (advice if came_back else "")
 
 
 def _what_is_missing(slices: Mapping[str, Slice]) -> str:

@@ -11,18 +11,20 @@ class RunState(StrEnum):
     DRAFT = "draft"
     BOOTSTRAP = "bootstrap"
     REGROUND = "reground"
+    WORKING = "working"
+    STOP_WAVE = "stop_wave"
+    CLOSING = "closing"
+    PARKED = "parked"
+    DONE = "done"
+    CANCELLED = "cancelled"
+    # The run machine is never in these. `Status.state` shows them for a slice in flight, a question or a hold.
     IMPLEMENT = "implement"
     REVIEW = "review"
     AUDIT = "audit"
     GATE = "gate"
-    RECONCILE = "reconcile"
-    STOP_WAVE = "stop_wave"
-    CLOSING = "closing"
+    LANDING = "landing"
     AWAITING_USER = "awaiting_user"
     BLOCKED = "blocked"
-    PARKED = "parked"
-    DONE = "done"
-    CANCELLED = "cancelled"
 
 
 class SliceState(StrEnum):
@@ -31,9 +33,9 @@ class SliceState(StrEnum):
     TODO = "todo"
     SELECTED = "selected"
     IN_PROGRESS = "in_progress"
-    COMMITTED = "committed"
-    REVIEWED = "reviewed"
-    AUDITED = "audited"
+    COMMITTED = "committed"  # on a private ref, and in one of the stages
+    GATE = "gate"
+    QUEUED = "queued"
     DONE = "done"
     CANCELLED = "cancelled"
 
@@ -81,41 +83,21 @@ ROLE_OF_STATE = {
     RunState.DRAFT: Role.REGROUNDER,
     RunState.BOOTSTRAP: Role.BOOTSTRAPPER,
     RunState.REGROUND: Role.REGROUNDER,
-    RunState.IMPLEMENT: Role.IMPLEMENTER,
-    RunState.REVIEW: Role.REVIEWER,
-    RunState.AUDIT: Role.AUDITOR,
-    RunState.GATE: Role.REGROUNDER,
-    RunState.RECONCILE: Role.REGROUNDER,
+    RunState.WORKING: Role.CONTROLLER,
     RunState.STOP_WAVE: Role.JUDGE,
     RunState.CLOSING: Role.REGROUNDER,
 }
-WORKING = tuple(ROLE_OF_STATE)
+RUNNING = tuple(ROLE_OF_STATE)
+SLICES_MOVE = (RunState.REGROUND, RunState.WORKING)
 FINAL = (RunState.DONE, RunState.CANCELLED)
 AT_REST = (RunState.IDLE, *FINAL)
+RUN_STATES = (RunState.IDLE, *RUNNING, RunState.PARKED, *FINAL)
+
 EVALUATORS = (Role.REVIEWER, Role.AUDITOR, Role.JUDGE)
+WORKER_ROLES = (Role.REGROUNDER, Role.BOOTSTRAPPER, Role.IMPLEMENTER, *EVALUATORS)
 HELPERS = (Role.SCOUT, Role.CRITIC)
 
 UNRELEASED = (SliceState.BACKLOG, SliceState.SCOPE)
-ON_THE_BENCH = (SliceState.SELECTED, SliceState.IN_PROGRESS)
-UNDER_REVIEW = (SliceState.COMMITTED, SliceState.REVIEWED, SliceState.AUDITED)
-OPEN = (SliceState.TODO, *ON_THE_BENCH, *UNDER_REVIEW)
-
-
-def next_role(state: RunState, *, has_brief: bool, has_proposal: bool, gate_is_unattended: bool) -> Role | None:
-    """Who the run waits for. The controller stands in for the regrounder where there is nothing to decide."""
-    if state in AT_REST:
-        return None
-    needs_person = {
-        RunState.DRAFT: has_brief,
-        RunState.BOOTSTRAP: has_proposal,
-        RunState.GATE: not gate_is_unattended,
-    }
-    return Role.PERSON if needs_person.get(state) else ROLE_OF_STATE.get(state, Role.PERSON)
-
-
-def continuation(state: RunState, role: Role | None) -> str:
-    """One of continue, await_user, blocked, paused and done."""
-    if state in AT_REST:
-        return "done"
-    halted = {RunState.BLOCKED: "blocked", RunState.PARKED: "paused"}
-    return halted.get(state, "await_user" if role is Role.PERSON else "continue")
+IMPLEMENTING = (SliceState.SELECTED, SliceState.IN_PROGRESS)
+IN_FLIGHT = (*IMPLEMENTING, SliceState.COMMITTED, SliceState.GATE, SliceState.QUEUED)
+OPEN = (SliceState.TODO, *IN_FLIGHT)

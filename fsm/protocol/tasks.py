@@ -107,6 +107,11 @@ class Contract(Terms):
     lane: Lane
     companions: tuple[str, ...] = ()
 
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """All that may change."""
+        return self.surfaces + self.test_paths + self.companions
+
     def digest(self) -> str:
         return digest_of(attrs.asdict(self))
 

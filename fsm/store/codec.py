@@ -62,7 +62,7 @@ converter.register_structure_hook(StrEnum, lambda value, enum: member(enum, valu
 converter.register_structure_hook_factory(attrs.has, _record_hook)
 converter.register_structure_hook_factory(_is_generic(tuple), _tuple_hook)
 converter.register_structure_hook_factory(_is_generic(dict), _mapping_hook)
-converter.register_structure_hook(Reason, lambda value, _: Reason(**value))
+converter.register_structure_hook(Reason, lambda value, _: Reason.from_json(value))
 converter.register_unstructure_hook(Reason, Reason._asdict)
 
 

@@ -63,6 +63,12 @@ class Store:
             self._take_in(self.journal.refresh())
             return self._run
 
+    def seq(self) -> int:
+        """The number of the latest step."""
+        with self._mutex:
+            self._unread |= self.journal.refresh()
+            return self.journal.seq
+
     def status(self) -> Status:
         with self._mutex:
             self._unread |= self.journal.refresh()

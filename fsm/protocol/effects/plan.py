@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from attrs import evolve
 
-from fsm.errors import Reason
+from fsm.errors import Action, Reason
 from fsm.protocol.events import EditPlan, Plan
 from fsm.protocol.operations import Add, Edit, Link, Move, Note, Operation
 from fsm.protocol.records import Slice, replaced
 from fsm.protocol.schedule import lane_of
-from fsm.protocol.states import OPEN, Role
+from fsm.protocol.states import OPEN, Role, RunState
 from fsm.protocol.step import Step
 from fsm.protocol.tasks import Contract, TaskEdit
 
@@ -65,7 +65,9 @@ def _operate(step: Step, operation: Operation) -> None:
 
 def _refuse_by_hand(step: Step, triggers: Iterable[str]) -> None:
     cause = f"A slice cannot be moved by hand with: {', '.join(repr(t) for t in triggers if t not in BY_HAND)}"
-    step.reasons.append(Reason("status-by-hand", cause, "Release, withdraw or cancel it. `fsm run` does the rest."))
+    step.reasons.append(
+        Reason("status-by-hand", cause, "Release, withdraw or cancel it. `fsm run` does the rest.", Action.PLAN)
+    )
 
 
 def apply_operations(step: Step, event: EditPlan) -> None:
@@ -103,7 +105,25 @@ def revise(step: Step, event: object) -> None:
             if isinstance(event, EditPlan):
                 step.changed[id] = replaced(item, {"revision": revision})
     answered = material and step.actor is Role.PERSON
-    step.update(revision=revision, epoch=step.run.epoch + material, objection="" if answered else step.run.objection)
+    step.update(revision=revision, epoch=step.run.epoch + material)
+    if answered and step.run.planning.objection:
+        step.update_planning(objection="")
+
+
+def tell_planner(step: Step, finding: str) -> None:
+    findings = step.run.planning.findings
+    already_shown = max((lease.findings for lease in step.run.activity.leases), default=0)
+    if finding not in findings[already_shown:]:
+        step.update_planning(findings=(*findings, finding))
+
+
+def note_plan(step: Step, event: Plan) -> None:
+    assert step.lease, "the row's guards"
+    planning = step.run.planning
+    revise(step, event)
+    step.update_planning(preferred=event.report.next)
+    if step.run.state is RunState.REGROUND:  # the turn answers only the findings that it was shown
+        step.update_planning(findings=planning.findings[step.lease.findings :], replans=planning.replans + 1)
 
 
 def insert(step: Step, event: Add) -> None:
@@ -129,9 +149,9 @@ def contract_for(step: Step, basis: str) -> Contract:
 
 def amend_contract(step: Step, event: Edit) -> None:
     change_task(step, event)
-    contract = contract_for(step, step.bench.contract.basis)
-    step.comment(step.actor, f"Amended contract {step.bench.digest[:10]} to {contract.digest()[:10]}.")
-    step.update(bench=evolve(step.bench, contract=contract, digest=contract.digest()))
+    contract = contract_for(step, step.assignment.contract.basis)
+    step.comment(step.actor, f"Amended contract {step.assignment.digest[:10]} to {contract.digest()[:10]}.")
+    step.update_slice(assignment=evolve(step.assignment, contract=contract, digest=contract.digest()))
 
 
 def post_comment(step: Step, event: Note) -> None:

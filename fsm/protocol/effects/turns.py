@@ -2,10 +2,8 @@
 
 from attrs import evolve
 
-from fsm.protocol.events import Ask, CommitFailed, Fail, TakeTurn, TurnEnd, Wait
-from fsm.protocol.records import Claim, Claimant, Question, TurnRecord
-from fsm.protocol.reports import REPORT_OF_STATE
-from fsm.protocol.states import UNDER_REVIEW
+from fsm.protocol.events import Charge, Fail, Refuse, TakeTurn, TurnEnd
+from fsm.protocol.records import Claimant, Lease, TurnRecord
 from fsm.protocol.step import Step
 
 # The lease outlasts the driver's own timeouts (one helper, then the role), so that a timeout is what ends a turn.
@@ -13,81 +11,74 @@ LEASE_TURNS = 2
 LEASE_GRACE_SECONDS = 60
 
 
-def grant_turn(step: Step, event: TakeTurn) -> None:
-    run = step.run
-    step.update(
-        claim=Claim(
-            role=step.actor,
-            report=REPORT_OF_STATE[run.state].name,
-            claimant=event.claimant,
-            key=event.key,
-            started=step.now,
-            expires=step.now + LEASE_TURNS * run.policy.budgets.turn_minutes * 60 + LEASE_GRACE_SECONDS,
-            revision=run.revision,
-            epoch=run.epoch,
-            before=event.before,
-        ),
-        confined=event.claimant.confined,
+def grant(step: Step, event: TakeTurn) -> None:
+    run, due = step.run, step.machines.next_for(step)
+    assert due and due.report, "the row's guards"
+    lease = Lease(
+        role=step.actor,
+        report=due.report.name,
+        claimant=event.claimant,
+        key=event.key,
+        workspace=event.workspace,
+        commit=event.commit,
+        started=step.now,
+        uptime=step.moment.uptime,
+        seconds=LEASE_TURNS * run.policy.budgets.turn_minutes * 60 + LEASE_GRACE_SECONDS,
+        revision=run.revision,
+        findings=len(run.planning.findings),
     )
-    step.spend(turns=run.spent.turns + 1)
+    step.update_activity(leases=(*step.activity.leases, lease))
+    step.spend(turns=1)  # never given back: every worker that was started counts
+    if run.setup.confined != event.claimant.confined:
+        step.update_setup(confined=event.claimant.confined)
 
 
-def claimant(step: Step, event: object) -> Claimant:
+def claimant(step: Step, event: TurnEnd) -> Claimant:
     """Who held the turn, with the model that really answered where the worker says."""
-    model = event.model if isinstance(event, TurnEnd) else ""
-    return evolve(step.claim.claimant, model=model or step.claim.claimant.model)
+    assert step.lease, "only effects behind the key's guard read the lease"
+    return evolve(step.lease.claimant, model=event.model or step.lease.claimant.model)
 
 
-def end_turn(step: Step, event: object) -> None:
-    claim, spent = step.run.claim, step.run.spent
-    if claim is None:
-        return
-    cost = event.cost if isinstance(event, TurnEnd) else None
-    seconds = round(max(0.0, min(step.now, claim.expires) - claim.started), 2)
-    step.update(claim=None)
-    step.spend(seconds=spent.seconds + seconds, cost=spent.cost + (cost or 0.0))
-    if step.run.bench and isinstance(event, TurnEnd):
-        step.update(bench=evolve(step.bench, worker_head=event.head))
-    if step.run.current:
-        refused = tuple(reason.code for reason in event.reasons) if isinstance(event, Fail) else ()
-        record = TurnRecord(
-            role=claim.role,
-            claimant=claimant(step, event),
-            started=claim.started,
-            seconds=seconds,
-            cost=cost,
-            refused=refused,
-        )
+def _end(step: Step, lease: Lease, by: Claimant, cost: float | None) -> None:
+    seconds = round(min(step.moment.since(lease), lease.seconds), 2)
+    step.update_activity(leases=tuple(other for other in step.activity.leases if other is not lease))
+    step.spend(seconds=seconds, cost=cost or 0.0)
+    if step.subject_id:
+        record = TurnRecord(role=lease.role, claimant=by, started=lease.started, seconds=seconds, cost=cost)
         step.update_slice(turns=(*step.subject.turns, record))
-        if step.before.slices[step.subject_id].state in UNDER_REVIEW:
-            step.update_attempt(turns=(*step.attempt.turns, record))
 
 
-def clear_failures(step: Step, event: object) -> None:
-    step.update(refusal=())
-    step.spend(failures=0)
+def end(step: Step, event: TurnEnd) -> None:
+    assert step.lease, "the row's guards"
+    _end(step, step.lease, claimant(step, event), event.cost)
 
 
-def finish_turn(step: Step, event: TurnEnd) -> None:
-    end_turn(step, event)
-    clear_failures(step, event)
+def end_all(step: Step, event: object) -> None:
+    """Cut short the subject's turns. Their keys are void from here on."""
+    for lease in step.activity.leases:
+        _end(step, lease, lease.claimant, None)
 
 
-def count_failure(step: Step, event: Fail | CommitFailed) -> None:
-    end_turn(step, event)
-    step.update(refusal=event.reasons)
-    step.spend(failures=step.run.spent.failures + 1)
+def clear_failures(step: Step) -> None:
+    step.update_activity(failures=0, refusal=())
 
 
-def refund_turn(step: Step, event: TurnEnd) -> None:
-    end_turn(step, event)
-    step.spend(turns=step.run.spent.turns - 1)
+def finish(step: Step, event: TurnEnd) -> None:
+    end(step, event)
+    clear_failures(step)
 
 
-def count_wait(step: Step, event: Wait) -> None:
-    step.spend(waited=step.run.spent.waited + event.seconds)
+def keep_reasons(step: Step, event: Fail | Refuse) -> None:
+    """The next prompt carries them."""
+    step.update_activity(refusal=event.reasons)
 
 
-def ask(step: Step, event: Ask) -> None:
-    finish_turn(step, event)
-    step.update(question=Question(text=event.text, asked_in=step.before.run.state))
+def count_failure(step: Step, event: Fail | Refuse) -> None:
+    step.update_activity(refusal=event.reasons, failures=step.activity.failures + 1)
+    if step.subject_id:
+        *earlier, last = step.subject.turns
+        step.update_slice(turns=(*earlier, evolve(last, refused=tuple(reason.code for reason in event.reasons))))
+
+
+def charge(step: Step, event: Charge) -> None:
+    step.spend(turns=event.turns, cost=event.cost, waited=event.waited)

@@ -2,6 +2,7 @@
 
 from graphlib import CycleError, TopologicalSorter
 
+from fsm.errors import Action
 from fsm.protocol.events import Plan
 from fsm.protocol.operations import Add, Edit
 from fsm.protocol.schedule import is_ready, open_slices, stated_lane
@@ -60,37 +61,37 @@ def exemptions_are_known(step: Step, event: object) -> str | None:
     return naming(f"A contract can allow {listed(sorted(known))}, but not", sorted(asked - known))
 
 
-@guard("release-is-a-persons", "A person releases it with `fsm plan release {slice}`.")
+@guard("release-is-a-persons", "A person releases it with `fsm plan release {slice}`.", Action.RELEASE)
 def may_release(step: Step, event: object) -> str | None:
     allowed = step.actor in (Role.PERSON, Role.CONTROLLER) or (step.actor is Role.REGROUNDER and step.run.mission)
     return None if allowed else "Only a person, or the regrounder of a confirmed mission, releases a slice."
 
 
-@guard("released-by-a-person", "Post a comment, or ask a person to change it.")
+@guard("released-by-a-person", "Post a comment, or ask a person to change it.", Action.ASK)
 def chat_keeps_to_drafts(step: Step, event: object) -> str | None:
     released = step.actor is Role.CHAT and step.subject.state not in UNRELEASED
     return f"{step.subject_id} is released, so a chat cannot change it." if released else None
 
 
-@guard("not-yours-to-cancel", "Withdraw it, or ask a person to run `fsm plan cancel {slice}`.")
+@guard("not-yours-to-cancel", "Withdraw it, or ask a person to run `fsm plan cancel {slice}`.", Action.ASK)
 def may_cancel(step: Step, event: object) -> str | None:
     if step.actor is Role.PERSON or (step.subject.author is step.actor and not step.subject.attempts):
         return None
-    return f"{step.subject_id} has commits, or someone else asked for it."
+    return f"{step.subject_id} was worked on, or someone else asked for it."
 
 
-@guard("owes-rework", "Leave it in `todo`, or ask a person to run `fsm plan withdraw {slice}`.")
+@guard("owes-rework", "Leave it in `todo`, or ask a person to run `fsm plan withdraw {slice}`.", Action.ASK)
 def may_withdraw(step: Step, event: object) -> str | None:
     if step.actor is Role.REGROUNDER and step.run.mission and step.subject.author is Role.PERSON:
         return f"A person released {step.subject_id}, and the mission would end without it."
     owed = step.actor is not Role.PERSON and step.subject.attempts
-    return f"{step.subject_id} has a commit in history that was not accepted." if owed else None
+    return f"{step.subject_id} was reopened, and the mission would end without its rework." if owed else None
 
 
 @guard("plan-changed", "Read the plan again and answer for it as it is now.")
 def edit_is_on_current_revision(step: Step, event: object) -> str | None:
-    claim, before = step.before.run.claim, step.before.slices.get(step.subject_id)
-    outdated = step.actor is Role.REGROUNDER and claim and before and before.revision > claim.revision
+    lease, before = step.lease, step.before.slices.get(step.subject_id)
+    outdated = step.actor is Role.REGROUNDER and lease and before and before.revision > lease.revision
     return f"A person changed {step.subject_id} during this turn." if outdated else None
 
 
@@ -123,7 +124,9 @@ def given_terms_are_kept(step: Step, event: Edit) -> str | None:
     return naming(f"A person or a review set these on {item.id}, and the edit drops them", dropped)
 
 
-@guard("contract-frozen", "A person can amend it with `fsm plan edit {slice} --amend`, which keeps the edits.")
+@guard(
+    "contract-frozen", "A person can amend it with `fsm plan edit {slice} --amend`, which keeps the edits.", Action.ASK
+)
 def contract_is_untouched(step: Step, event: Edit) -> str | None:
     old = step.subject.task
     new = event.changes.applied_to(old)

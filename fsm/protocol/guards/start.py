@@ -2,8 +2,21 @@
 
 import re
 
-from fsm.protocol.events import Confirm, DraftBrief, OpenWave, Propose, ProposeChecks, Rebrief, Select, Survey
-from fsm.protocol.schedule import is_ready, lane_of, next_ready
+from fsm.errors import Action
+from fsm.protocol.events import (
+    Begin,
+    Commit,
+    Confirm,
+    DraftBrief,
+    OpenWave,
+    Propose,
+    ProposeChecks,
+    Rebase,
+    Rebrief,
+    Select,
+    Survey,
+)
+from fsm.protocol.schedule import lane_of, next_ready, next_to_start
 from fsm.protocol.states import Kind, Lane
 from fsm.protocol.step import Step, guard
 from fsm.protocol.tasks import Brief
@@ -38,25 +51,17 @@ def brief_is_complete(step: Step, event: Propose | DraftBrief | Rebrief | Confir
     return _brief_problem(step.run.brief)
 
 
-@guard("no-mission", "Start one with `fsm start`.")
+@guard("no-mission", "Start one with `fsm start`.", Action.START)
 def run_is_a_mission(step: Step, event: Rebrief) -> str | None:
     return None if step.run.mission else "A board run has no brief."
 
 
-@guard(
-    "tree-dirty",
-    "Commit these files, or put them aside until the end: `fsm confirm --stash` at the start, else `fsm run --stash`.",
-)
-def tree_is_clean(step: Step, event: Confirm | Select | OpenWave) -> str | None:
-    return naming("There are uncommitted changes", event.seen.dirty)
+@guard("head-moved", "Run `fsm run`, which goes on from the new head.", Action.RUN)
+def head_is_as_known(step: Step, event: Select | OpenWave | Rebase | Commit) -> str | None:
+    return None if event.head == step.run.target.head else f"The branch is no longer at {event.head[:10]}."
 
 
-@guard("head-moved", "Run `fsm run`, which regrounds on the new HEAD.")
-def head_is_as_known(step: Step, event: Select | OpenWave) -> str | None:
-    return None if event.seen.head == step.run.head else f"HEAD moved to {event.seen.head[:10]}."
-
-
-@guard("no-proposal", "Run `fsm run` to have some proposed, or write your own into .agent/policy.toml.")
+@guard("no-proposal", "Run `fsm run` to have some proposed, or write your own into .agent/policy.toml.", Action.RUN)
 def checks_are_on_offer(step: Step, event: Confirm) -> str | None:
     return "No checks have been proposed." if step.run.checks_on_offer(event.policy) is None else None
 
@@ -73,24 +78,35 @@ def checks_can_run(step: Step, event: ProposeChecks | Survey) -> str | None:
 
 @guard(
     "broken-base",
-    "Mend it, or change the checks and run `fsm confirm`; `fsm doctor` tries them. "
+    "Fix it, or change the checks and run `fsm confirm`; `fsm doctor` tries them. "
     "To go on regardless: `fsm waive broken-base --reason WHY`. Then run `fsm resume`.",
+    Action.RESUME,
     waivable=True,
 )
 def baseline_can_show_breakage(step: Step, event: Survey) -> str | None:
     first = next_ready(step.run, step.slices)
     if first and first.task.kind in (Kind.FIX, Kind.SETUP):
-        return None  # mending this may be its very job, and its proof asks again
+        return None  # fixing this may be its very job, and its proof asks again
     started = (outcome for outcome in event.checks if not outcome.false_start())
     return "\n".join(filter(None, (outcome.blind_spot() for outcome in started))) or None
 
 
-@guard("not-ready", "Run `fsm plan list` to see what is ready.")
-def slice_is_ready(step: Step, event: object) -> str | None:
-    return None if is_ready(step.subject, step.slices) else f"{step.subject_id} waits for slices that are not done."
+@guard("not-ready", "Run `fsm plan list` to see what is ready.", Action.PLAN)
+def slice_is_next(step: Step, event: object) -> str | None:
+    chosen = next_to_start(step.run, step.slices, step.jobs)
+    return None if chosen and chosen.id == step.subject_id else f"{step.subject_id} is not the next slice to start."
 
 
-@guard("contract-incomplete", "Complete it with `fsm plan edit {slice}`.")
+@guard(
+    "nested-repository",
+    "Run fsm in that repository, or change the surfaces with `fsm plan edit {slice}`, then release it.",
+    Action.PLAN,
+)
+def surfaces_are_in_this_repository(step: Step, event: Begin) -> str | None:
+    return naming("These surfaces lie in a submodule or a nested repository, which no commit here holds", event.nested)
+
+
+@guard("contract-incomplete", "Complete it with `fsm plan edit {slice}`.", Action.PLAN)
 def contract_is_complete(step: Step, event: object) -> str | None:
     return naming(f"The contract of {step.subject_id} lacks", step.subject.task.missing_terms())
 
@@ -99,6 +115,7 @@ def contract_is_complete(step: Step, event: object) -> str | None:
     "no-other-family",
     "Name a reviewer of another family under [roles] in .agent/policy.toml and `fsm confirm`, "
     "or lower the lane with `fsm plan edit {slice} --lane approve`.",
+    Action.CONFIRM,
 )
 def lane_can_be_staffed(step: Step, event: Select) -> str | None:
     if lane_of(step.run, step.subject.task) is not Lane.FULL:

@@ -2,9 +2,9 @@
 
 import re
 
-from fsm.protocol.events import Audit, Decide, Plan, Review, Vote
+from fsm.errors import Action
+from fsm.protocol.events import Audit, Clear, Review, Vote
 from fsm.protocol.reports import Mark, Verdict
-from fsm.protocol.states import SliceState
 from fsm.protocol.step import Step, guard
 from fsm.protocol.wording import listed, naming
 
@@ -35,8 +35,8 @@ def verdict_follows_from_rubric(step: Step, event: Evaluated) -> str | None:
 
 @guard("fail-untied", "Name the criterion that it breaks, or grade it `concern`.")
 def failures_name_a_criterion(step: Step, event: Evaluated) -> str | None:
-    known = [f"C{n + 1}" for n in range(len(step.attempt.contract.criteria))] if step.run.current else []
-    known += step.subject.findings_to_rule_on if step.run.current else ()
+    known = [f"C{n + 1}" for n in range(len(step.attempt.contract.criteria))] if step.subject_id else []
+    known += step.subject.findings_to_rule_on if step.subject_id else ()
     if brief := step.run.brief:
         known += ["BRIEF", *(f"B{n + 1}" for n in range(len(brief.acceptance)))]
     failed = event.report.rubric.marked(Mark.FAIL)
@@ -60,18 +60,12 @@ def follow_ups_are_capped(step: Step, event: Review) -> str | None:
     return f"{step.subject_id} is a follow-up at depth {step.subject.depth}, the policy's limit." if capped else None
 
 
-@guard("not-at-gate", "Run `fsm status` to see which slice waits.")
-def decision_is_on_this_slice(step: Step, event: Decide) -> str | None:
-    if step.subject.state is SliceState.CANCELLED:
-        return f"{step.run.current} was cancelled."
-    return None if event.slice == step.run.current else f"{step.run.current} is at the gate, not {event.slice!r}."
+@guard("gate-attended", "A person decides with `fsm approve {slice}` or `fsm reject {slice}`.", Action.DECIDE)
+def gate_is_unattended(step: Step, event: Clear) -> str | None:
+    lane = step.attempt.lane
+    return None if lane in step.run.policy.lanes.unattended else f"The policy lets no agent clear the `{lane}` lane."
 
 
-@guard("no-decision", "Set `decision` to accept or reopen.")
-def decision_is_given(step: Step, event: Plan) -> str | None:
-    return None if event.report.decision else f"The report does not say what becomes of {step.run.current}."
-
-
-@guard("was-rejected", "Reopen the slice.")
+@guard("was-rejected", "Run `fsm run`, which reopens it.", Action.RUN)
 def nobody_rejected(step: Step, event: object) -> str | None:
-    return f"A review, an audit or the gate rejected {step.subject_id}." if step.attempt.rejected else None
+    return f"A stage or the gate rejected {step.subject_id}." if step.attempt.rejected else None

@@ -1,0 +1,115 @@
+"""What the stages and the gate say of an attempt, and what follows from a rejection."""
+
+from attrs import evolve
+
+from fsm.protocol import events
+from fsm.protocol.effects.holds import hold_if_reworked_too_often
+from fsm.protocol.effects.plan import free_id, operate, tell_planner
+from fsm.protocol.effects.turns import claimant, clear_failures, end_all
+from fsm.protocol.fields import MAX_ITEMS, MAX_LINE
+from fsm.protocol.operations import Add
+from fsm.protocol.records import Approval, Assessment, AttemptOutcome
+from fsm.protocol.reports import Mark, Verdict
+from fsm.protocol.states import Role, highest
+from fsm.protocol.step import Step
+from fsm.protocol.tasks import Task
+
+
+def failures_of(assessment: Assessment) -> list[str]:
+    return [f"({grade.criterion}) {grade.reason}" for grade in assessment.rubric.marked(Mark.FAIL).values()]
+
+
+def file_concerns(step: Step, assessment: Assessment, about: str) -> None:
+    if concerns := assessment.rubric.marked(Mark.CONCERN):
+        spec = "\n".join(f"- {dimension}: {grade.reason}" for dimension, grade in concerns.items())
+        note = Task(
+            id=free_id(step, f"note-{step.next_order + 1}"), title=f"{step.actor}'s concerns on {about}", spec=spec
+        )
+        operate(step, [Add(note, then=())], Role.CONTROLLER)
+
+
+def record(step: Step, event: events.Review | events.Audit) -> None:
+    attempt, assessment = step.attempt, Assessment.of(event.report, claimant(step, event), step.attempt.commit)
+    file_concerns(step, assessment, step.subject_id)
+    step.update_attempt(verdicts=attempt.verdicts | {step.subject.stage: assessment})
+    if isinstance(event, events.Review):
+        step.update_attempt(blockers=event.report.blockers, rulings=attempt.rulings + event.report.rulings)
+    else:
+        step.update_attempt(gaps=attempt.gaps + event.report.gaps)
+
+
+def note_pass(step: Step, event: events.Pass) -> None:
+    if step.subject.stage not in step.attempt.verdicts:
+        step.update_attempt(review_skipped=True)
+
+
+def record_decision(step: Step, event: events.Decide | events.Clear) -> None:
+    if isinstance(event, events.Clear):
+        report, by = event.report, claimant(step, event).name
+        approval = Approval(by=by, verdict=report.verdict, note=report.reasoning, unattended=True)
+    else:
+        approval = Approval(by=str(step.actor), verdict=event.verdict, note=event.note)
+    end_all(step, event)
+    clear_failures(step)
+    step.update_activity(question="")
+    step.update_attempt(approval=approval)
+    said = "Approved" if approval.verdict is Verdict.ACCEPT else "Rejected"
+    step.comment(approval.by, f"{said}. {approval.note}".strip())
+
+
+def report_gaps(step: Step) -> None:
+    if gaps := step.attempt.gaps:
+        tell_planner(step, f"The audit of {step.subject_id} found work that no slice covers: {'; '.join(gaps)}")
+
+
+def note_dropped(step: Step, event: object) -> None:
+    if not step.subject.assignment:
+        step.update_attempt(outcome=AttemptOutcome.REJECTED)
+
+
+def reopen(step: Step, event: events.Reopen) -> None:
+    _add_blockers(step)
+    _add_criteria(step)
+    report_gaps(step)
+    step.update_attempt(outcome=AttemptOutcome.REJECTED)
+    hold_if_reworked_too_often(step)
+
+
+def _add_criteria(step: Step) -> None:
+    """What was found wrong must be shown right by the rework."""
+    attempt, item = step.attempt, step.subject
+    findings = [failure for assessment in attempt.verdicts.values() for failure in failures_of(assessment)]
+    due = item.findings_to_rule_on
+    findings += [
+        f"({due[ruling.finding.strip().upper()].place or ruling.finding}) {ruling.reason}"
+        for ruling in attempt.rulings
+        if ruling.verdict is Verdict.REJECT
+    ]
+    if attempt.approval and attempt.approval.verdict is Verdict.REJECT and attempt.approval.note:
+        findings.append(attempt.approval.note)
+    added = [f"Finding: {finding}"[:MAX_LINE] for finding in findings]
+    criteria = tuple(dict.fromkeys((*item.task.criteria, *added)))[:MAX_ITEMS]
+    new = tuple(range(len(item.task.criteria) + 1, len(criteria) + 1))
+    commands = tuple(evolve(c, covers=(c.covers + new)[:MAX_ITEMS]) if c.covers else c for c in item.task.commands)
+    step.update_slice(task=evolve(item.task, criteria=criteria, commands=commands))
+
+
+def _add_blockers(step: Step) -> None:
+    """The review's blockers become slices that this one waits for."""
+    attempt, item = step.attempt, step.subject
+    renamed: dict[str, str] = {}
+    needs = item.task.needs
+    for blocker in attempt.blockers:
+        id = free_id(step, blocker.id or f"{item.id[:56]}-fix")
+        # Edges lead only to earlier blockers, so no reviewer can hand in a cycle.
+        task = evolve(
+            blocker,
+            id=id,
+            needs=tuple(renamed[need] for need in blocker.needs if need in renamed),
+            lane=highest(attempt.lane, blocker.lane or attempt.lane),
+            priority=max(blocker.priority, item.task.priority),
+            allow=item.task.allow,
+        )
+        operate(step, [Add(task, ("scope", "release"), depth=item.depth + 1)], Role.CONTROLLER)
+        renamed[blocker.id], needs = id, (*needs, id)
+    step.update_slice(task=evolve(item.task, needs=needs))
