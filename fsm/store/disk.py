@@ -56,8 +56,11 @@ class Disk:
             return None
         return (found.st_dev, found.st_ino), found.st_size
 
+    def is_folder(self, path: Path) -> bool:
+        return os.path.isdir(path)
+
     def make_folder(self, path: Path) -> None:
-        os.makedirs(path, exist_ok=True)
+        path.mkdir(exist_ok=True)
 
     def link(self, target: Path, name: Path) -> None:
         os.link(target, name)
@@ -152,6 +155,7 @@ class TwoNames:
         """Make both names lead to the content of `source`, or to an empty file."""
         disk, ignore = self.disk, self.main.with_name(".gitignore")
         if not disk.stat(ignore) or b"".join(disk.chunks(ignore)) != b"*\n":
+            disk.make_folder(ignore.parent.parent)
             disk.make_folder(ignore.parent)
             disk.put(ignore, [b"*\n"], sync=False)
         if self.joined():

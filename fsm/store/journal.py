@@ -14,6 +14,7 @@ from fsm.store import snapshot
 from fsm.store.disk import REAL_DISK, Disk, FileId, TwoNames
 from fsm.store.documents import Documents, Patch, apply, check
 from fsm.store.lines import START, Damaged, Entry, Position, Reader, encode
+from fsm.store.locks import Gone
 
 __all__ = ["Damaged", "Entry", "Journal", "Patch"]
 
@@ -28,6 +29,7 @@ class Journal:
         self._names = TwoNames(disk, store_dir, spare_dir)
         self._snapshot = store_dir / "snapshot"
         self._lock = spare_dir / "journal.lock"  # Where `git clean` cannot take it from its holder.
+        self._homes = (store_dir.parent.parent, spare_dir.parent)  # The worktree and its git directory.
         self._memory = threading.RLock()
         self._holder: int | None = None
         self.documents: Documents = {}
@@ -40,7 +42,13 @@ class Journal:
     def seq(self) -> int:
         return self._at.seq
 
+    def require_home(self) -> None:
+        for folder in self._homes:
+            if not self._disk.is_folder(folder):
+                raise Gone(folder)
+
     def exists(self) -> bool:
+        self.require_home()
         with self._explained():
             return bool(self._names.files())
 
@@ -175,6 +183,7 @@ class Journal:
     def _source(self) -> Path | None:
         """The name that has every line."""
         names, files = self._names, self._names.files()
+        self.require_home()
         if len(files) < 2:
             return files[0] if files else None
         for whole, part in (files, files[::-1]):
@@ -306,6 +315,8 @@ class Journal:
             raise self._failure(error) from error
 
     def _failure(self, error: OSError, outcome: str = "") -> FsmError:
+        if error.errno == errno.ENOENT:
+            self.require_home()
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             cause, way_out = "the disk is full", "Free some space"
         else:

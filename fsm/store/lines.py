@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 from fsm.errors import FsmError, InputError
 from fsm.store.disk import CHUNK, Disk
 
-FORMAT = 1
+FORMAT = 2
+READABLE = (1, FORMAT)
 MAX_ENTRY_BYTES = 32 << 20
 MAX_NESTING = 100
 
@@ -112,11 +113,11 @@ def _parse(line: bytes) -> Entry:
 
 
 def decode(line: bytes, path: Path, number: int) -> Entry:
-    """Check and parse one line. A later format would upgrade older entries here, as they are read."""
+    """Check and parse one line. The formats differ in what the documents hold, so one reader serves both."""
     declared = FORMAT_FIELD.match(line)
-    if declared and int(declared[1]) != FORMAT:
+    if declared and int(declared[1]) not in READABLE:
         raise InputError(
-            f"{path}: line {number}: field 'format' is {int(declared[1])}, and this fsm reads only {FORMAT}. "
+            f"{path}: line {number}: field 'format' is {int(declared[1])}, and this fsm reads only 1 and {FORMAT}. "
             "Upgrade fsm or, if the file was edited, run `fsm verify --repair`."
         )
     if not declared or not is_sealed(line):
@@ -141,8 +142,9 @@ def _mended(line: bytes) -> bytes:
     """The line as it was written, where the checksum proves that only its edges were changed."""
     if is_sealed(line):
         return line
-    guess = FORMAT_FIELD.sub(b'{"format":%d,' % FORMAT, _leading_object(line.removeprefix(BOM))) + b"\n"
-    return guess if is_sealed(guess) else line
+    body = _leading_object(line.removeprefix(BOM))
+    guesses = (FORMAT_FIELD.sub(b'{"format":%d,' % number, body) + b"\n" for number in READABLE)
+    return next(filter(is_sealed, guesses), line)
 
 
 class Reader:

@@ -16,14 +16,26 @@ class Busy(FsmError):
     """Another process or thread holds the lock."""
 
 
+class Gone(FsmError):
+    """The repository is not where this process found it."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} is gone: it was moved or deleted. Run `fsm run` in its new place."
+
+
 @contextmanager
 def hold(path: Path, *, wait: float | None) -> Iterator[int]:
-    """Lock `path`, made with its folders if need be. `wait` is in seconds; None waits for ever.
+    """Lock `path`, made with its own folder if need be. `wait` is in seconds; None waits for ever.
 
     A child that is given the descriptor keeps the lock if this process dies, and only then.
     """
     try:
         fd = _acquire(path, None if wait is None else time.monotonic() + wait)
+    except FileNotFoundError:
+        raise Gone([path, *(folder for folder in path.parents if not folder.exists())][-1]) from None
     except OSError as error:
         raise FsmError(
             f"{path}: cannot be locked: {error.strerror}. Make its folder writable, then try again."
@@ -42,7 +54,7 @@ def _acquire(path: Path, deadline: float | None) -> int:
         try:
             fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         except FileNotFoundError:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(exist_ok=True)  # Never those above it: they are the repository.
             fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         held = False
         try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fsm.store.disk import Disk
 from fsm.store.documents import Documents
-from fsm.store.lines import FORMAT, SEAL_BYTES, Position, is_sealed, seal
+from fsm.store.lines import READABLE, SEAL_BYTES, Position, is_sealed, seal
 
 MIN_TAIL_BYTES = 32 << 10
 TAIL_FRACTION = 8
@@ -33,7 +33,7 @@ def write(disk: Disk, path: Path, at: Position, documents: Documents) -> int:
 
 
 def read(disk: Disk, path: Path) -> Snapshot | None:
-    """None if it is missing, unreadable, damaged or of another format."""
+    """None if it is missing, unreadable, damaged or of an unknown format."""
     try:
         line = b"".join(disk.chunks(path))
         fields = json.loads(line) if is_sealed(line) else None
@@ -41,6 +41,6 @@ def read(disk: Disk, path: Path) -> Snapshot | None:
         return None
     match fields:
         case {"format": version, "at": [int(seq), int(size), str(digest)], "documents": dict(documents)}:
-            if version == FORMAT and size > SEAL_BYTES:
+            if version in READABLE and size > SEAL_BYTES:
                 return Snapshot(Position(seq, size, digest), documents, len(line))
     return None

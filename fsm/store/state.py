@@ -9,12 +9,26 @@ from typing import Any, cast
 
 import attrs
 
+from fsm.errors import FsmError
 from fsm.protocol.records import Run, Slice, State
 from fsm.protocol.states import AT_REST
 from fsm.store.codec import converter, dump, load
 from fsm.store.documents import Patch
 from fsm.store.location import Location
-from fsm.store.status import RUN_KEY, SLICE_PREFIX, Status, status_of
+from fsm.store.locks import Gone
+from fsm.store.slices import Slices, Stored
+from fsm.store.status import (
+    MALFORMED,
+    RUN_KEY,
+    SLICE_PREFIX,
+    Status,
+    current_documents,
+    is_format_1,
+    malformed,
+    status_of,
+)
+
+__all__ = ["Gone", "Store"]
 
 
 @cache
@@ -39,29 +53,27 @@ def _patch(old: Run | Slice | None, new: Run | Slice) -> Patch:
 
 
 class Store:
+    """Threads may share one. What it hands out never changes."""
+
     def __init__(self, where: Location) -> None:
         self.where = where
         self.journal = where.journal()
+        self._documents = self.journal.documents  # or their upgrade, until the store is migrated
         self._run = Run()
-        self._slices: dict[str, Slice] = {}
+        self._slices = self._no_slices()
         self._unread: set[str] = set()
         self._mutex = threading.RLock()
 
     def read(self) -> State:
-        """A copy that later steps leave as it is."""
         with self._mutex:
             self._take_in(self.journal.refresh())
-            return State(self._run, dict(self._slices))
+            return State(self._run, self._slices)
 
     def read_slices(self) -> Mapping[str, Slice]:
-        """Not a copy: for a quick look-up only."""
-        self.read_run()
-        return self._slices
+        return self.read().slices
 
     def read_run(self) -> Run:
-        with self._mutex:
-            self._take_in(self.journal.refresh())
-            return self._run
+        return self.read().run
 
     def seq(self) -> int:
         """The number of the latest step."""
@@ -70,9 +82,22 @@ class Store:
             return self.journal.seq
 
     def status(self) -> Status:
+        return self.read_with_status()[2]
+
+    def read_with_status(self) -> tuple[Run, Slices, Status]:
+        """All of one step."""
         with self._mutex:
+            self._take_in(self.journal.refresh())
+            status = status_of(self.where, self._documents, self.journal.seq, self._slices.counts)
+            return self._run, self._slices, status
+
+    def needs_migration(self) -> bool:
+        with self._mutex:
+            if self.journal.seq and not is_format_1(self.journal.documents):  # there is no way back
+                self.journal.require_home()
+                return False
             self._unread |= self.journal.refresh()
-            return status_of(self.where, self.journal.documents, self.journal.seq)
+            return is_format_1(self.journal.documents)
 
     @contextmanager
     def locked(self) -> Iterator[State]:
@@ -83,29 +108,51 @@ class Store:
 
     def record(self, step: dict[str, Any], run: Run, slices: Mapping[str, Slice]) -> int:
         """One synced append, inside `locked`. Memory follows only once the disk has it."""
+        if is_format_1(self.journal.documents):
+            raise FsmError(f"{self.where.journal_file}: an older fsm has just written to it. Try again.")
         patches = {SLICE_PREFIX + id: _patch(self._slices.get(id), item) for id, item in slices.items()}
         patches[RUN_KEY] = _patch(self._run if self.journal.seq else None, run)
+        return self._append(step, patches, run, slices)
+
+    def record_whole(self, step: dict[str, Any], state: State) -> int:
+        """Like `record`, but every document is replaced."""
+        patches = {SLICE_PREFIX + id: Patch(put=dump(item)) for id, item in state.slices.items()}
+        return self._append(step, patches | {RUN_KEY: Patch(put=dump(state.run))}, state.run, state.slices)
+
+    def _append(self, step: dict[str, Any], patches: dict[str, Patch], run: Run, slices: Mapping[str, Slice]) -> int:
         # A hint that lets a host's hook return at once. It may outlast a run, but never start late.
         was_active, is_active = self._run.state not in AT_REST, run.state not in AT_REST
         if is_active and not was_active:
+            self.journal.require_home()
             (self.where.private / "active").touch()
         self._unread.update(patches)  # if an interrupt comes before the next lines, these are read back
         seq = self.journal.append(step, patches)
-        self._run = run
-        self._slices.update(slices)
+        self._run, self._documents = run, self.journal.documents
+        if slices:
+            stored = {id: Stored(self._documents[SLICE_PREFIX + id], item) for id, item in slices.items()}
+            self._slices = self._slices.updated(stored)
         self._unread.clear()
         if was_active and not is_active:
             (self.where.private / "active").unlink(missing_ok=True)
         return seq
 
+    def _no_slices(self) -> Slices:
+        return Slices(f"{self.where.journal_file}: {SLICE_PREFIX}")
+
     def _take_in(self, keys: set[str]) -> None:
         self._unread |= keys
         if not self._unread:
             return
-        documents, source = self.journal.documents, self.where.journal_file
-        fresh = self._unread & documents.keys()
+        documents = current_documents(self.where, self.journal.documents)
+        slices, fresh = self._slices, self._unread & documents.keys()
+        if documents is not self._documents or len(fresh) == len(documents):  # an upgrade, a first look or a repair
+            slices, fresh = self._no_slices(), set(documents)
         if RUN_KEY in fresh:
-            self._run = load(Run, documents[RUN_KEY], f"{source}: {RUN_KEY}")
-        slices = [load(Slice, documents[key], f"{source}: {key}") for key in fresh if key.startswith(SLICE_PREFIX)]
-        self._slices.update((item.id, item) for item in sorted(slices, key=lambda item: item.order))
+            self._run = load(Run, documents[RUN_KEY], f"{self.where.journal_file}: {RUN_KEY}")
+        try:
+            changed = sorted((documents[key]["order"], key) for key in fresh if key.startswith(SLICE_PREFIX))
+            self._slices = slices.updated({key[len(SLICE_PREFIX) :]: Stored(documents[key]) for _, key in changed})
+        except MALFORMED as error:
+            raise malformed(self.where, error) from None
+        self._documents = documents
         self._unread.clear()

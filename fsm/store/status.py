@@ -1,10 +1,12 @@
 """What comes next, read straight from the saved documents, without the cost of importing the machines."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from fsm.errors import Action, InputError, Reason
 from fsm.protocol.states import AT_REST, SLICES_MOVE, Role, RunState, SliceState
+from fsm.store.documents import Documents
 from fsm.store.location import Location
 
 RUN_KEY = "run"
@@ -121,9 +123,31 @@ def _continuation(own: InFlight, focus: InFlight) -> str:
     return {RunState.BLOCKED: "blocked", RunState.PARKED: "paused"}.get(focus.state, "await_user")
 
 
-def status_of(where: Location, documents: dict[str, dict[str, Any]], step: int) -> Status:
+def is_format_1(documents: Documents) -> bool:
+    return "claim" in documents.get(RUN_KEY, ())
+
+
+def current_documents(where: Location, documents: Documents) -> Documents:
+    """The documents as format 2 has them, whichever format they were saved in."""
+    if not is_format_1(documents):
+        return documents
+    from fsm.store.upgrade import upgraded  # it needs the machines
+
     try:
-        return _status_of(documents, step)
+        return upgraded(where, documents)
+    except InputError:
+        raise
+    except MALFORMED as error:
+        raise malformed(where, error) from None
+
+
+def status_of(where: Location, documents: Documents, step: int, counts: Mapping[str, int] | None = None) -> Status:
+    """`counts` are the slices by state, from a caller that keeps them."""
+    documents = current_documents(where, documents)
+    try:
+        if counts is None:
+            counts = Counter(document["state"] for key, document in documents.items() if key.startswith(SLICE_PREFIX))
+        return _status_of(documents, step, counts)
     except MALFORMED as error:
         raise malformed(where, error) from None
 
@@ -133,12 +157,11 @@ def malformed(where: Location, error: Exception) -> InputError:
     return InputError(f"{where.journal_file}: holds a record that this fsm cannot read: {error!r:.200}")
 
 
-def _status_of(documents: dict[str, dict[str, Any]], step: int) -> Status:
+def _status_of(documents: Documents, step: int, counts: Mapping[str, int]) -> Status:
     run = documents.get(RUN_KEY, {})
     own = _standing(run, RunState(run.get("state", RunState.IDLE)))
     flying = tuple(_slice_standing(documents[SLICE_PREFIX + id]) for id in run.get("in_flight", ()))
-    counts = Counter(document["state"] for key, document in documents.items() if key.startswith(SLICE_PREFIX))
-    if own.state in AT_REST and not (flying or SliceState.TODO in counts):
+    if own.state in AT_REST and not (flying or counts.get(SliceState.TODO)):
         own = own._replace(next="fsm start, or fsm plan add", action=Action.START)
     focus, brief, target = _focus(run, own, flying), run.get("brief"), run.get("target", {})
     return Status(
@@ -146,7 +169,7 @@ def _status_of(documents: dict[str, dict[str, Any]], step: int) -> Status:
         continuation=_continuation(own, focus),
         run=run.get("number", 0),
         mission=brief["mission"] if brief else run.get("request", ""),
-        slices={name.value: counts[name] for name in SliceState if name in counts},
+        slices={name.value: counts[name] for name in SliceState if counts.get(name)},
         spent=dict(run.get("spent", {})),
         protection="bubblewrap" if run.get("setup", {}).get("confined") else "workspace only",
         branch=target["branch"] if target.get("isolated") else "",
