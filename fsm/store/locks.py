@@ -28,7 +28,7 @@ class Gone(FsmError):
 
 @contextmanager
 def hold(path: Path, *, wait: float | None) -> Iterator[int]:
-    """Lock `path`, made with its own folder if need be. `wait` is in seconds; None waits for ever.
+    """Lock `path`, made with its folders if need be. `wait` is in seconds; None waits for ever.
 
     A child that is given the descriptor keeps the lock if this process dies, and only then.
     """
@@ -54,7 +54,8 @@ def _acquire(path: Path, deadline: float | None) -> int:
         try:
             fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         except FileNotFoundError:
-            path.parent.mkdir(exist_ok=True)  # Never those above it: they are the repository.
+            # Above `<git dir>/fsm` is the repository, which must not be made again where it once was.
+            path.parent.mkdir(parents=path.parent.name != "fsm", exist_ok=True)
             fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         held = False
         try:
