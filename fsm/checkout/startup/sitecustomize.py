@@ -10,7 +10,7 @@ from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 
 HERE = os.path.dirname(__file__)
-# Pairs of a work tree and its stand-in. Where one fsm runs another, the outer one's come first.
+# Pairs of a work tree and its checkout. Where one fsm runs another, the outer one's come first.
 PLACES = os.environ.get("FSM_MOVES", "").split(os.pathsep)
 MOVES = [(PLACES[at], PLACES[at + 1]) for at in range(0, len(PLACES) - 1, 2)]
 
