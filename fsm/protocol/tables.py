@@ -30,7 +30,7 @@ from fsm.protocol.guards.sets import (
     VOTE,
     verdict_guards,
 )  # fmt: skip
-from fsm.protocol.guards.verdicts import gate_is_unattended, nobody_rejected
+from fsm.protocol.guards.verdicts import gate_is_unattended, verdicts_allow_acceptance
 from fsm.protocol.rows import Row
 from fsm.protocol.stages import STAGES, Stage
 from fsm.protocol.states import AT_REST, FINAL, IMPLEMENTING, RUN_STATES, RUNNING, SLICES_MOVE, UNRELEASED
@@ -132,7 +132,7 @@ def slice_table(stages: Sequence[Stage]) -> tuple[Row, ...]:
         *(Row(stage.name,  on.Pass,      onward,        (), verdicts.note_pass, when=when.passed_or_not_needed) for stage, onward in zip(stages, way[1:], strict=True)),
         Row(S.GATE,        on.Decide,    None,          PERSON, verdicts.record_decision, when=when.undecided),
         Row(S.GATE,        on.Clear,     None,          (*TURN, gate_is_unattended), (turns.finish, verdicts.record_decision)),
-        Row(S.GATE,        on.Accept,    S.QUEUED,      nobody_rejected, landing.accept, when=when.approved_or_auto),
+        Row(S.GATE,        on.Accept,    S.QUEUED,      verdicts_allow_acceptance, landing.accept, when=when.approved_or_auto),
         Row(S.QUEUED,      on.Land,      S.DONE,        LAND, landing.note_landed, when=when.landing_begun),
         Row(S.QUEUED,      on.Rebase,    None,          REBASE, landing.note_rebased, when=when.first_and_behind),
         Row(S.QUEUED,      on.Commit,    None,          COMMIT, landing.begin_landing, when=when.first_and_current),
@@ -146,7 +146,8 @@ def slice_table(stages: Sequence[Stage]) -> tuple[Row, ...]:
         Row(way,           on.Reopen,    S.TODO,        (), verdicts.reopen, when=when.rejected),
         Row(S.QUEUED,      on.Refuse,    S.TODO,        (), landing.return_for_rework, when=when.fails_on_head),
         Row(in_flight,     on.Refuse,    None,          (), holds.hold),
-        Row(in_flight,     on.Exhaust,   S.TODO,        (), holds.hold_for_budget, when=when.attempts_spent),
+        Row(IMPLEMENTING,  on.Exhaust,   S.TODO,        (), holds.hold_for_budget, when=when.attempts_spent),
+        Row(way,           on.Exhaust,   None,          (), holds.hold_for_budget, when=when.attempts_spent),
         Row(in_flight,     on.Lose,      S.TODO,        (), landing.note_lost),
         Row(in_flight,     "put_back",   S.TODO),
         Row(S.TODO,        "withdraw",   S.SCOPE,       (*EDIT, plan.may_withdraw)),

@@ -2,6 +2,7 @@
 
 from attrs import evolve
 
+from fsm.errors import Action
 from fsm.protocol.events import Charge, Fail, Refuse, TakeTurn, TurnEnd
 from fsm.protocol.records import Claimant, Lease, TurnRecord
 from fsm.protocol.step import Step
@@ -74,7 +75,8 @@ def keep_reasons(step: Step, event: Fail | Refuse) -> None:
 
 
 def count_failure(step: Step, event: Fail | Refuse) -> None:
-    step.update_activity(refusal=event.reasons, failures=step.activity.failures + 1)
+    is_at_fault = any(reason.action is not Action.RUN for reason in event.reasons)
+    step.update_activity(refusal=event.reasons, failures=step.activity.failures + is_at_fault)
     if step.subject_id:
         *earlier, last = step.subject.turns
         step.update_slice(turns=(*earlier, evolve(last, refused=tuple(reason.code for reason in event.reasons))))

@@ -6,6 +6,8 @@ from fsm.protocol.findings import Weight
 from fsm.protocol.step import Step, guard
 from fsm.protocol.wording import naming
 
+COMMIT_AGAIN = "Run `fsm run`, which makes the commit again."
+
 
 @guard("merge-conflict", "Your edits are merged with the branch's. Resolve the conflict markers in these files.")
 def work_merges_cleanly(step: Step, event: Rebase) -> str | None:
@@ -20,11 +22,16 @@ def findings_were_reviewed(step: Step, event: Rebase) -> str | None:
     return naming("On the branch's head the proof finds what no reviewer has seen", new)
 
 
-@guard("commit-differs", "Run `fsm run`, which makes the commit again.", Action.RUN)
-def commit_is_what_was_proved(step: Step, event: Commit) -> str | None:
-    if event.product == step.attempt.proof.product and event.head == step.attempt.contract.basis:
+@guard("basis-differs", COMMIT_AGAIN, Action.RUN)
+def commit_is_on_its_basis(step: Step, event: Commit) -> str | None:
+    if (basis := step.attempt.contract.basis) == event.head:
         return None
-    return "The commit does not hold exactly the proved tree on top of the basis."
+    return f"It was proved on {basis[:10] or 'no commit'}, and its parent is {event.head[:10] or 'none'}."
+
+
+@guard("tree-differs", COMMIT_AGAIN, Action.RUN)
+def commit_is_what_was_proved(step: Step, event: Commit) -> str | None:
+    return None if event.product == step.attempt.proof.product else "Its files are not those that were proved."
 
 
 @guard("not-landed", "Run `fsm run`, which lands it again.", Action.RUN)

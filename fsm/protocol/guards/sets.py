@@ -57,7 +57,7 @@ PROOF = (*BEFORE_RUNNING, *RESULTS, proof.no_test_is_lost, proof.old_tests_still
 # What a commit and its receipt can show alone.
 RECEIPT = (proof.diff_is_inside_surfaces, proof.locks_are_kept, proof.work_is_claimed, *RESULTS)
 REBASE = (start.head_is_as_known, landing.work_merges_cleanly, *PROOF, landing.findings_were_reviewed)
-COMMIT = (start.head_is_as_known, landing.commit_is_what_was_proved)
+COMMIT = (start.head_is_as_known, landing.commit_is_on_its_basis, landing.commit_is_what_was_proved)
 LAND = (landing.commit_is_in_the_branch,)
 STOP = (
     stop.no_slice_is_open,
@@ -66,6 +66,8 @@ STOP = (
     stop.accepted_work_is_in_head,
     stop.wave_is_unanimous_and_current,
 )
+# These refuse when another step came in while the evidence was gathered. Gathering it again is enough.
+OUTDATED = (start.head_is_as_known, start.slice_is_next, proof.evidence_is_current)
 GUARD_SETS = {
     "claim": CLAIM, "turn": TURN, "plan": PLAN, "graph": GRAPH, "terms": TERMS,
     "verdict": VERDICT, "vote": VOTE, "proof": PROOF, "stop": STOP,

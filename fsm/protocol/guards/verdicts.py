@@ -66,6 +66,10 @@ def gate_is_unattended(step: Step, event: Clear) -> str | None:
     return None if lane in step.run.policy.lanes.unattended else f"The policy lets no agent clear the `{lane}` lane."
 
 
-@guard("was-rejected", "Run `fsm run`, which reopens it.", Action.RUN)
-def nobody_rejected(step: Step, event: object) -> str | None:
-    return f"A stage or the gate rejected {step.subject_id}." if step.attempt.rejected else None
+@guard("verdicts-contradict", "Run `fsm plan show {slice}`, and cancel the slice if it is not wanted.", Action.PLAN)
+def verdicts_allow_acceptance(step: Step, event: object) -> str | None:
+    attempt = step.attempt
+    unreviewed = not attempt.review_skipped and not attempt.verdicts.keys() >= step.machines.stages.keys()
+    if attempt.rejected or attempt.needs_gate or unreviewed:
+        return f"{step.subject_id} lacks a verdict that its lane needs, or one rejects it."
+    return None
