@@ -8,7 +8,7 @@ from fsm.protocol.guards.start import checks_can_run
 from fsm.protocol.records import Activity, AttemptOutcome
 from fsm.protocol.reports import Verdict
 from fsm.protocol.schedule import next_ready, next_to_start, open_slices, review_is_required
-from fsm.protocol.states import WORKER_ROLES, Role
+from fsm.protocol.states import WORKER_ROLES
 from fsm.protocol.step import Step
 
 # The run
@@ -102,11 +102,16 @@ def attempts_spent(step: Step, _: object) -> bool:
     return own_budget_spent(step.run, step.activity) is not None
 
 
+def _can_move(step: Step, id: str) -> bool:
+    with step.about(id):
+        return step.machines.next_for(step) is not None
+
+
 def budget_spent(step: Step, event: object) -> bool:
     """Turns under way and the controller's steps are let finish: what was paid for lands."""
     if attempts_spent(step, event):
         return True
-    if not shared_budget_spent(step.run) or any(item.activity.awaits is Role.CONTROLLER for item in step.in_flight):
+    if not shared_budget_spent(step.run) or any(_can_move(step, id) for id in step.run.in_flight):
         return False
     activities = _activities(step)
     return any(one.awaits in WORKER_ROLES for one in activities) and not any(one.leases for one in activities)
@@ -141,8 +146,12 @@ def planner_can_fix(step: Step, event: Refuse) -> bool:
     return any(reason.action is Action.PLAN for reason in event.reasons)
 
 
-def worker_can_fix(step: Step, event: Refuse) -> bool:
+def _work_is_at_fault(event: Refuse) -> bool:
     return all(reason.action is Action.FIX for reason in event.reasons)
+
+
+def worker_can_fix(step: Step, event: Refuse) -> bool:
+    return handed_in(step, event) and _work_is_at_fault(event)
 
 
 def ballooned_or_never_red(step: Step, event: Refuse) -> bool:
@@ -152,7 +161,7 @@ def ballooned_or_never_red(step: Step, event: Refuse) -> bool:
 
 
 def fails_on_head(step: Step, event: Refuse) -> bool:
-    return event.step is Rebase and worker_can_fix(step, event)
+    return event.step is Rebase and _work_is_at_fault(event)
 
 
 # A slice
@@ -185,7 +194,9 @@ def landing_begun(step: Step, _: object) -> bool:
 
 
 def _is_first(step: Step) -> bool:
-    """One at a time, so that each is proved on top of the one before."""
+    """One at a time, so that each is proved on top of the one before. None goes while checks are owed."""
+    if no_checks_set(step, None):
+        return False
     moving = [step.slices[id] for id in step.run.queue if not step.slices[id].activity.hold]
     return moving[0].id == step.subject_id and not any(item.landing for item in moving)
 

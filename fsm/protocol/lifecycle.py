@@ -82,17 +82,18 @@ class Lifecycle(Machine):
             )
         self.kinds = {row.event for row in rows if not isinstance(row.event, str)}
         own = {kind.name: kind for kind in self.kinds if issubclass(kind, Automatic)}
-        self._automatic = {name: [own[it] for it in self.get_triggers(name) if it in own] for name in self.states}
+        self._automatic = [own[trigger] for trigger in self.events if trigger in own]
 
     def has_row(self, state: str, trigger: str) -> bool:
         return trigger in self.events and state in self.events[trigger].transitions
 
     def fire(self, trigger: str, trial: Trial) -> bool:
-        """True if the draft went through. `trial.row` stays None if no row leads on from its state."""
+        """True if the draft went through. If guards stopped it, their reasons are in the draft."""
         has_row = self.has_row(getattr(trial.step, self.model_attribute), trigger)
         return has_row and bool(self.events[trigger].trigger(trial.step, trial))
 
     def automatic_step(self, step: Step) -> type[Automatic] | None:
         """The first of the controller's events that the machine would take, given the evidence."""
-        offered = self._automatic[getattr(step, self.model_attribute)]
+        state = getattr(step, self.model_attribute)
+        offered = (kind for kind in self._automatic if self.has_row(state, kind.name))
         return next((it for it in offered if self._can_trigger(step, it.name, Trial(step, None, only_asks=True))), None)

@@ -41,6 +41,9 @@ class Machines:
         workflow: Sequence[Row] = WORKFLOW,
         slices: Sequence[Row] | None = None,
     ) -> None:
+        names = ["", *SliceState, *(stage.name for stage in stages)]
+        if taken := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"stages: {taken[0]!r} is empty, or is the name of a state or of another stage")
         slices = slice_table(stages) if slices is None else slices
         extra = {name: tuple(added) for name, added in (guards or {}).items()}
         on_workflow = {row.trigger for row in workflow}
@@ -76,18 +79,20 @@ class Machines:
     def next_for(self, step: Step) -> Due | None:
         """For the step's subject. None while it waits for a person, for a report or for the run."""
         run, id = step.run, step.subject_id
+        if len(step.activity.leases) >= self._seats(step):
+            return None
         own = self._automatic_step(step)
         if id and run.state not in SLICES_MOVE and own is not Land:  # a landing that has begun is always settled
             return None
-        if own:
-            return Due(id, Role.CONTROLLER, own)
+        if own:  # it waits for the turns under way, and no other joins them
+            return None if step.activity.leases else Due(id, Role.CONTROLLER, own)
         role, report = self._turn(step)
-        if role is None or role not in WORKER_ROLES or len(step.activity.leases) >= self._seats(step):
+        if role is None or role not in WORKER_ROLES:
             return None
         return None if shared_budget_spent(run) or own_budget_spent(run, step.activity) else Due(id, role, None, report)
 
     def _automatic_step(self, step: Step) -> type[Automatic] | None:
-        if step.activity.leases or step.activity.is_stopped:
+        if step.activity.is_stopped:
             return None
         return (self.slice_machine if step.subject_id else self.run_machine).automatic_step(step)
 
@@ -127,13 +132,15 @@ class Machines:
                 step.update(in_flight=(*others, id) if flies else others)
             if flies or item.activity.awaits:
                 with step.about(id):
-                    step.update_activity(awaits=Role.CONTROLLER if self._automatic_step(step) else self._turn(step)[0])
+                    is_own = not item.activity.leases and self._automatic_step(step)
+                    step.update_activity(awaits=Role.CONTROLLER if is_own else self._turn(step)[0])
         if step.run.state in RUNNING or step.run.state is not step.before.run.state:
             with step.about(""):
                 role = self._turn(step)[0]
+                step.update_activity(awaits=role)  # first, because the budget's condition reads it
                 all_wait = {item.activity.awaits for item in step.in_flight} == {Role.PERSON}
-                is_stuck = role is Role.CONTROLLER and all_wait and not self._automatic_step(step)
-                step.update_activity(awaits=Role.PERSON if is_stuck else role)
+                if role is Role.CONTROLLER and all_wait and not self._automatic_step(step):
+                    step.update_activity(awaits=Role.PERSON)
 
     # Deciding
 
@@ -150,12 +157,12 @@ class Machines:
             raise Refused([Reason("wrong-state", f"`{event.name}` is not due.", SEE_STATUS, Action.STATUS)])
         if on_slice:
             self.move_slice(step, event.name, event)
-        elif not self.run_machine.fire(event.name, trial := Trial(step, event)) and trial.row is None:
+        elif not self.run_machine.fire(event.name, Trial(step, event)) and not step.reasons:
             cause = f"`{event.name}` is not possible now. The run is in `{state.run.state}`."
             step.reasons.append(Reason("wrong-state", cause, SEE_STATUS, Action.STATUS))
         if step.reasons:
             raise Refused(dict.fromkeys(step.reasons))
-        all_may_differ = step.run.policy is not state.run.policy
+        all_may_differ = step.run.policy is not state.run.policy or step.run.number != state.run.number
         self.note_who_is_awaited(step, [*step.changed, *(step.run.in_flight if all_may_differ else ())])
         return step
 
@@ -176,7 +183,7 @@ class Machines:
         elif self.slice_machine.fire(trigger, trial):
             if source != step.slice_state or isinstance(trial.row and trial.row.event, str):
                 step.moves.append(Moved(id, trigger, source, step.slice_state))
-        elif trial.row is None:
+        elif len(step.reasons) == trial.earlier_reasons:
             cause = f"`{trigger}` is not possible now for {id}, which is in `{source}`."
             way_out = f"Run `fsm plan show {id}`. `fsm park` returns a slice that is being implemented to `todo`."
             step.reasons.append(Reason("wrong-slice-state", cause, way_out, Action.PLAN))

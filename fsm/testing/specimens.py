@@ -7,7 +7,7 @@ from attrs import evolve
 
 from fsm.errors import Reason
 from fsm.protocol.findings import Finding, Weight
-from fsm.protocol.observations import Change, Diff, Evidence, Outcome, StopEvidence, Tree
+from fsm.protocol.observations import Change, Diff, Evidence, Outcome, StopEvidence
 from fsm.protocol.policy import Check
 from fsm.protocol.records import Claimant
 from fsm.protocol.reports import (
@@ -43,9 +43,9 @@ def commit_after(parent: str) -> str:
 
 @cache
 def task(id: str, lane: Lane | None = None, needs: tuple[str, ...] = ()) -> Task:
-    return Task(
-        id=id, title=id, criteria=("It works",), surfaces=("src",), commands=(Command(COMMAND),), lane=lane, needs=needs
-    )
+    """No two overlap."""
+    surfaces, commands = (f"src/{id}",), (Command(COMMAND),)
+    return Task(id=id, title=id, criteria=("It works",), surfaces=surfaces, commands=commands, lane=lane, needs=needs)
 
 
 @cache
@@ -53,13 +53,12 @@ def outcome(command: str, exit_code: int = 0) -> Outcome:
     return Outcome(command=command, product=PRODUCT, exit_code=exit_code)
 
 
-def evidence(contract: str, head: str, path: str = SOURCE) -> Evidence:
+def evidence(contract: str, path: str = SOURCE) -> Evidence:
     """Red before, green after, and one file changed."""
     return Evidence(
         contract=contract,
         tree="tree",
         product=PRODUCT,
-        seen=Tree(head=head),
         diff=Diff(changes=(Change(path=path, lines=1),)),
         after={command: outcome(command) for command in (CHECK, COMMAND, CLAIM)},
         before={COMMAND: outcome(COMMAND, 1)},
@@ -71,7 +70,7 @@ def found(good: Evidence, code: str, weight: Weight = Weight.REFUSE) -> Evidence
 
 
 def stop_evidence(head: str) -> StopEvidence:
-    return StopEvidence(seen=Tree(head=head), product=PRODUCT, checks=(outcome(CHECK),))
+    return StopEvidence(head=head, product=PRODUCT, checks=(outcome(CHECK),))
 
 
 @cache

@@ -5,21 +5,21 @@ from contextlib import contextmanager
 import pytest
 from attrs import evolve
 
-from fsm.errors import Refused
+from fsm.errors import Action, Reason, Refused
 from fsm.protocol import events as on
 from fsm.protocol import operations as ops
 from fsm.protocol.machines import Machines
-from fsm.protocol.observations import Tree
 from fsm.protocol.policy import Policy
 from fsm.protocol.records import Claimant, State
-from fsm.protocol.reports import AuditReport, Decision, ReviewReport, Verdict, VoteReport
-from fsm.protocol.schedule import next_ready
-from fsm.protocol.states import Role, RunState
+from fsm.protocol.reports import Verdict, VoteReport
+from fsm.protocol.schedule import next_to_start
+from fsm.protocol.states import Role
 from fsm.testing import specimens
-from fsm.testing.specimens import BRIEF, CHECK, CHECKS, GRADER, IMPLEMENTER, KEY, PRODUCT, WORK, commit_after, task
+from fsm.testing.specimens import BRIEF, CHECK, CHECKS, GRADER, IMPLEMENTER, PRODUCT, WORK, commit_after, task
 
 MACHINES = Machines()
 PERSON = Role.PERSON
+PASSING = (Reason("lock-held", "Another git holds the index.", "Run `fsm run`.", Action.RUN),)
 
 
 @contextmanager
@@ -31,35 +31,47 @@ def refused(*codes):
     assert all(reason.cause and reason.way_out for reason in caught.value.reasons)
 
 
+def codes(reasons):
+    return [reason.code for reason in reasons]
+
+
 class Desk:
+    """Where a method takes `id`, None means whatever is first in line, and "" the run."""
+
     def __init__(self, machines=MACHINES, **policy):
         self.machines = machines
         self.policy = Policy(**{"checks": CHECKS, **policy})
         self.state = State()
         self.head = commit_after("")
-        self.now = 0.0
+        self.now = self.uptime = 0.0
+        self.steps = 0
 
     @property
     def run(self):
         return self.state.run
 
     @property
-    def seen(self):
-        return Tree(head=self.head)
-
-    @property
-    def chore(self):
-        return self.machines.chore_due(self.state)
+    def due(self):
+        """By slice: the controller's step, or the role whose turn it is."""
+        return {due.slice: due.event or due.role for due in self.machines.due(self.state)}
 
     def __getitem__(self, id):
         return self.state.slices[id]
 
+    def fresh(self):
+        return commit_after(str(self.steps))
+
     def fire(self, event):
-        step = self.machines.decide(self.state, event, self.now)
+        step = self.machines.decide(self.state, event, self.now, uptime=self.uptime)
+        if isinstance(event, on.SetUp | on.Close):
+            self.head = step.run.target.head
+        elif isinstance(event, on.Land):
+            self.head = self[event.slice].landing
         self.state = State(step.run, {**self.state.slices, **step.changed})
-        if isinstance(event, on.SetUp | on.Commit | on.Close):
-            self.head = step.run.head
+        self.steps += 1
         return self
+
+    # A person
 
     def person(self, kind, **fields):
         return self.fire(kind(actor=PERSON, **fields))
@@ -74,93 +86,150 @@ class Desk:
         return self.person(on.Propose, policy=self.policy, brief=BRIEF)
 
     def confirm(self):
-        return self.person(on.Confirm, policy=self.policy, seen=self.seen)
+        return self.person(on.Confirm, policy=self.policy, head=self.head, branch="main")
 
     def wake(self):
-        return self.person(on.Wake, policy=self.policy, seen=self.seen)
+        return self.person(on.Wake, policy=self.policy, head=self.head, branch="main")
 
-    def claim(self, claimant=None, actor=None, **fields):
-        role = self.run.role
-        if claimant is None:
-            judge = Claimant(name=f"judge {len(self.run.wave.votes) + 1}") if role is Role.JUDGE else None
-            claimant = judge or (IMPLEMENTER if role is Role.IMPLEMENTER else GRADER)
-        return self.fire(on.TakeTurn(actor=actor or role, claimant=claimant, key=KEY, **fields))
+    def adopt(self, **changes):
+        self.policy = evolve(self.policy, **changes)
+        return self.person(on.Adopt, policy=self.policy)
 
-    def submit(self, kind, **fields):
-        """End the turn that is due, claiming it first if nobody has."""
-        if not self.run.claim:
-            self.claim()
-        return self.fire(kind(**{"actor": self.run.claim.role, "key": KEY, "head": self.head, **fields}))
+    def decide(self, id="a", verdict=Verdict.ACCEPT, **fields):
+        return self.person(on.Decide, slice=id, verdict=verdict, **fields)
+
+    def commit_elsewhere(self):
+        self.head = self.fresh()
+        return self.fire(on.Stale(head=self.head))
+
+    # The roles
+
+    def _whose(self, id):
+        return (
+            next(iter([*(id for id, _ in self.state.leases()), *self.due, *self.run.in_flight])) if id is None else id
+        )
+
+    def claim(self, claimant=None, actor=None, id=None):
+        id = self._whose(id)
+        activity = self.state.activity(id)
+        if claimant is None and activity.awaits is Role.JUDGE:
+            claimant = Claimant(name=f"judge {len(self.run.wave.votes) + len(activity.leases) + 1}")
+        claimant = claimant or (IMPLEMENTER if activity.awaits is Role.IMPLEMENTER else GRADER)
+        return self.fire(on.TakeTurn(actor=actor or activity.awaits, slice=id, claimant=claimant, key=self.fresh()))
+
+    def submit(self, kind, id=None, **fields):
+        """End the oldest turn, claiming it first if nobody has."""
+        id = self._whose(id)
+        if not self.state.activity(id).leases:
+            self.claim(id=id)
+        lease = self.state.activity(id).leases[0]
+        return self.fire(kind(**{"actor": lease.role, "slice": id, "key": lease.key, **fields}))
 
     def plan(self, **fields):
-        return self.submit(on.Plan, report=evolve(specimens.EMPTY_PLAN, **fields))
+        return self.submit(on.Plan, "", report=evolve(specimens.EMPTY_PLAN, **fields))
 
-    def evidence(self, **changes):
-        return evolve(specimens.evidence(self.run.bench.digest, self.head), **changes)
+    def hand_in(self, id=None):
+        return self.submit(on.HandIn, id, report=WORK, tree="tree")
 
-    def prove(self, report=WORK, **changes):
-        return self.submit(on.Prove, report=report, evidence=self.evidence(**changes))
+    def grade(self, said=Verdict.ACCEPT, id=None, **changes):
+        """Give the verdict that is due: a stage's or a judge's."""
+        if not (id := self._whose(id)):
+            report = specimens.evaluation(VoteReport, self.run.wave.head, said)
+            return self.submit(on.Vote, id, report=evolve(report, **changes), head=self.head)
+        stage = self.machines.stages[self[id].stage]
+        report = specimens.evaluation(stage.report, self[id].attempts[-1].commit, said)
+        return self.submit(stage.event, id, report=evolve(report, **changes))
 
-    def grade(self, said=Verdict.ACCEPT, **changes):
-        """Review, audit or vote, whichever is due."""
-        kind, report = {
-            Role.REVIEWER: (on.Review, ReviewReport),
-            Role.AUDITOR: (on.Audit, AuditReport),
-            Role.JUDGE: (on.Vote, VoteReport),
-        }[self.run.role]
-        commit = self.run.wave.head if kind is on.Vote else self[self.run.current].attempts[-1].commit
-        return self.submit(kind, report=evolve(specimens.evaluation(report, commit, said), **changes))
+    # The controller
 
-    def do_chore(self, **changes):
-        run, fresh = self.run, commit_after(self.head)
+    def evidence(self, id="a", **changes):
+        item = self[id]
+        return evolve(specimens.evidence((item.assignment or item.attempts[-1]).digest), **changes)
+
+    def prove(self, report=WORK, id=None, **changes):
+        """Hand the work in, if that is yet to be done, and prove it."""
+        id = self._whose(id)
+        if self.due.get(id) is not on.Prove:
+            self.hand_in(id)
+        return self.do(id, report=report, evidence=self.evidence(id, **changes))
+
+    def _next_step(self):
+        return next((due.slice for due in self.machines.due(self.state) if due.event), None)
+
+    def event(self, id=None, **changes):
+        id = self._next_step() if id is None else id
+        kind, head, fresh = self.due[id], self.head, self.fresh()
         fields = {
             on.SetUp: lambda: {"head": fresh},
             on.Survey: lambda: {"checks": (specimens.outcome(CHECK),)},
             on.Select: lambda: {
-                "slice": next_ready(run, self.state.slices).id,
-                "seen": self.seen,
+                "slice": next_to_start(self.run, self.state.slices, self.policy.jobs).id,
+                "head": head,
                 "implementer_family": IMPLEMENTER.family,
                 "reviewer_families": (GRADER.family,),
             },
-            on.Commit: lambda: {"commit": fresh, "parents": (run.bench.contract.basis,), "product": PRODUCT},
-            on.OpenWave: lambda: {"seen": self.seen},
-            on.VerifyStop: lambda: {"evidence": specimens.stop_evidence(self.head)},
-            on.Close: lambda: {"evidence": specimens.stop_evidence(self.head), "receipt": fresh},
-            on.Rest: lambda: {"head": self.head},
-        }.get(self.chore, dict)()
-        return self.fire(self.chore(**fields | changes))
+            on.Prove: lambda: {"report": WORK, "evidence": self.evidence(id), "commit": fresh},
+            on.Rebase: lambda: {"report": WORK, "evidence": self.evidence(id), "commit": fresh, "head": head},
+            on.Commit: lambda: {"commit": fresh, "head": head, "product": PRODUCT},
+            on.Land: lambda: {"in_branch": True},
+            on.OpenWave: lambda: {"head": head},
+            on.VerifyStop: lambda: {"evidence": specimens.stop_evidence(head)},
+            on.Close: lambda: {"evidence": specimens.stop_evidence(head), "receipt": fresh},
+            on.Rest: lambda: {"head": head},
+        }.get(kind, dict)()
+        return kind(**{"slice": id} | fields | changes)
+
+    def do(self, id=None, **changes):
+        """Take the controller's step that is due."""
+        return self.fire(self.event(id, **changes))
+
+    def fail(self, id=None, **changes):
+        """Take it with evidence that the guards refuse, and say so as the controller does."""
+        event = self.event(id, **changes)
+        with pytest.raises(Refused) as caught:
+            self.fire(event)
+        about = "" if isinstance(event, on.Select) else event.slice
+        return self.fire(on.Refuse(step=type(event), slice=about, reasons=caught.value.reasons))
+
+    def meet_fault(self, id, reasons=PASSING):
+        return self.fire(on.Refuse(step=self.due[id], slice=id, reasons=reasons))
 
     def settle(self):
-        while self.chore:
-            self.do_chore()
+        while (id := self._next_step()) is not None:
+            self.do(id)
         return self
 
-    def until(self, goal):
-        """Go on honestly until this chore is due, or this state is reached with no chore due."""
-        for _ in range(200):
-            if self.chore is goal or (self.run.state == goal and not self.chore):
+    # Going on honestly
+
+    def _has_reached(self, goal, id):
+        if isinstance(goal, type):
+            return goal in self.due.values() if id is None else self.due.get(id) is goal
+        wanted = "in_progress" if goal == "implement" else goal
+        if id is not None:
+            return wanted in (self[id].state, self[id].stage) and not isinstance(self.due.get(id), type)
+        states = [self.run.state, *(self[id].stage or self[id].state for id in self.run.in_flight)]
+        return wanted in states and self._next_step() is None
+
+    def until(self, goal, id=None):
+        """Until this step is due, or the run or a slice rests in this state. With `id`, no other slice moves."""
+        for _ in range(300):
+            if self._has_reached(goal, id):
                 return self
-            self._go_on()
+            self._go_on(id)
         raise AssertionError(f"{goal} was never reached")
 
-    def _go_on(self):
-        state = self.run.state
-        if self.chore:
-            self.do_chore()
-        elif state is RunState.IMPLEMENT:
-            self.prove()
-        elif state is RunState.GATE:
-            self.person(on.Decide, slice=self.run.current, verdict=Verdict.ACCEPT)
-        elif state is RunState.RECONCILE:
-            self.plan(decision=Decision.REOPEN if self[self.run.current].attempts[-1].rejected else Decision.ACCEPT)
-        elif self.run.role is Role.REGROUNDER:
-            self.plan()
-        else:
-            self.grade()
-
-    def commit_elsewhere(self, *, lost=False):
-        self.head = commit_after(self.head)
-        return self.fire(on.Stale(head=self.head, commit_lost=lost))
+    def _go_on(self, only):
+        ids = [id for id in ("", *self.run.in_flight) if only is None or id in ("", only)]
+        due = {id: what for id, what in self.due.items() if id in ids}
+        if steps := [id for id, what in due.items() if isinstance(what, type)]:
+            return self.do(steps[0])
+        for id, role in [*((id, lease.role) for id, lease in self.state.leases() if id in ids), *due.items()]:
+            return {Role.IMPLEMENTER: self.hand_in, Role.REGROUNDER: lambda id: self.plan()}.get(role, self.grade)(
+                id=id
+            )
+        gates = [id for id in ids if id and self[id].state == "gate"]
+        assert gates, "nothing can happen"
+        return self.decide(gates[0])
 
 
 def planning(**policy):
@@ -176,6 +245,11 @@ def board(goal, *tasks, **policy):
     return Desk(**policy).add(*tasks or (task("a"),)).wake().until(goal)
 
 
+def side_by_side(ids="ab", lane=None, **policy):
+    """A mission whose slices all wait for their implementers."""
+    return mission("implement", *(task(id, lane) for id in ids), jobs=len(ids), **policy)
+
+
 def reopened(*tasks, **policy):
     """A mission whose slice `a` was rejected by its reviewer and is back in `todo`."""
-    return mission("review", *tasks, **policy).grade(Verdict.REJECT).until("reconcile").plan(decision=Decision.REOPEN)
+    return mission("review", *tasks, **policy).grade(Verdict.REJECT).do()

@@ -11,7 +11,7 @@ from fsm.protocol.machines import Machines
 
 HERE = Path(__file__).parent
 GUARD_TESTS = tuple(
-    str(HERE / f"test_{name}.py") for name in ("authority", "start", "plan", "proof", "verdicts", "stop")
+    str(HERE / f"test_{name}.py") for name in ("authority", "start", "plan", "proof", "verdicts", "landing", "stop")
 )
 
 
@@ -32,7 +32,7 @@ class _Mutator:
             for guard in self.guards:
                 module = guard.check.__module__.rpartition(".")[2]
                 likeliest_first = sorted(session.items, key=lambda item: item.path.stem != f"test_{module}")
-                self.killers[guard.code] = self._first_failure(likeliest_first, guard)
+                self.killers[guard.check.__name__] = self._first_failure(likeliest_first, guard)
         return True
 
     def _first_failure(self, items, guard):
@@ -62,22 +62,22 @@ class _Mutator:
 
 
 def mutate_guards(tests: Sequence[str] = GUARD_TESTS) -> tuple[dict[str, str], list[str]]:
-    """Return the killed guards' codes, each with the test that failed, and the survivors' codes."""
+    """Return the killed guards' names, each with the test that failed, and the survivors' names."""
     mutator = _Mutator(Machines().guards())
     options = ["-p", "no:terminal", "-p", "no:cacheprovider", "-o", "addopts="]
     status = pytest.main([*tests, *options], plugins=[mutator])
     if mutator.failed_anyway or status != pytest.ExitCode.OK:
         raise RuntimeError(f"The tests must pass with every guard on: {mutator.failed_anyway or status!r}")
-    killed = {code: test for code, test in mutator.killers.items() if test}
-    return killed, [code for code in mutator.killers if code not in killed]
+    killed = {name: test for name, test in mutator.killers.items() if test}
+    return killed, [name for name in mutator.killers if name not in killed]
 
 
 def main(tests: Sequence[str]) -> int:
     killed, survivors = mutate_guards(tests or GUARD_TESTS)
-    for code, test in killed.items():
-        print(f"killed    {code:22} {test}")
-    for code in survivors:
-        print(f"SURVIVED  {code}")
+    for name, test in killed.items():
+        print(f"killed    {name:46} {test}")
+    for name in survivors:
+        print(f"SURVIVED  {name}")
     print(f"{len(killed)} of {len(killed) + len(survivors)} guards killed")
     return 1 if survivors else 0
 

@@ -13,8 +13,8 @@ def mutate(*tests):
 def test_guards_that_no_test_needs_survive_and_fail_the_command():
     result = mutate(f"{HERE}/test_stop.py::test_a_judge_votes_once")
     killed = [line.split()[1] for line in result.stdout.splitlines() if line.startswith("killed")]
-    assert (result.returncode, killed) == (1, ["same-judge"])
-    assert "SURVIVED  cycle" in result.stdout
+    assert (result.returncode, killed) == (1, ["judge_has_not_voted"])
+    assert "SURVIVED  plan_has_no_cycle" in result.stdout
 
 
 def test_a_test_that_fails_anyway_kills_nothing(tmp_path):

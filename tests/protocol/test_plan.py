@@ -72,7 +72,7 @@ def test_the_regrounder_does_not_cancel_a_persons_slice():
     ],
 )
 def test_the_regrounder_cannot_get_rid_of_a_rejection(way_out, code):
-    desk = reopened().commit_elsewhere()
+    desk = reopened().commit_elsewhere().settle()
     with refused(code):
         desk.plan(**way_out)
 
@@ -85,8 +85,8 @@ def test_a_persons_edit_during_a_turn_is_never_overwritten():
 
 def test_a_brief_that_changes_during_a_planning_turn_gets_a_turn_of_its_own():
     desk = planning().claim().person(on.Rebrief, brief=evolve(BRIEF, mission="Wave")).plan(add=(task("a"),))
-    assert (desk.chore, desk.run.role) == (None, "regrounder")
-    assert desk.plan().chore is on.Select
+    assert desk.due == {"": "regrounder"}
+    assert desk.plan().due == {"": on.StartWork}
 
 
 def test_no_agent_lowers_a_lane():
@@ -105,14 +105,14 @@ def test_a_selected_contract_is_frozen(change):
 
 def test_comments_priorities_and_other_slices_are_no_drift():
     desk = mission("implement", task("a"), task("b"))
-    digest = desk.run.bench.digest
+    digest = desk["a"].assignment.digest
     desk.edit(ops.Note("a", "Mind the gap"), ops.Edit(TaskEdit(id="a", priority=3)), ops.Move("b", "cancel"))
     assert desk.until("review")["a"].attempts[0].digest == digest
 
 
 def test_an_amendment_is_whole_and_voids_earlier_evidence():
     desk = mission("implement")
-    earlier = desk.run.bench.digest
+    earlier = desk["a"].assignment.digest
     with refused("amendment-incomplete"):
         desk.edit(ops.Edit(TaskEdit(id="a", criteria=()), amend=True))
     desk.edit(ops.Edit(TaskEdit(id="a", surfaces=("src", "docs")), amend=True))
@@ -128,7 +128,7 @@ def test_only_an_import_brings_in_a_done_slice():
 
 @pytest.mark.parametrize(
     ("goal", "event"),
-    [("review", "skip"), ("review", "review"), ("audit", "audit"), ("gate", "accept"), ("implement", "commit")],
+    [("review", "pass"), ("review", "review"), ("gate", "accept"), ("implement", "prove"), (on.Land, "land")],
 )
 def test_a_status_is_not_set_by_hand(goal, event):
     desk = board(goal)
@@ -148,4 +148,4 @@ def test_the_regrounder_chooses_among_ready_slices():
     desk, tasks = planning(), (task("a"), task("b"), task("c", needs=("a",)))
     with refused("next-not-ready"):
         desk.plan(add=tasks, next="c")
-    assert desk.plan(add=tasks, next="b").settle().run.current == "b"
+    assert desk.plan(add=tasks, next="b").settle().run.in_flight == ("b",)

@@ -8,7 +8,7 @@ from fsm.protocol.reports import Ruling, Verdict
 from fsm.testing.specimens import CHECK, COMMAND, WORK, evidence, found, outcome, task
 from tests.protocol.desk import Desk, board, mission, refused
 
-GOOD = evidence("", "")
+GOOD = evidence("")
 FOUND = (
     *("outside-surfaces", "path-locked", "empty-diff", "ballooned", "gate-edited", "new-suppression", "secret-added"),
     *("tests-lost", "old-test-fails", "claim-false", "command-failed", "check-failed", "broken-base", "no-tests-ran"),
@@ -16,7 +16,8 @@ FOUND = (
 )
 FLAWS = {
     "evidence-stale": {"after": GOOD.after | {CHECK: evolve(outcome(CHECK), product="an earlier tree")}},
-    "history-changed": {"commits": 2},
+    "commit-rejected": {"hook_failure": "No ticket number"},
+    "hook-changed-files": {"hook_paths": ("VERSION",)},
     "stray-change": {"strays": ("notes.txt",)},
     "no-claims": {"report": evolve(WORK, claims=())},
     **{code: {"findings": found(GOOD, code).findings} for code in FOUND},
@@ -33,7 +34,7 @@ def test_each_flaw_in_the_evidence_is_refused_by_its_own_guard(code):
     desk = mission("implement", task("a"))
     with refused(code):
         desk.prove(**FLAWS[code])
-    assert desk.prove().chore is on.Commit
+    assert desk.prove().due == {"a": "reviewer"}
 
 
 def test_work_that_was_never_run_is_not_let_through_by_a_waiver_of_what_stopped_it():
@@ -46,7 +47,7 @@ def test_work_that_was_never_run_is_not_let_through_by_a_waiver_of_what_stopped_
 
 def test_a_finding_for_review_brings_a_reviewer_into_the_auto_lane_and_a_note_does_not():
     auto = evolve(task("a"), lane="auto")
-    assert board("implement", auto).prove(findings=FOR_REVIEW).settle().run.state == "review"
+    assert board("implement", auto).prove(findings=FOR_REVIEW).settle().due == {"a": "reviewer"}
     notes = found(GOOD, "flaky", Weight.NOTE).findings
     assert board("implement", auto).prove(findings=notes).settle()["a"].state == "done"
 
@@ -58,15 +59,14 @@ def test_a_review_rules_once_on_each_finding(ids):
         desk.grade(rulings=[ruling(Verdict.ACCEPT, id) for id in ids])
     with refused("verdict-contradicts"):
         desk.grade(rulings=[ruling(Verdict.REJECT)])
-    assert desk.grade(rulings=[ruling(Verdict.ACCEPT, " f1")]).run.state == "audit"
+    assert desk.grade(rulings=[ruling(Verdict.ACCEPT, " f1")]).settle().due == {"a": "auditor"}
 
 
-def test_a_rejected_finding_is_a_criterion_of_the_rework_and_is_ruled_on_again():
+def test_a_rejected_finding_is_a_criterion_of_the_rework_and_the_rework_is_reviewed():
     desk = board("implement", evolve(task("a"), lane="auto")).prove(findings=FOR_REVIEW).settle()
     desk.grade(Verdict.REJECT, rulings=[ruling(Verdict.REJECT)]).until("implement")
     assert "Finding: (F1) Read it" in desk["a"].task.criteria
-    with refused("finding-unruled"):
-        desk.prove().settle().grade()
+    assert desk.prove().settle().due == {"a": "reviewer"}
 
 
 BLIND = {
@@ -87,24 +87,26 @@ BLIND = {
 def test_a_baseline_that_could_hide_breakage_stops_the_run_unless_it_is_to_be_fixed_or_waived(how):
     desk = Desk().add(task("a")).wake().until(on.Survey)
     with refused("broken-base"):
-        desk.do_chore(checks=(BLIND[how],))
-    assert desk.person(on.Waive, code="broken-base", reason="Known").do_chore(checks=(BLIND[how],)).run.baseline
-    assert board(on.Survey, evolve(task("a"), kind="fix")).do_chore(checks=(BLIND[how],)).run.baseline
+        desk.do(checks=(BLIND[how],))
+    assert desk.person(on.Waive, code="broken-base", reason="Known").do(checks=(BLIND[how],)).run.setup.baseline
+    assert board(on.Survey, evolve(task("a"), kind="fix")).do(checks=(BLIND[how],)).run.setup.baseline
 
 
 @pytest.mark.parametrize(("kind", "exit_code"), [("fix", 0), ("preserve", 1)])
 def test_the_basis_must_suit_the_kind(kind, exit_code):
     desk = mission(on.Begin, evolve(task("a"), kind=kind))
     with refused("red-gate"):
-        desk.do_chore(before=(outcome(COMMAND, exit_code),))
-    assert desk.do_chore(before=(outcome(COMMAND, 1 - exit_code),))["a"].state == "in_progress"
+        desk.do(before=(outcome(COMMAND, exit_code),))
+    with refused("red-gate"):
+        desk.do(before=())
+    assert desk.do(before=(outcome(COMMAND, 1 - exit_code),))["a"].state == "in_progress"
 
 
-@pytest.mark.parametrize("change", [{"product": "another"}, {"parents": ("f" * 40,)}])
+@pytest.mark.parametrize("change", [{"product": "another"}, {"head": "f" * 40}])
 def test_the_commit_is_the_proved_tree_on_the_basis(change):
     desk = mission(on.Commit)
-    with refused("commit-differs"):
-        desk.do_chore(**change)
+    with refused("commit-differs", *["head-moved"] * ("head" in change)):
+        desk.do(**change)
 
 
 def test_a_waiver_holds_for_its_own_slice_and_is_recorded():

@@ -2,12 +2,11 @@ import pytest
 from attrs import evolve
 
 from fsm.protocol import events as on
-from fsm.protocol.observations import Tree
 from fsm.protocol.reports import BriefReport, ChecksReport
 from fsm.protocol.states import Lane
 from fsm.protocol.tasks import Brief, Task
 from fsm.testing.specimens import BRIEF, CHECK, CHECKS, outcome, task
-from tests.protocol.desk import Desk, board, mission, refused
+from tests.protocol.desk import Desk, board, codes, mission, refused
 
 NO_CHECKS = ChecksReport(version=1, summary="None found")
 
@@ -32,13 +31,14 @@ def test_a_drafted_brief_waits_for_a_person():
     with refused("brief-incomplete"):
         desk.confirm()
     desk.submit(on.DraftBrief, report=BriefReport(version=1, summary="Draft", brief=BRIEF))
-    assert (desk.run.state, desk.run.role, desk.chore) == ("draft", "person", None)
+    assert (desk.run.state, desk.run.activity.awaits, desk.due) == ("draft", "person", {})
 
 
 def test_a_persons_brief_ends_the_turn_that_drafts_one():
     desk = Desk()
     desk.person(on.Propose, policy=desk.policy, request="Greet by name").claim().person(on.Rebrief, brief=BRIEF)
-    assert desk.confirm().run.claim is None
+    assert not desk.state.leases()
+    assert desk.confirm().run.brief == BRIEF
 
 
 def test_a_board_has_no_brief():
@@ -47,17 +47,11 @@ def test_a_board_has_no_brief():
         desk.person(on.Rebrief, brief=BRIEF)
 
 
-def test_a_run_starts_in_a_clean_tree():
-    desk = Desk().propose()
-    with refused("tree-dirty"):
-        desk.person(on.Confirm, policy=desk.policy, seen=Tree(head=desk.head, dirty=("notes.txt",)))
-
-
-@pytest.mark.parametrize("chore", [on.Select, on.OpenWave])
-def test_selection_and_waves_need_the_known_head_and_a_clean_tree(chore):
-    desk = mission(chore)
-    with refused("head-moved", "tree-dirty"):
-        desk.do_chore(seen=Tree(head="f" * 40, dirty=("notes.txt",)))
+@pytest.mark.parametrize("step", [on.Select, on.OpenWave])
+def test_selection_and_waves_need_the_known_head(step):
+    desk = mission(step)
+    with refused("head-moved"):
+        desk.do(head="f" * 40)
 
 
 def test_checks_are_confirmed_only_once_proposed():
@@ -84,15 +78,28 @@ def test_proposed_checks_must_run():
 
 
 @pytest.mark.parametrize(
-    ("other", "code"), [(task("b", needs=("a",)), "not-ready"), (Task(id="b", title="Bare"), "contract-incomplete")]
+    ("other", "reasons"),
+    [(task("b", needs=("a",)), ["not-ready"]), (Task(id="b", title="Bare"), ["not-ready", "contract-incomplete"])],
 )
-def test_only_a_ready_slice_with_a_contract_is_selected(other, code):
+def test_only_a_ready_slice_with_a_contract_is_selected(other, reasons):
     desk = mission(on.Select, task("a"), other)
-    with refused(code):
-        desk.do_chore(slice="b")
+    with refused(*reasons):
+        desk.do(slice="b")
+
+
+def test_checks_that_cannot_run_send_the_run_back_for_others():
+    desk = board(on.Survey).fail(checks=(outcome(CHECK, 127),))
+    assert (desk.run.state, codes(desk.run.activity.refusal)) == ("bootstrap", ["check-cannot-run"])
+    assert desk.due == {"": "bootstrapper"}
+
+
+def test_a_slice_that_lies_in_another_repository_returns_to_the_planner():
+    desk = mission(on.Begin).fail(nested=("vendor/lib",)).settle()
+    assert (desk["a"].state, desk["a"].sent_back, desk.due) == ("scope", True, {"": "regrounder"})
+    assert "nested-repository" in desk.run.planning.findings[0]
 
 
 def test_the_full_lane_is_refused_before_work_if_no_other_family_can_review():
     desk = mission(on.Select, task("a", Lane.FULL))
     with refused("no-other-family"):
-        desk.do_chore(implementer_family="one", reviewer_families=("one", ""))
+        desk.do(implementer_family="one", reviewer_families=("one", ""))

@@ -3,12 +3,11 @@ from attrs import evolve
 
 from fsm.protocol import events as on
 from fsm.protocol import operations as ops
-from fsm.protocol.observations import Tree
 from fsm.protocol.records import Claimant, Slice, State
 from fsm.protocol.reports import Verdict, VoteReport
 from fsm.protocol.states import SliceState
 from fsm.testing.specimens import BRIEF, CHECK, evaluation, outcome, stop_evidence, task
-from tests.protocol.desk import board, mission, refused
+from tests.protocol.desk import board, codes, mission, refused
 
 
 def test_a_clean_mission_of_three_slices_takes_thirteen_turns():
@@ -60,39 +59,38 @@ def test_a_commit_voids_the_votes_so_far():
 def test_judges_do_not_vote_again_until_something_answers_the_no():
     desk = mission("stop_wave").grade(Verdict.REJECT).plan()
     with refused("wrong-state"):
-        desk.fire(on.OpenWave(seen=desk.seen))
+        desk.do().fire(on.OpenWave(head=desk.head))
     desk.settle().person(on.Resume).settle().person(on.Answer, text="Ask them again").plan().settle()
-    assert desk.run.state == "awaiting_user"
+    assert (desk.due, desk.run.activity.awaits) == ({}, "person")
     desk.person(on.Waive, code="objection-stands", reason="Out of scope").person(on.Resume)
-    assert desk.chore is on.OpenWave
+    assert desk.do().due == {"": on.OpenWave}
 
 
 def test_work_answers_a_no():
     desk = mission("stop_wave").grade(Verdict.REJECT).plan(add=(task("b"),)).until("done")
-    assert desk.run.accepted == ("a", "b")
+    assert desk.run.landed == ("a", "b")
 
 
-@pytest.mark.parametrize("chore", [on.VerifyStop, on.Close])
+@pytest.mark.parametrize("step", [on.VerifyStop, on.Close])
 @pytest.mark.parametrize(
     ("flaw", "code"),
     [
-        (lambda head: {"seen": Tree(head=head, dirty=("notes.txt",))}, "stop-tree-dirty"),
-        (lambda head: {"seen": Tree(head="f" * 40)}, "votes-missing"),
-        (lambda head: {"checks": (outcome(CHECK, 1),)}, "stop-check-failed"),
-        (lambda head: {"checks": ()}, "stop-check-failed"),
-        (lambda head: {"problems": ("The journal is damaged",)}, "control-plane"),
-        (lambda head: {"missing": ("a",)}, "work-missing"),
+        ({"head": "f" * 40}, "votes-missing"),
+        ({"checks": (outcome(CHECK, 1),)}, "stop-check-failed"),
+        ({"checks": ()}, "stop-check-failed"),
+        ({"problems": ("The journal is damaged",)}, "control-plane"),
+        ({"missing": ("a",)}, "work-missing"),
     ],
 )
-def test_the_stop_verifier_refuses(chore, flaw, code):
-    desk = mission(chore)
+def test_the_stop_verifier_refuses(step, flaw, code):
+    desk = mission(step)
     with refused(code):
-        desk.do_chore(evidence=evolve(stop_evidence(desk.head), **flaw(desk.head)))
+        desk.do(evidence=evolve(stop_evidence(desk.head), **flaw))
 
 
 def test_a_slice_released_while_closing_is_done_first():
     desk = mission(on.Close).add(task("b"))
-    assert desk.chore is on.Outdate
+    assert desk.due == {"": on.Reground}
     assert desk.until("done")["b"].state == "done"
 
 
@@ -100,4 +98,48 @@ def test_closing_with_an_open_slice_is_refused_even_if_the_epoch_missed_it():
     desk = mission(on.Close)
     desk.state = State(desk.run, {**desk.state.slices, "b": Slice(task=task("b"), state=SliceState.TODO)})
     with refused("slices-open"):
-        desk.do_chore()
+        desk.do()
+
+
+def test_a_check_that_fails_at_the_end_goes_to_the_planner_and_shuts_the_wave():
+    desk = mission(on.VerifyStop)
+    desk.fail(evidence=evolve(stop_evidence(desk.head), checks=(outcome(CHECK, 1),)))
+    assert (desk.run.state, desk.run.wave, desk.due) == ("reground", None, {"": "regrounder"})
+    assert "stop-check-failed" in desk.run.planning.objection
+
+
+def test_a_damaged_journal_holds_the_run_and_keeps_the_votes():
+    desk = mission(on.VerifyStop)
+    desk.fail(evidence=evolve(stop_evidence(desk.head), problems=("journal",)))
+    assert (codes(desk.run.activity.hold), desk.due) == (["control-plane"], {})
+    assert desk.fire(on.Retry()).due == {"": on.VerifyStop}
+
+
+@pytest.mark.parametrize(("jobs", "judges", "seats"), [(1, 3, 1), (2, 3, 2), (8, 3, 3)])
+def test_judges_sit_side_by_side_up_to_the_jobs(jobs, judges, seats):
+    desk = mission("stop_wave", jobs=jobs, judges=judges)
+    for _ in range(seats):
+        desk.claim()
+    with refused("turn-held"):
+        desk.claim()
+    assert desk.until("done").run.spent.turns == 5 + judges
+
+
+def test_a_judge_takes_one_seat():
+    desk = mission("stop_wave", jobs=2).claim()
+    with refused("same-judge"):
+        desk.claim(Claimant(name="judge 1"))
+
+
+def test_one_no_ends_the_other_judges_turns():
+    desk = mission("stop_wave", jobs=2).claim().claim()
+    late = desk.run.activity.leases[1].key
+    assert (desk.grade(Verdict.REJECT).run.state, desk.state.leases()) == ("reground", [])
+    with refused("wrong-state"):
+        desk.fire(on.Vote(key=late, report=evaluation(VoteReport, desk.head), head=desk.head))
+
+
+def test_no_judge_is_seated_in_a_wave_that_is_outdated():
+    desk = mission("stop_wave", jobs=2).claim().add(task("b"))
+    assert desk.due == {}
+    assert desk.submit(on.Abandon).due == {"": on.Reground}

@@ -51,7 +51,7 @@ def record_decision(step: Step, event: events.Decide | events.Clear) -> None:
         approval = Approval(by=str(step.actor), verdict=event.verdict, note=event.note)
     end_all(step, event)
     clear_failures(step)
-    step.update_activity(question="")
+    step.update_activity(question="", hold=())
     step.update_attempt(approval=approval)
     said = "Approved" if approval.verdict is Verdict.ACCEPT else "Rejected"
     step.comment(approval.by, f"{said}. {approval.note}".strip())
