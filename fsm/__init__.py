@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from fsm.checking.check import check
     from fsm.checking.report import CheckReport
     from fsm.driver.loop import run
-    from fsm.errors import FsmError, InputError, Reason, Refused
+    from fsm.errors import Action, FsmError, InputError, Reason, Refused
     from fsm.protocol.findings import Finding
     from fsm.protocol.machines import Machines
     from fsm.protocol.policy import Check
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from fsm.protocol.tasks import Brief, Command, Task
     from fsm.store.status import Status
     from fsm.workflow.facade import Workflow
-    from fsm.workflow.session import Transition
+    from fsm.workflow.transition import Transition
     from fsm.workflow.turns import Turn
 
 __all__ = [
-    "Brief", "Check", "CheckReport", "Command", "Finding", "FsmError", "Guard", "InputError", "Kind", "Lane",
+    "Action", "Brief", "Check", "CheckReport", "Command", "Finding", "FsmError", "Guard", "InputError", "Kind", "Lane",
     "Machines", "Reason", "Refused", "Role", "RunState", "Slice", "SliceState", "State", "Status", "Step", "Task",
     "Transition", "Turn", "Workflow", "check", "guard", "run",
 ]  # fmt: skip
@@ -31,7 +31,7 @@ _HOMES = {
     "checking.check": "check",
     "checking.report": "CheckReport",
     "driver.loop": "run",
-    "errors": "FsmError InputError Reason Refused",
+    "errors": "Action FsmError InputError Reason Refused",
     "protocol.findings": "Finding",
     "protocol.machines": "Machines",
     "protocol.policy": "Check",
@@ -41,7 +41,7 @@ _HOMES = {
     "protocol.tasks": "Brief Command Task",
     "store.status": "Status",
     "workflow.facade": "Workflow",
-    "workflow.session": "Transition",
+    "workflow.transition": "Transition",
     "workflow.turns": "Turn",
 }
 

@@ -2,137 +2,128 @@
 
 import os
 import secrets
+import threading
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from attrs import evolve
 
 from fsm.driver.advice import Advisers
-from fsm.driver.roster import Roster
-from fsm.driver.staff import Member
-from fsm.driver.watch import Watch
-from fsm.driver.work import Shift, is_confined
+from fsm.driver.rotation import Rotation
+from fsm.driver.worker_call import WorkerCalls, is_confined
+from fsm.driver.workers import Candidate
 from fsm.errors import FsmError, InputError, Reason, Refused
 from fsm.proof.repository import Interrupted
 from fsm.protocol import events
-from fsm.protocol.guards import authority
-from fsm.protocol.records import Claimant, Run
+from fsm.protocol.records import Claimant, Run, Slice
 from fsm.protocol.states import Lane, Role
+from fsm.protocol.step import Due
 from fsm.workers.base import WorkerFailed
-from fsm.workflow import turns
-from fsm.workflow.session import Session
+from fsm.workflow.controller import Controller
+from fsm.workflow.turns import Turn
 
-WAIT_STEP_SECONDS = 300  # how much of a wait a kill can take off the budget
-WAIT_POLL_SECONDS = 0.2
 SEE_THE_LOG = "Its output is in .agent/current/logs. `fsm doctor` checks the workers."
 
 
 class Dispatcher:
-    def __init__(self, session: Session, roster: Roster) -> None:
-        self._session, self._roster = session, roster
-        self._advisers = Advisers(session, roster)
+    def __init__(self, controller: Controller, rotation: Rotation) -> None:
+        self._controller, self._rotation = controller, rotation
+        self._advisers = Advisers(controller, rotation)
+        self._seating = threading.Lock()  # each judge is chosen knowing who sits already
         self._has_warned = False
 
-    def take_turn(self, run: Run, role: Role) -> None:
-        """Or wait a while, if all who could take it are at their usage limit."""
-        session, members, now = self._session, self._roster.in_line(run, role), time.time()
-        if run.bench and run.bench.contract.lane is Lane.FULL:
-            members = self._leaving_a_reviewer(run, members)
-        limited = [until for member in members if (until := self._roster.free_at(member)) > now]
-        refusal = None
-        for member in (member for member in members if self._roster.free_at(member) <= now):
-            try:
-                turn = turns.claim(session, role, self._claimant(run, role, member), own_checkout=True)
-            except Refused as refused:
-                if session.store.read_run().state is not run.state or authority.role_is_due.code in refused.codes:
-                    return  # a person's step came in between
-                if refused.codes != (authority.reviewer_is_of_another_family.code,):
-                    raise
-                refusal = refused
-            else:
-                self._work(run, member, turn)
-                return
-        if refusal and not limited:
-            raise refusal
-        self._wait(run, role, min(limited))
+    def _in_line(self, due: Due) -> list[tuple[Candidate, Claimant]]:
+        """Those whom the guards would let have the turn. If they let nobody, all, so that the claim says why."""
+        state = self._controller.state()
+        workers = self._rotation.in_line(state.run, due.role, state.activity(due.slice).failures)
+        item = state.slices.get(due.slice)
+        if item and item.assignment and item.contract.lane is Lane.FULL:
+            workers = self._leaving_a_reviewer(item, workers)
+        line = [(worker, self._claimant(state.run, due.role, worker)) for worker in workers]
 
-    def _leaving_a_reviewer(self, run: Run, implementers: list[Member]) -> list[Member]:
+        def is_allowed(claimant: Claimant) -> bool:
+            event = events.TakeTurn(actor=due.role, slice=due.slice, claimant=claimant, key="")
+            return not self._controller.objections(event)
+
+        return [(worker, claimant) for worker, claimant in line if is_allowed(claimant)] or line
+
+    def _leaving_a_reviewer(self, item: Slice, implementers: list[Candidate]) -> list[Candidate]:
         """A fallback from the last reviewer's own family would make a commit that nobody may review."""
-        earlier = {by.family for by in self._session.store.read_slices()[run.current].implementers}
-        reviewers = set(self._session.families[Role.REVIEWER]) - earlier - {""}
-        return [member for member in implementers if member.family and reviewers - {member.family}] or implementers
+        earlier = {by.family for by in item.implementers}
+        reviewers = set(self._controller.options.families[Role.REVIEWER]) - earlier - {""}
+        return [one for one in implementers if one.family and reviewers - {one.family}] or implementers
 
-    def _claimant(self, run: Run, role: Role, member: Member) -> Claimant:
+    def _claimant(self, run: Run, role: Role, worker: Candidate) -> Claimant:
         return Claimant(
-            name=f"{member.name}/{role}-{secrets.token_hex(3)}",
-            worker=member.name,
-            model=member.model,
-            family=member.family,
+            name=f"{worker.name}/{role}-{secrets.token_hex(3)}",
+            worker=worker.name,
+            model=worker.model,
+            family=worker.family,
             driven=True,
-            spawned=member.is_process,
-            confined=member.is_process and is_confined(run.policy),
+            spawned=worker.is_process,
+            confined=worker.is_process and is_confined(run.policy),
             pid=os.getpid(),
         )
 
-    def _work(self, run: Run, member: Member, turn: turns.Turn) -> None:
-        session = self._session
-        shift = Shift(session, run.policy, turn.key)
-        unconfined = member.is_process and not is_confined(run.policy)
-        if unconfined and run.policy.confine and not self._has_warned:
+    def free_at(self, due: Due) -> float:
+        """When the first worker for this turn is past its usage limit."""
+        return min(self._rotation.free_at(worker) for worker, _ in self._in_line(due))
+
+    def take_turn(self, due: Due) -> None:
+        controller = self._controller
+        with self._seating if due.role is Role.JUDGE else nullcontext():
+            free = [pair for pair in self._in_line(due) if self._rotation.free_at(pair[0]) <= time.time()]
+            if not free:
+                return
+            worker, claimant = free[0]
+            try:
+                turn = controller.claim(due.slice, due.role, claimant)
+            except Refused:
+                if due in controller.due():
+                    raise
+                return  # another step came in between
+        self._work(worker, turn)
+
+    def _warn_if_unconfined(self, run: Run, worker: Candidate) -> None:
+        if worker.is_process and run.policy.confine and not is_confined(run.policy) and not self._has_warned:
             self._has_warned = True
-            session.progress("protection: comparison only, as bubblewrap does not work here. See `fsm doctor`.")
+            self._controller.progress("protection: workspace only, as bubblewrap does not work here. See `fsm doctor`.")
+
+    def _work(self, worker: Candidate, turn: Turn) -> None:
+        controller = self._controller
+        self._warn_if_unconfined(run := controller.run(), worker)
+        calls = WorkerCalls(controller, run.policy, turn.key)
 
         def end(*reasons: Reason) -> None:
-            with suppress(Refused):  # the run was parked, and the key with it
-                turns.end_without_report(session, turn.key, reasons, shift.cost)
-
-        failure, answer, model = None, None, ""
-        try:
-            watch = Watch(session, turn) if unconfined else None
             try:
-                advice = self._advisers.advice(run, shift)
-                answer, model = shift.perform(member, evolve(turn, prompt=turn.prompt + advice))
-            except WorkerFailed as failed:
-                failure = failed
-            trespass = watch.trespass() if watch else None
+                controller.end_turn(turn.key, *reasons, cost=calls.cost)
+            except Refused:  # the turn was cut short, and what it cost still counts
+                if calls.cost:
+                    controller.charge(cost=calls.cost)
+
+        try:
+            with controller.workspace(turn) as workspace:
+                advice = self._advisers.advice(turn, calls)
+                answer, model = calls.call(worker, evolve(turn, prompt=turn.prompt + advice), workspace)
+        except WorkerFailed as failure:
+            if self._rotation.note(worker, failure):
+                end(Reason(f"worker-{failure.fault}", f"{worker.name}: {failure.detail}", SEE_THE_LOG))
+            else:
+                controller.progress(f"{worker.name}: {failure.summary}", turn.slice)
+                end()
+            return
         except Exception:
             with suppress(FsmError):  # the first error is the one to tell
                 end()
             raise
-        if trespass:
+        if not controller.is_held(turn.key):
             end()
-            self._block(trespass)
-        elif failure and self._roster.note(member, failure):
-            end(Reason(f"worker-{failure.fault}", f"{member.name}: {failure.detail}", SEE_THE_LOG))
-        elif failure:
-            session.progress(f"{member.name}: {failure.summary}")
-            end()
-        else:
-            try:
-                turns.submit(session, turn.key, "" if answer is None else answer, cost=shift.cost, model=model)
-            except InputError as error:
-                end(Reason("invalid-report", str(error), "Answer with one JSON object that fits the schema."))
-            except Interrupted:
-                end()  # what the turn cost still counts
-            except Refused:
-                pass  # recorded, and the next prompt carries the reasons
-
-    def _block(self, reason: Reason) -> None:
+            return
         try:
-            self._session.fire(events.Block(reasons=(reason,)))
-        except Refused:  # a person has stopped the run already
-            self._session.progress(str(reason))
-
-    def _wait(self, run: Run, role: Role, until: float) -> None:
-        session, started = self._session, time.time()
-        allowed = run.policy.budgets.wait_hours * 3600 - run.spent.waited
-        end = time.strftime("%a %H:%M:%S", time.localtime(min(until, started + allowed)))
-        session.progress(f"every {role} is at its usage limit; waiting until {end}")
-        deadline = min(until, started + WAIT_STEP_SECONDS, started + allowed)
-        while time.time() < deadline and not session.stop_requested():
-            now = session.store.read_run()
-            if now.state is not run.state or now.policy != run.policy:
-                break
-            time.sleep(WAIT_POLL_SECONDS)
-        with suppress(Refused):
-            session.fire(events.Wait(seconds=max(time.time() - started, 0.001)))
+            controller.submit(turn.key, "" if answer is None else answer, cost=calls.cost, model=model)
+        except InputError as error:
+            end(Reason("invalid-report", str(error), "Answer with one JSON object that fits the schema."))
+        except Interrupted:
+            end()
+        except Refused:
+            pass  # recorded, and the next prompt carries the reasons

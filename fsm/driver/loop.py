@@ -1,118 +1,73 @@
-"""`fsm.run`: advance, hand the turn to a worker, submit, until a person is needed or the run ends."""
+"""`fsm.run`: work until a person is needed or the run ends."""
 
 import threading
-from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Collection
+from contextlib import suppress
 
 from fsm import process
-from fsm.driver.dispatch import Dispatcher
-from fsm.driver.notice import Notifier
-from fsm.driver.roster import Roster
-from fsm.driver.staff import Workers
-from fsm.errors import FsmError, Reason, Refused
-from fsm.inputs.policy import read_policy
-from fsm.proof.repository import Interrupted
-from fsm.protocol import events
+from fsm.driver.notify import Notifier
+from fsm.driver.rotation import Rotation
+from fsm.driver.scheduler import Scheduler
+from fsm.driver.workers import Workers
+from fsm.errors import FsmError, InputError, Refused
+from fsm.inputs.policy import read_policy, set_up_digest
 from fsm.protocol.guards import authority
-from fsm.protocol.states import ROLE_OF_STATE, WORKING, Role, RunState
+from fsm.protocol.policy import MAX_JOBS
+from fsm.protocol.states import RUNNING, WORKER_ROLES, Role, RunState, SliceState
 from fsm.store.location import Repo
-from fsm.store.locks import Busy, hold
 from fsm.store.status import Status
-from fsm.workflow.chores import UNFINISHED, advance, put_things_back
 from fsm.workflow.facade import Workflow
-from fsm.workflow.session import Transition
-from fsm.workflow.starting import stash_edits
-from fsm.workflow.views import refresh_views
 
 
-class Driver:
-    def __init__(self, flow: Workflow, workers: Workers | None, roles: Collection[Role] | None = None) -> None:
-        self._flow, self._session = flow, flow._session
-        self._roles = tuple(dict.fromkeys(ROLE_OF_STATE.values())) if roles is None else roles
-        self._roster = Roster(workers, flow.root)
-        self._dispatcher = Dispatcher(flow._session, self._roster)
-
-    def check_staff(self) -> None:
-        """Before anything changes, so that a missing judge is not found out hours later."""
-        run, waking = self._session.store.read_run(), self._flow.has_work_at_rest()
-        if waking or run.role not in (None, Role.PERSON):
-            policy = read_policy(self._session.where) if waking else run.policy
-            for role in self._roles:
-                if role is not Role.BOOTSTRAPPER or not policy.checks:
-                    self._roster.present(policy, role)
-
-    def drive(self, *, once: bool, stash: bool, isolate: bool) -> None:
-        session = self._session
-        run = session.store.read_run()
-        if run.claim and run.claim.claimant.driven:
-            session.fire(events.Expire(holder_is_dead=True))  # we hold the lock that its driver held
-        if self._flow.has_work_at_rest():
-            self._flow.wake(stash=stash, isolate=isolate)
-        elif stash and run.confirmed and run.state in WORKING:
-            stash_edits(session)
-        settled: list[Transition] = []
-
-        def note_settled(step: Transition) -> None:
-            if any(move.event in ("accept", "reopen", "send_back") for move in step.moves):
-                settled.append(step)
-
-        session.listeners.append(note_settled)
-        try:
-            while self._step(lambda: once and bool(settled)):
-                pass
-        finally:
-            session.listeners.remove(note_settled)
-        if once and settled:
-            put_things_back(session)
-
-    def _step(self, has_had_enough: Callable[[], bool]) -> bool:
-        session = self._session
-        if session.stop_requested():
-            raise Interrupted
-        session.families = self._roster.families(session.store.read_run().policy)
-        try:
-            advance(session, may_select=lambda: not has_had_enough())
-            run = session.store.read_run()
-            if has_had_enough() or run.role is None or run.role not in self._roles:
-                return False
-            if not session.stop_requested():
-                self._dispatcher.take_turn(run, run.role)
-        except Interrupted:
-            pass  # parked from outside, or told to stop: the next step sees which
-        return True
+def _require_workers(flow: Workflow, rotation: Rotation, roles: Collection[Role]) -> None:
+    """Before anything changes, so that a missing judge is not found out hours later."""
+    controller, waking = flow.controller, flow.has_work_at_rest()
+    run = controller.run()
+    # Landing what a person has approved takes no worker.
+    if waking or (run.activity.awaits in WORKER_ROLES) or any(due.report for due in controller.due()):
+        policy = read_policy(controller.where) if waking else run.policy
+        for role in roles:
+            if role is not Role.BOOTSTRAPPER or not policy.checks:
+                rotation.present(policy, role)
 
 
-@contextmanager
-def _sole_driver(
-    flow: Workflow, progress: Callable[[str], None] | None, stop: threading.Event | None
-) -> Iterator[None]:
-    session = flow._session
-    session.require([authority.not_from_inside_a_turn])
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(hold(session.where.private / "driver.lock", wait=1))
-        except Busy:
-            raise Refused(
-                [Reason("run-in-progress", "Another `fsm run` is going here.", "Wait, or `fsm park` it.")]
-            ) from None
-        stack.callback(vars(session).update, progress=session.progress, stop_requested=session.stop_requested)
-        session.progress = progress or session.progress
-        session.stop_requested = stop.is_set if stop else session.stop_requested
-        yield
+def _tell_of_unconfirmed_policy(flow: Workflow) -> None:
+    controller, run = flow.controller, flow.controller.run()
+    if run.confirmed and run.state in RUNNING and not run.setup.uncommitted:
+        with suppress(InputError):
+            if set_up_digest(controller.where) == run.setup.digest:
+                return
+        controller.progress("the policy or a role file has changed; the run keeps the old until `fsm confirm`")
 
 
-def _park(flow: Workflow) -> None:
-    flow._session.stop_requested = process.never
-    if flow.status().state in WORKING:
+def _drive(flow: Workflow, scheduler: Scheduler, *, stash: bool, isolate: bool) -> None:
+    controller = flow.controller
+    controller.expire_leases(also_driven=True)  # we hold the lock that their driver held
+    _tell_of_unconfirmed_policy(flow)
+    if flow.has_work_at_rest():
+        flow.wake(stash=stash, isolate=isolate)
+    controller.retry()
+    with controller.listening(scheduler.hear):
+        scheduler.drive()
+
+
+def _park(flow: Workflow, scheduler: Scheduler) -> None:
+    controller = flow.controller
+    controller.configure(stop_requested=lambda: True)
+    scheduler.tasks.error = None
+    scheduler.drain()
+    controller.configure(stop_requested=process.never)
+    if controller.run().state in RUNNING:
         with suppress(Refused):  # a chat may not park
             flow.park()
-    advance(flow._session, only=UNFINISHED)
+    controller.settle()
 
 
 def run(
     repo: Repo | Workflow = ".",
     *,
     worker: Workers | None = None,
+    jobs: int | None = None,
     once: bool = False,
     stash: bool = False,
     isolate: bool = False,
@@ -120,34 +75,51 @@ def run(
     progress: Callable[[str], None] | None = None,
     stop: threading.Event | None = None,
 ) -> Status:
-    """Work until the run ends or needs a person. With no run going, start on the board's released slices.
+    """Work until the run ends, or all that is left needs a person. With no run going, start on the board.
 
     `worker` is a function of a `Turn`, an adapter's name or a shell command; a list of them in order of fallback;
-    or a mapping from roles (and "default") to either. Without it the policy decides. `once` stops after one slice,
-    and `roles` as soon as another role is due. Setting `stop`, like Ctrl-C, parks the run.
+    or a mapping from roles (and "default") to either. Without it the policy decides, as it does for `jobs`, the
+    number of workers at once. With more than one, functions are called from threads. `once` stops after one slice,
+    and `roles` when only other roles are due. Setting `stop`, like Ctrl-C, parks the run.
     """
+    if jobs is not None and not (type(jobs) is int and 1 <= jobs <= MAX_JOBS):
+        raise InputError(f"jobs: must be a whole number from 1 to {MAX_JOBS}")
     flow = repo if isinstance(repo, Workflow) else Workflow.open(repo)
-    with _sole_driver(flow, progress, stop):
-        driver, notifier, first_step = Driver(flow, worker, roles), Notifier(flow._session), flow.status().step
-        driver.check_staff()
+    controller, roles = flow.controller, WORKER_ROLES if roles is None else roles
+    if stash:
+        controller.require([authority.by_a_person])
+    with controller.as_sole_driver(
+        progress=progress or controller.options.progress,
+        stop_requested=stop.is_set if stop else controller.options.stop_requested,
+        jobs=1 if once else jobs or 0,
+        autostash=stash,
+    ):
+        rotation, notifier, first_step = Rotation(worker, flow.root), Notifier(flow), controller.seq()
+        scheduler = Scheduler(controller, rotation, roles, once=once)
+        _require_workers(flow, rotation, roles)
         try:
-            driver.drive(once=once, stash=stash, isolate=isolate)
-        except Interrupted:
-            _park(flow)
+            _drive(flow, scheduler, stash=stash, isolate=isolate)
+            if controller.options.stop_requested():
+                _park(flow, scheduler)
+            else:
+                controller.clean_up(always_save=True)
+                if flow.status().continuation == "continue" and not controller.due():
+                    controller.require_no_held_turn()
         except KeyboardInterrupt:
-            _park(flow)
+            _park(flow, scheduler)
             raise
-        except FsmError as error:
-            notifier.tell_of(error)
+        except Exception as error:
+            scheduler.drain()
+            if isinstance(error, FsmError):
+                notifier.tell_of(error)
             raise
-        finally:
-            if flow.status().step != first_step:
-                refresh_views(flow._session)
         status = flow.status()
         if status.continuation in ("await_user", "blocked") and status.step != first_step:
             notifier.tell_of(None)
         elif status.state is RunState.IDLE and any(
-            move.event == "send_back" for step in flow.log(first_step) for move in step.moves
+            move.target == SliceState.SCOPE and move.slice == step.slice
+            for step in flow.log(first_step)
+            for move in step.moves
         ):
             notifier.tell_of(Refused(flow.why()))
         return status

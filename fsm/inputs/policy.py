@@ -29,6 +29,9 @@ checks = []
 # How many stop judges must agree that a mission is done.
 judges = {judges}
 
+# How many independent slices are worked on side by side, each by a worker of its own.
+jobs = 1
+
 [roles]
 # Who takes the turns, in order of fallback. A role, such as reviewer, can have its own list.
 default = [{worker}]
@@ -74,9 +77,13 @@ def set_up_digest(where: Location) -> str:
     return digest_of({path.name: read_text(path, MAX_POLICY) for path in set_up_files(where)})
 
 
-def role_addition(where: Location, role: str) -> str:
-    named = (path for path in set_up_files(where) if path.name.lower() == f"{role}.md")
-    return "\n".join(read_text(path, MAX_POLICY) for path in named).strip()
+def role_prompts(where: Location) -> dict[str, str]:
+    prompts: dict[str, str] = {}
+    for path in set_up_files(where):
+        if path != where.policy:
+            role = path.stem.lower()
+            prompts[role] = f"{prompts.get(role, '')}\n{read_text(path, MAX_POLICY)}".strip()
+    return prompts
 
 
 def write_policy(where: Location, checks: Sequence[Check], worker: str = "") -> None:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from fsm.protocol.reports import AuditReport, ClearanceReport, Report, ReviewReport, WorkReport
 from fsm.protocol.states import Role, RunState
 
 
@@ -13,15 +14,17 @@ class Duty(NamedTuple):
 _SLICING = """\
 A slice is the smallest change that can be proved and committed alone. Give each a contract: `criteria` that can be \
 observed, the `surfaces` it may touch, its `test_paths`, and `commands` that verify the criteria. Commands run from \
-the root of a fresh checkout. Order slices with `needs`. Choose the `kind` by what can be seen:
+the root of a fresh checkout. Cut for independence: slices are worked on side by side unless one `needs` another or \
+their surfaces overlap. So keep surfaces narrow, give each slice test files of its own, and use `needs` only where one \
+really builds on another. Choose the `kind` by what can be seen:
 - change: the slice's tests, laid over the basis, fail; with the work they pass.
 - fix: a command that exists today fails; with the work it passes.
 - preserve: a refactoring or docs. Green before and after.
 - tests: only test paths change, and more tests pass than before. It needs results by test name; else use preserve.
 - setup: may create the files that run the checks, and ends green. An empty project starts with one.
-Use `allow` only when the goal itself is to change gate files, remove tests or add a suppression. Only a `change` may \
-alter what an existing test expects.
-Leave `lane` out unless the brief asks for one: `approve` and `full` stop the run for a person."""
+Use `allow` only when the goal itself is to change how the checks run, remove tests or add a suppression. Only a \
+`change` may alter what an existing test expects.
+Leave `lane` out unless the brief asks for one: `approve` and `full` make the slice wait for a person."""
 
 _GRADING = """\
 Grade the four dimensions as pass, concern or fail, each with a reason from what you read. Fail only what breaks a \
@@ -45,41 +48,6 @@ DUTY_OF_STATE = {
         "A slice in `scope` stays there until it is mended and released. Add only what the brief asks for.\n\n"
         + _SLICING,
     ),
-    RunState.IMPLEMENT: Duty(
-        "Implement this one slice, inside its surfaces, with its tests.",
-        "Edit the files, run the contract's commands and the repository's checks, and leave the changes uncommitted. "
-        "List what you saw pass under `claims`. The controller runs everything again in a fresh checkout and makes the "
-        "commit. Unless the contract allows it, do not change test or CI configuration, delete or skip tests, or add "
-        "marks such as `noqa`. Leave no scratch files behind. "
-        "Edits from an earlier attempt may already be in the tree. To undo a change, use "
-        "`git show HEAD:PATH > PATH`. If the contract is wrong or too large, say so through `outcome`; "
-        "do not work around it, and do not start another slice.",
-    ),
-    RunState.REVIEW: Duty(
-        "Review this commit against its contract.",
-        "The commands passed, so look for what they cannot show: criteria that no test covers, code that only "
-        "satisfies the tests, an object that equals everything, existing tests that were weakened, and exemptions "
-        "that were not needed. Accept it as it is, or reject it. Give `blockers` only for work that must come first "
-        "and does not fit this slice. Rule on each entry of `findings_to_rule_on`: the controller saw something that "
-        "can be honest or a way around the tests. Accept it only if the contract calls for it or it hides nothing. "
-        "To reject one, also fail a dimension and name its id.\n\n" + _GRADING,
-    ),
-    RunState.AUDIT: Duty(
-        "Audit the project at this commit: why is it not done yet?",
-        "Look at the project as a whole. Reject only if this commit leaves it broken. Under `gaps`, list work that the "
-        "brief needs and no slice covers; work that is already planned is no gap.\n\n" + _GRADING,
-    ),
-    RunState.GATE: Duty(
-        "Decide, in the person's absence, whether this slice may pass its gate.",
-        "Weigh the diff, the proof, the review and the audit. Your reasoning is posted for the person to read. "
-        "If you are unsure, ask.",
-    ),
-    RunState.RECONCILE: Duty(
-        "Accept or reopen the committed slice, and plan for what was found.",
-        "A slice that was rejected must be reopened. The controller then adds the findings to its criteria and turns "
-        "the review's blockers into slices; widen its surfaces through `edit` if the findings need that. "
-        "Add slices for real gaps.\n\n" + _SLICING,
-    ),
     RunState.STOP_WAVE: Duty(
         "Judge whether the mission is done: `accept` stops the work, `reject` goes on.",
         "Check each acceptance statement against the project itself, not against what the plan says of it. "
@@ -89,6 +57,42 @@ DUTY_OF_STATE = {
         "Make the final reconciliation of brief, plan and project.",
         "The judges agreed to stop and the checks pass. If the brief still needs something, add slices for it. "
         "Otherwise hand back a report with no operations.\n\n" + _SLICING,
+    ),
+}
+
+# For a turn on one slice.
+DUTY_OF_REPORT: dict[type[Report], Duty] = {
+    WorkReport: Duty(
+        "Implement this one slice, inside its surfaces, with its tests.",
+        "Your working directory is a private copy of the project: work there and nowhere else. "
+        "Edit the files, run the contract's commands and the repository's checks, and leave the changes uncommitted. "
+        "List what you saw pass under `claims`. The controller runs everything again in a fresh checkout and makes the "
+        "commit. Unless the contract allows it, do not change test or CI configuration, delete or skip tests, or add "
+        "marks such as `noqa`. Leave no scratch files behind. "
+        "Edits from an earlier attempt may already be in the tree; resolve any conflict markers in them, keeping what "
+        "both sides meant. To undo a change, use "
+        "`git show HEAD:PATH > PATH`. If the contract is wrong or too large, say so through `outcome`; "
+        "do not work around it, and do not start another slice.",
+    ),
+    ReviewReport: Duty(
+        "Review this commit against its contract.",
+        "The commands passed, so look for what they cannot show: criteria that no test covers, code that only "
+        "satisfies the tests, an object that equals everything, existing tests that were weakened, and exemptions "
+        "that were not needed. Accept it as it is, or reject it. Give `blockers` only for work that must land first "
+        "and does not fit this slice. Rule on each entry of `findings_to_rule_on`: the controller saw something that "
+        "can be honest or a way around the tests. Accept it only if the contract calls for it or it hides nothing. "
+        "To reject one, also fail a dimension and name its id.\n\n" + _GRADING,
+    ),
+    AuditReport: Duty(
+        "Audit the project at this commit: why is it not done yet?",
+        "Look at the project as a whole. Other slices may be under way, and are not in this commit. "
+        "Reject only if this commit leaves it broken. Under `gaps`, list work that the "
+        "brief needs and no slice covers; work that is already planned is no gap.\n\n" + _GRADING,
+    ),
+    ClearanceReport: Duty(
+        "Decide, in the person's absence, whether this slice may pass its gate.",
+        "Weigh the diff, the proof, the review and the audit. Your reasoning is posted for the person to read. "
+        "If you are unsure, ask.",
     ),
 }
 

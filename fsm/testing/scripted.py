@@ -92,7 +92,7 @@ class ScriptedWorker:
             case "checks":
                 report["checks"] = [{"run": check} for check in self.checks]
             case "plan":
-                report |= self._planning(turn, prompt)
+                report |= self._planning(prompt)
             case "work":
                 tries = self.work.get(turn["slice"], [{}])
                 claims = [command["run"] for command in read_block(prompt, "contract")["commands"]]
@@ -108,10 +108,7 @@ class ScriptedWorker:
                     report["rulings"] = [{"finding": id} | ruling for id in due]
         return Reply(report, {})
 
-    def _planning(self, turn: dict[str, Any], prompt: str) -> dict[str, Any]:
-        if turn["state"] == "reconcile":
-            said = [value for value in (read_block(prompt, "verdicts") or {}).values() if isinstance(value, dict)]
-            return {"decision": "reopen" if any(value["verdict"] == "reject" for value in said) else "accept"}
+    def _planning(self, prompt: str) -> dict[str, Any]:
         known = {row["id"]: row for row in read_block(prompt, "plan") or () if isinstance(row, dict)}
         bare = [task for task in self.plan if known.get(task["id"], {}).get("contract_lacks")]
         return {

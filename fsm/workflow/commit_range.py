@@ -1,7 +1,7 @@
 """Checking commits against their receipts. It reads git alone, so a fresh clone will do."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from fsm.git.program import GitFailed, finish, git, start
 from fsm.git.revisions import FETCH, commit_named
 from fsm.inputs.policy import policy_in, read_policy
 from fsm.proof.prove import prove
-from fsm.proof.red_gate import NOT_RED
+from fsm.proof.red_check import NOT_RED
 from fsm.proof.repository import Repository
 from fsm.proof.results import empty_runs, failures, unsteady
 from fsm.proof.scope import path_findings
@@ -21,35 +21,22 @@ from fsm.proof.terms import ProofTerms, Rework
 from fsm.protocol import events
 from fsm.protocol.effects.work import CARRIED_OVER
 from fsm.protocol.findings import Finding, Weight
-from fsm.protocol.guards import proof
+from fsm.protocol.guards import landing, proof
+from fsm.protocol.guards.sets import RECEIPT
+from fsm.protocol.guards.verdicts import verdicts_allow_acceptance
 from fsm.protocol.machines import Machines
-from fsm.protocol.observations import Diff, Evidence, Judgement, Outcome, Result, Tree
+from fsm.protocol.observations import Diff, Evidence, Judgement, Outcome, Result
 from fsm.protocol.paths import CONTROL_DIRECTORY, is_set_up_file
 from fsm.protocol.policy import Check, Policy
-from fsm.protocol.records import Attempt, Bench, Run, Slice, State, Waiver
-from fsm.protocol.reports import WorkOutcome, WorkReport
-from fsm.protocol.states import Kind, Role
-from fsm.protocol.step import Step
+from fsm.protocol.records import Attempt, AttemptOutcome, Run, Slice, State, Waiver
+from fsm.protocol.states import Kind, SliceState
+from fsm.protocol.step import Guard, Moment
 from fsm.protocol.tasks import Task, digest_of
 from fsm.protocol.wording import listed
 from fsm.store.location import Location, locate
 from fsm.workflow import receipts
 from fsm.workflow.receipts import CONTRACT_TRAILER, LEDGER, OWN_TRAILER, SLICE_TRAILER, Receipt
 
-# The proof's guards that need nothing but a commit and its receipt.
-GUARDS = (
-    proof.diff_is_inside_surfaces,
-    proof.locks_are_kept,
-    proof.work_is_claimed,
-    proof.evidence_is_current,
-    proof.claims_reproduce,
-    proof.commands_pass,
-    proof.checks_pass,
-    proof.checks_can_show_breakage,
-    proof.tests_really_ran,
-    proof.results_are_steady,
-    proof.red_came_before_green,
-)
 REDO = "Bring back the commit as fsm made it, do the work again as a slice, or review it by hand."
 
 
@@ -89,10 +76,6 @@ def _as_outcomes(results: tuple[Result, ...], product: str) -> dict[str, Outcome
         )
         for result in results
     }
-
-
-def _bench(attempt: Attempt) -> Bench:
-    return Bench(contract=attempt.contract, digest=attempt.digest, branch="", untracked={}, hidden={}, worker_head="")
 
 
 class _Checker:
@@ -149,12 +132,10 @@ class _Checker:
                 yield Reason("receipt-rewritten", f"{item.path}: changes what was recorded: {listed(changed)}", REDO)
             yield from self._verdicts(new)
 
-    def _verdicts(self, receipt: Receipt) -> Iterator[Reason]:
+    def _verdicts(self, receipt: Receipt) -> list[Reason]:
         attempt = receipt.attempt
-        unreviewed = not attempt.review_skipped and not (attempt.review and attempt.audit)
-        if attempt.outcome == "accepted" and (attempt.rejected or attempt.needs_gate or unreviewed):
-            cause = f"{attempt.contract.slice} is marked as accepted, and its verdicts do not bear that out."
-            yield Reason("verdicts-contradict", cause, REDO)
+        is_accepted = attempt.outcome is AttemptOutcome.ACCEPTED
+        return self._ask([verdicts_allow_acceptance], attempt, events.Accept()) if is_accepted else []
 
     def _own(self, purpose: str, parent: str, held: list[Difference]) -> Iterator[Reason]:
         foreign = []
@@ -179,18 +160,14 @@ class _Checker:
             return found._replace(reasons=(Reason("receipt-missing", cause, REDO),))
         receipt = receipts.read_receipt(history, path, own.new)
         attempt = receipt.attempt
-        basis, reasons = attempt.contract.basis, list(self._verdicts(receipt))
+        reasons = self._verdicts(receipt)
         if {digest_of(receipt.stored["contract"]), attempt.digest} != {digest} or attempt.contract.slice != found.slice:
             reasons.append(Reason("contract-differs", f"{path}: the contract is not the one the trailers name.", REDO))
-        if basis != parent:
-            cause = (
-                f"It was proved on {basis[:10] or 'no commit'}, and its parent is {parent[:10] or 'none'}: "
-                "it was rebased, cherry-picked or squashed."
-            )
-            way_out = "Merge the commits as fsm made them, with a merge commit or a fast-forward."
-            return found._replace(reasons=(*reasons, Reason("basis-differs", cause, way_out)))
-        if history.product(tree) != attempt.proof.product:
-            reasons.append(Reason("tree-differs", "Its files are not those that were proved: it was amended.", REDO))
+        landed = events.Commit(commit=found.commit, head=parent, product=history.product(tree))
+        if moved := self._ask([landing.commit_is_on_its_basis], attempt, landed):
+            way_out = "It was rebased, cherry-picked or squashed. Merge commits as fsm made them, or fast-forward."
+            return found._replace(reasons=(*reasons, moved[0]._replace(way_out=way_out)))
+        reasons += self._ask([landing.commit_is_what_was_proved], attempt, landed)
         if problem := receipts.ledger_problem(history, history.tree_of(parent), tree, attempt):
             reasons.append(Reason("ledger-differs", problem, REDO))
         reasons += self._refiled([item for item in held if _is_refiled(item)])
@@ -199,11 +176,25 @@ class _Checker:
         if self.scratch and not reasons:
             self.progress(f"{found.commit[:10]} {found.subject}")
             reasons += self._objections(attempt, self._rerun(self.scratch, attempt, tree), "Run again: ")
+        outcome = self._latest(path, receipt).outcome
+        if outcome is not AttemptOutcome.ACCEPTED and not self._was_reworked(found.slice):
+            cause = f"Its receipt says {outcome}, and no later commit for {found.slice} was accepted."
+            reasons.append(Reason("not-accepted", cause, "Finish the slice with `fsm run`, or take the commit out."))
         return found._replace(
             reasons=tuple(reasons),
-            outcome=self._latest(path, receipt).outcome,
+            outcome=outcome,
             exemptions=tuple(reason.code for reason in attempt.proof.exemptions),
         )
+
+    def _was_reworked(self, slice: str) -> bool:
+        """Accepting a slice's last commit accepts the earlier ones that it stands on."""
+        history, tree = self.history, self.last_tree
+        rows = (receipts.read_versioned(line, LEDGER) for line in reversed(receipts.ledger_lines(history, tree)))
+        path = next(
+            (receipts.receipt_path(slice, str(row.get("contract"))) for row in rows if row.get("slice") == slice), ""
+        )
+        entry = path and history.entry(tree, path)
+        return bool(entry) and receipts.read_receipt(history, path, entry or None).outcome is AttemptOutcome.ACCEPTED
 
     def _latest(self, path: str, first: Receipt) -> Receipt:
         try:
@@ -248,24 +239,29 @@ class _Checker:
             return prove(repository, work, terms, worth_running=lambda _: True)
 
     def _objections(self, attempt: Attempt, judgement: Judgement, prefix: str) -> list[Reason]:
-        """Put the machine where it stood at the proof, and ask the same guards."""
-        said, id = attempt.proof, attempt.contract.slice
+        said = attempt.proof
         waived = [reason.code for reason in said.exemptions]
         if set(judgement.tolerated) <= set(said.tolerated):  # the receipt owns up to all that was broken before
             waived.append(proof.checks_can_show_breakage.code)
+        evidence = Evidence(**asdict(judgement, recurse=False), contract=attempt.digest, tree=said.tree)
+        reasons = self._ask(
+            RECEIPT, attempt, events.Prove(evidence=evidence, report=receipts.report_of(attempt)), waived
+        )
+        return [reason._replace(cause=prefix + reason.cause) for reason in reasons]
+
+    def _ask(
+        self, guards: Iterable[Guard], attempt: Attempt, event: events.Event, waived: Iterable[str] = ()
+    ) -> list[Reason]:
+        """Put the slice where it stood in the merge queue, and ask the guards that judged it there."""
+        id = attempt.contract.slice
         run = Run(
-            current=id,
-            bench=_bench(attempt),
-            policy=Policy(checks=tuple(Check(result.command) for result in said.checks)),
+            policy=Policy(checks=tuple(Check(result.command) for result in attempt.proof.checks)),
             waivers=tuple(Waiver(code=code, reason="", at=0) for code in waived),
         )
-        item = Slice(task=Task(id=id, **attempt.contract.terms()))
-        claims = tuple(result.command for result in said.claims)
-        report = WorkReport(version=1, summary=said.summary, outcome=WorkOutcome.DONE, claims=claims)
-        evidence = Evidence(**asdict(judgement, recurse=False), contract=attempt.digest, tree=said.tree, seen=Tree())
-        step = Step(self.machines, State(run, {id: item}), Role.CONTROLLER, 0)
-        step.consult(GUARDS, events.Reprove(evidence=evidence, report=report))
-        return [Reason(reason.code, prefix + reason.cause, REDO) for reason in step.reasons]
+        item = Slice(task=Task(id=id, **attempt.contract.terms()), state=SliceState.QUEUED, attempts=(attempt,))
+        step = self.machines.draft(State(run, {id: item}), evolve(event, slice=id), Moment())
+        step.consult(guards, event)
+        return [Reason(reason.code, reason.cause, REDO) for reason in step.reasons]
 
 
 def _is_refiled(item: Difference) -> bool:

@@ -35,7 +35,7 @@ def _differences(old: Any, new: Any, key: str = "") -> list[str]:
 
 def what_is_confirmed(flow: Workflow) -> str:
     """Every setting is shown with its value: an agent may have written the file, and some settings are commands."""
-    where, run = flow._session.where, flow.state.run
+    where, run = flow.controller.where, flow.state.run
     policy, at_rest = read_policy(where), run.state in AT_REST
     parts: dict[str, Sequence[str]] = {}
     if run.state is RunState.DRAFT and run.brief:

@@ -1,76 +1,66 @@
 """Answers to "why is it not moving?" and "is it sound?". Nothing here takes a step."""
 
-from fsm.errors import Reason, Refused
-from fsm.inputs.policy import set_up_digest
+from fsm.errors import Reason
+from fsm.git.refs import resolve
 from fsm.protocol import events
 from fsm.protocol.guards import authority, stop
+from fsm.protocol.guards.sets import STOP
 from fsm.protocol.records import State
 from fsm.protocol.schedule import next_ready, why_nothing_is_ready
 from fsm.protocol.states import AT_REST, Role, RunState
-from fsm.protocol.step import Guard
-from fsm.protocol.tables import STOP
-from fsm.workflow.chores import put_things_back, selection
+from fsm.store.status import InFlight, Status
+from fsm.workflow.run_steps import selection
 from fsm.workflow.session import Session
-from fsm.workflow.site import on_site
-from fsm.workflow.stopping import control_plane_problems, stop_evidence
+from fsm.workflow.stopping import stop_evidence
 from fsm.workflow.views import refresh_views
 
 
-def _objections(session: Session, guards: tuple[Guard, ...], event: object) -> tuple[Reason, ...]:
-    try:
-        session.require(guards, event)
-    except Refused as refusal:
-        return refusal.reasons
-    return ()
-
-
-def verify(session: Session, *, stop: bool) -> tuple[Reason, ...]:
-    if problems := _control_plane(session):
-        return problems
-    if not stop:
+def verify(session: Session, *, stopping: bool) -> tuple[Reason, ...]:
+    rule, journal = stop.control_plane_is_consistent, session.store.journal
+    if problems := journal.verify() if journal.exists() else []:
+        return tuple(Reason(rule.code, problem, rule.way_out, rule.action) for problem in problems)
+    if not stopping:
         return ()
-    with on_site(session) as site:
-        state = session.store.read()
-        evidence = stop_evidence(site, state)
-        if state.run.state in AT_REST:  # no run will end and clear the checkout away
-            put_things_back(session)
-        return _objections(session, STOP, events.VerifyStop(evidence=evidence))
+    state = session.store.read()
+    target = state.run.target
+    is_the_runs = target.branch and (target.isolated or state.run.state not in AT_REST)
+    head = resolve(session.where.root, f"refs/heads/{target.branch}" if is_the_runs else "HEAD")
+    if state.run.state is RunState.DONE and state.run.wave and head == target.head:
+        head = state.run.wave.head  # only its receipt came after what was judged
+    return session.consult(STOP, events.VerifyStop(evidence=stop_evidence(session, state, head)))
 
 
 def repair(session: Session) -> str:
     session.require([authority.by_a_person], state=State())  # the real state may be what is damaged
     outcome = session.store.journal.repair() if session.store.journal.exists() else "There is no journal yet."
-    refresh_views(session)
+    refresh_views(session.store, session.progress)
     return outcome
 
 
-def _control_plane(session: Session) -> tuple[Reason, ...]:
-    rule = stop.control_plane_is_consistent
-    problems = control_plane_problems(session) if session.store.journal.exists() else []
-    return tuple(Reason(rule.code, problem, rule.way_out) for problem in problems)
+def _waiting(standing: Status | InFlight, code: str, cause: str) -> Reason:
+    return Reason(code, cause, f"Run `{standing.next.replace(', or ', '` or `')}`.", standing.action)
+
+
+def _in_the_way(standing: Status | InFlight) -> tuple[Reason, ...]:
+    if standing.role is not Role.PERSON or standing.state is RunState.BLOCKED:
+        return standing.reasons
+    waits = f"{standing.slice or 'The run'} waits in `{standing.state}`."
+    return (_waiting(standing, "needs-person", standing.question or waits),)
 
 
 def why(session: Session) -> tuple[Reason, ...]:
     state, status = session.store.read(), session.store.status()
-    run, way_out = state.run, f"Run `{status.next.replace(', or ', '` or `')}`."
+    run = state.run
     if run.state in AT_REST:
-        ready = next_ready(run, state.slices)
-        cause = f"{ready.id} is ready, and no run is going." if ready else why_nothing_is_ready(state.slices)
-        return (Reason("at-rest", cause, way_out),)
-    if status.role is Role.PERSON and run.state is not RunState.BLOCKED:
-        return (Reason("needs-person", status.question or f"The run waits in `{run.state}`.", way_out),)
-    control = events.TurnEnd(key="", control=set_up_digest(session.where))
-    reasons = run.refusal + _objections(
-        session, (authority.no_turn_is_held, authority.set_up_files_are_as_confirmed), control
-    )
-    chore = session.machines.chore_due(state)
-    if chore in (events.Select, events.OpenWave):
-        with on_site(session) as site:
-            try:
-                wave = events.OpenWave(seen=site.worktree.observe())
-                session.rehearse(selection(site, state) if chore is events.Select else wave)
-            except Refused as refusal:
-                reasons += refusal.reasons
-    elif chore in (events.VerifyStop, events.Close):
-        reasons += verify(session, stop=True)
-    return reasons
+        ready = next(iter(run.in_flight), "") or ((item := next_ready(run, state.slices)) and item.id)
+        cause = f"{ready} is ready, and no run is going." if ready else why_nothing_is_ready(state.slices)
+        return (_waiting(status, "at-rest", cause),)
+    reasons = [*_in_the_way(status), *(reason for item in status.in_flight for reason in _in_the_way(item))]
+    for id, _ in state.leases():
+        reasons += session.consult([authority.no_turn_is_held], events.Event(slice=id), state)
+    own = next((due.event for due in session.due(state) if not due.slice), None)
+    if own is events.Select:
+        reasons += session.objections(selection(session, state))
+    elif own in (events.VerifyStop, events.Close):
+        reasons += verify(session, stopping=True)
+    return tuple(dict.fromkeys(reasons))

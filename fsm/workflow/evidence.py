@@ -1,63 +1,78 @@
-"""An implementer's work, put to `prove` on its contract's terms."""
+"""A tree, put to `prove` on a slice's terms."""
 
-from attrs import asdict
+import re
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
 
-from fsm.errors import Refused
-from fsm.git.work import strays_of, work_of
+from attrs import asdict, evolve
+
+from fsm.git.history import History
 from fsm.proof.prove import prove
+from fsm.proof.repository import Repository
+from fsm.proof.retries import survey
 from fsm.proof.terms import ProofTerms, Rework
 from fsm.protocol import events
-from fsm.protocol.observations import Evidence, Judgement
-from fsm.protocol.records import Slice
+from fsm.protocol.effects.work import red_before
+from fsm.protocol.guards.sets import BEFORE_RUNNING
+from fsm.protocol.observations import Evidence, Judgement, Outcome
+from fsm.protocol.records import Run, Slice, State
 from fsm.protocol.reports import WorkReport
-from fsm.protocol.tables import BEFORE_RUNNING
-from fsm.workflow.site import Site
+from fsm.protocol.states import IN_FLIGHT, RUNNING
+from fsm.workflow.session import Session
+from fsm.workspace.checks import open_repository
+
+NOT_CODE = re.compile(r"\..*|(readme|licen[cs]e|copying).*|docs?|.*\.(md|rst|txt)", re.IGNORECASE)
 
 
-def rework_of(item: Slice) -> Rework | None:
-    if not item.attempts:
+def checkout_for(session: Session, run: Run, base: str, slice: str = "") -> AbstractContextManager[Repository]:
+    """Its commands are cut short once the run is stopped, or the slice is dropped."""
+
+    def cancelled() -> bool:
+        is_dropped = slice and session.store.read_slices()[slice].state not in IN_FLIGHT
+        is_halted = run.state in RUNNING and session.store.read_run().state not in RUNNING
+        return bool(is_dropped or is_halted or session.options.stop_requested())
+
+    progress = partial(session.progress, slice=slice)
+    return open_repository(session.where, run.policy, base, slice=slice, cancelled=cancelled, progress=progress)
+
+
+def run_checks(session: Session, run: Run, commit: str) -> tuple[Outcome, ...]:
+    with checkout_for(session, run, commit) as repository:
+        return survey(repository)
+
+
+def has_no_code(session: Session, commit: str) -> bool:
+    with History(session.where.root) as history:
+        return all(NOT_CODE.fullmatch(name) for name in history.names(history.tree_of(commit)))
+
+
+def _rework_of(item: Slice) -> Rework | None:
+    """Only where the basis holds something of earlier attempts: their blockers, or their own commits."""
+    landed = [attempt.proof for attempt in item.unaccepted_on_branch]
+    if not (landed or any(attempt.blockers for attempt in item.attempts)):
         return None
-    last = item.attempts[-1]
     return Rework(
-        paths=frozenset(path for attempt in item.attempts for path in attempt.proof.paths),
-        added=frozenset(name for attempt in item.attempts for name in attempt.proof.added),
-        was_red=item.was_red,
-        # Its blockers, or a person's rewrite of history, may already hold all that is needed.
-        may_be_empty=bool(last.blockers) or last.outcome == "lost",
+        paths=frozenset(path for proof in landed for path in proof.paths),
+        added=frozenset(name for proof in landed for name in proof.added),
+        was_red=red_before(item) is not None,
+        may_be_empty=any(attempt.blockers for attempt in item.attempts),
     )
 
 
-def gather(site: Site, report: WorkReport) -> Evidence:
-    state, worktree = site.session.store.read(), site.worktree
-    bench = state.run.bench
-    assert bench, "only an implementer's work is proved"
-    contract = bench.contract
-    snapshot, _ = work_of(worktree, site.history, bench, contract.basis)
-    signatures = worktree.signatures_of_work(snapshot.seen, bench.untracked)
-    since = site.history.commits_since(contract.basis, snapshot.seen.head)
-    strays = (*snapshot.strays, *strays_of(worktree, bench, snapshot.seen))
+def gather(
+    session: Session, state: State, item: Slice, repository: Repository, report: WorkReport, **seen: Any
+) -> Evidence:
+    """On the repository's base. `seen` holds the tree, and what else is known of it before any command runs."""
+    digest = (item.assignment or item.attempts[-1]).digest
 
-    def evidence(judgement: Judgement, *, settled: bool) -> Evidence:
-        return Evidence(
-            **asdict(judgement, recurse=False),
-            contract=bench.digest,
-            tree=snapshot.tree,
-            seen=snapshot.seen,
-            commits=None if since is None else len(since),
-            strays=strays,
-            settled=settled,
-        )
+    def evidence(judgement: Judgement) -> Evidence:
+        return Evidence(**asdict(judgement, recurse=False), contract=digest, **seen)
 
     def worth_running(judgement: Judgement) -> bool:
-        try:
-            so_far = events.Reprove(evidence=evidence(judgement, settled=True), report=report)
-            site.session.require(BEFORE_RUNNING, so_far, state)
-        except Refused:
-            return False
-        return True
+        so_far = events.Prove(slice=item.id, evidence=evidence(judgement), report=report)
+        return not session.consult(BEFORE_RUNNING, so_far, state)
 
-    rework = rework_of(state.slices[contract.slice])
-    terms = ProofTerms(kind=contract.kind, contract=contract, claims=report.claims, rework=rework)
-    with site.repository(contract.basis) as repository:
-        judgement = prove(repository, snapshot.tree, terms, worth_running)
-    return evidence(judgement, settled=worktree.is_unchanged(snapshot.seen, signatures))
+    contract = evolve(item.contract, basis=repository.base)
+    terms = ProofTerms(kind=contract.kind, contract=contract, claims=report.claims, rework=_rework_of(item))
+    return evidence(prove(repository, seen["tree"], terms, worth_running))

@@ -5,28 +5,29 @@ Modules that need git are imported where they are used, so that a plan edit or a
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from fsm.errors import InputError, Reason, Refused
+from fsm.errors import Action, InputError, Reason
 from fsm.protocol import events
 from fsm.protocol.fields import MAX_PROSE, member, text_problem
 from fsm.protocol.guards import authority
 from fsm.protocol.machines import Machines
 from fsm.protocol.policy import Check
-from fsm.protocol.records import Claimant, State
+from fsm.protocol.records import Claimant, Run, State
 from fsm.protocol.reports import Verdict
 from fsm.protocol.schedule import next_ready
 from fsm.protocol.states import AT_REST, Role
 from fsm.protocol.step import Guard
 from fsm.protocol.tasks import Brief
-from fsm.store.location import Repo, locate
-from fsm.store.locks import Busy, hold
+from fsm.store.location import Repo, locate_run
 from fsm.store.status import MALFORMED, Status, malformed
+from fsm.workflow.controller import Controller
 from fsm.workflow.plan import Plan
-from fsm.workflow.session import Listener, Session, Transition
+from fsm.workflow.session import Session
+from fsm.workflow.transition import Listener, Transition
 
 if TYPE_CHECKING:
     from fsm.workflow.turns import Turn
@@ -47,6 +48,7 @@ class Workflow:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.plan = Plan(session)
+        self.controller = Controller(session)
 
     @classmethod
     def open(
@@ -59,7 +61,7 @@ class Workflow:
     ) -> Self:
         """Nothing is written. `guards` adds rules by event name. With `as_chat`, a person's acts are refused."""
         machines = Machines(guards) if guards else _standard_machines()
-        return cls(Session(locate(repo), machines, listeners, Role.CHAT if as_chat else Role.PERSON))
+        return cls(Session(locate_run(repo), machines, listeners, Role.CHAT if as_chat else Role.PERSON))
 
     @classmethod
     def start(
@@ -95,7 +97,7 @@ class Workflow:
     def has_work_at_rest(self) -> bool:
         """Whether no run is going, and `wake` would find something to do."""
         state = self.state
-        return state.run.state in AT_REST and bool(state.run.current or next_ready(state.run, state.slices))
+        return state.run.state in AT_REST and bool(state.run.in_flight or next_ready(state.run, state.slices))
 
     def log(self, after: int = 0) -> Iterator[Transition]:
         for entry in self._session.store.journal.entries(after):
@@ -115,17 +117,16 @@ class Workflow:
         """What is wrong with the control plane or, with `stop`, keeps the mission from ending."""
         from fsm.workflow.diagnosis import verify
 
-        return verify(self._session, stop=stop)
+        reasons = verify(self._session, stopping=stop)
+        if stop and not any(reason.action is Action.REPAIR for reason in reasons):
+            self.controller.clean_up()  # if no run is going, none will end and clear the checkout away
+        return reasons
 
     # A role's turn
 
     def advance(self) -> Status:
         """Let the controller do its own steps, until a role or a person is needed."""
-        from fsm.workflow.chores import advance
-
-        self._session.require([authority.not_from_inside_a_turn])
-        with self._between_turns():
-            advance(self._session)
+        self.controller.advance()
         return self.status()
 
     def claim(
@@ -133,25 +134,33 @@ class Workflow:
         claimant: str = "",
         *,
         role: Role | str | None = None,
+        slice: str = "",
         model: str = "",
         family: str = "",
         detached: bool = False,
         take_over: bool = False,
     ) -> "Turn | None":
-        """Advance, and take the turn that is due. None if the run has ended or waits for a person.
+        """Advance, and take the first turn that is due, or that slice's. None if the run has ended or needs a person.
 
         Without a name, each role and each judge's seat counts as a claimant of its own. The lease ends with this
-        process unless it is `detached`. With `take_over`, a person ends someone else's turn first.
+        process unless it is `detached`; the workspace then lies inside the project, where a chat may write.
+        With `take_over`, a person ends someone else's turn first.
         """
-        from fsm.workflow.turns import claim
+        from fsm.workflow.turns import first_turn
 
-        if take_over and self.status().holder:
-            self._session.fire(events.Expire(actor=self._session.actor))
-        due = self.advance().role
-        if due is None or due is Role.PERSON:
+        controller, slice = self.controller, slice.lower()
+        wanted = Role(member(Role, role)) if role else None
+        if take_over:
+            controller.take_over(slice)
+        controller.advance()
+        dues = controller.due()
+        due = first_turn(dues, wanted, slice) or first_turn(dues, None, slice)
+        if due is None and not (slice and dues):
+            controller.require_no_held_turn()
             return None
-        wave = self._session.store.read_run().wave
-        seat = f"{due}-{len(wave.votes) + 1}" if wave and due is Role.JUDGE else str(due)
+        role = wanted or (due.role if due else Role.IMPLEMENTER)  # the guards say what is wrong with a bad choice
+        run = controller.run()
+        seat = f"{role}-{_free_seat(run)}" if role is Role.JUDGE else str(role)
         who = Claimant(
             name=_text("claimant", claimant or seat),
             worker=claimant,
@@ -159,32 +168,28 @@ class Workflow:
             family=_text("family", family, may_be_blank=True).lower(),
             pid=None if detached else os.getpid(),
         )
-        return claim(self._session, Role(member(Role, role or due)), who, own_checkout=False)
+        return controller.claim(due.slice if due else slice, role, who, inside=detached)
 
     def submit(self, turn: "Turn | str", report: object, *, cost: float | None = None) -> Status:
         """Hand in a report (a dict, text that holds one, or a `Path`) for a turn or its key.
 
+        Its slice then goes as far as it can without another turn: work is proved, and accepted work lands.
         `Refused` ends the turn and costs an attempt. `InputError` changes nothing, and the key stays good.
         """
         from fsm.inputs.report import MAX_REPORT
         from fsm.reading import read_text
-        from fsm.workflow.turns import submit
 
         if cost is not None and not 0 <= cost < float("inf"):
             raise InputError("cost: must be a number from 0 up")
         source = report if isinstance(report, Path) else None
         answer = read_text(source, MAX_REPORT) if source else report
-        with self._between_turns():
-            submit(
-                self._session, turn if isinstance(turn, str) else turn.key, answer, cost=cost, model="", source=source
-            )
+        if id := self.controller.submit(turn if isinstance(turn, str) else turn.key, answer, cost=cost, source=source):
+            self.controller.advance_slice(id)
         return self.status()
 
     def abandon(self, turn: "Turn | str") -> None:
         """Give a turn back without a report. It costs no attempt."""
-        from fsm.workflow.turns import end_without_report
-
-        end_without_report(self._session, turn if isinstance(turn, str) else turn.key, ())
+        self.controller.end_turn(turn if isinstance(turn, str) else turn.key)
 
     # Starting
 
@@ -208,7 +213,7 @@ class Workflow:
         """
         from fsm.workflow.starting import propose
 
-        with self._between_turns():
+        with self._starting():
             propose(self._session, _brief_or_request(brief), checks, isolate, worker)
         return self.status()
 
@@ -223,7 +228,7 @@ class Workflow:
         """Confirm the drafted brief, the proposed checks, or else the policy as it now stands."""
         from fsm.workflow.starting import confirm
 
-        with self._between_turns():
+        with self.controller.changing():
             confirm(self._session, stash=stash)
         return self.status()
 
@@ -231,7 +236,7 @@ class Workflow:
         """Start a board run on the released slices."""
         from fsm.workflow.starting import wake
 
-        with self._between_turns():
+        with self._starting():
             wake(self._session, stash=stash, isolate=isolate)
         return self.status()
 
@@ -243,8 +248,13 @@ class Workflow:
     def reject(self, slice: str, reason: str) -> Status:
         return self._decide(slice, Verdict.REJECT, _text("reason", reason))
 
-    def answer(self, text: str) -> Status:
-        return self._act(events.Answer(actor=self._session.actor, text=_text("answer", text)))
+    def answer(self, text: str, *, slice: str = "") -> Status:
+        """`slice` is needed only while several have a question."""
+        asking = [id for id, activity in self.state.activities() if activity.question]
+        if not slice and len(asking) > 1 and "" not in asking:
+            raise InputError(f"These slices each have a question: {', '.join(asking)}. Name one with --slice.")
+        id = slice.lower() or next(iter(asking), "")
+        return self._act(events.Answer(actor=self._session.actor, slice=id, text=_text("answer", text)))
 
     def waive(self, code: str, reason: str, *, slice: str = "") -> Status:
         """Let a waivable guard pass, for one slice or for the run. It is kept in the receipts."""
@@ -270,36 +280,28 @@ class Workflow:
         return self._act(events.Decide(actor=self._session.actor, slice=slice.lower(), verdict=verdict, note=note))
 
     def _act(self, event: events.Event) -> Status:
-        with self._between_turns():
-            self._session.fire(event)
+        self.controller.act(event)
         return self.status()
 
     def _halt(self, event: events.Event) -> Status:
-        from fsm.workflow.chores import UNFINISHED, advance
-
-        session = self._session
-        try:
-            session.fire(event)
-        except Refused as refusal:
-            if refusal.codes != (authority.no_commit_is_in_flight.code,):
-                raise
-            advance(session, only=UNFINISHED)
-            session.fire(event)
-        # A running driver stops its worker first, and then tidies up itself.
-        with self._between_turns(), suppress(Busy), hold(session.where.private / "driver.lock", wait=0):
-            advance(session, only=UNFINISHED)
+        self.controller.act(event)
+        self.controller.settle()  # a running driver stops its workers first, and then does so itself
         return self.status()
 
     @contextmanager
-    def _between_turns(self) -> Iterator[None]:
-        from fsm.workflow.views import refresh_views
-
-        before = self.status().step
-        try:
+    def _starting(self) -> Iterator[None]:
+        """A new run may have another branch, so a landing that the last one began is settled first."""
+        self.controller.require([authority.not_from_inside_a_turn])
+        with self.controller.changing():
+            if (run := self.controller.run()).state in AT_REST and run.queue:
+                self.controller.settle()
             yield
-        finally:
-            if self.status().step != before:
-                refresh_views(self._session)
+
+
+def _free_seat(run: Run) -> int:
+    seated = [*(vote.by for vote in (run.wave.votes if run.wave else ())), *(it.claimant for it in run.activity.leases)]
+    names = {judge.name for judge in seated}
+    return next(seat for seat in range(1, len(names) + 2) if f"{Role.JUDGE}-{seat}" not in names)
 
 
 def _brief_or_request(brief: BriefSource) -> Brief | str:

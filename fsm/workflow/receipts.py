@@ -1,16 +1,23 @@
-"""The tracked record: a receipt for each attempt and each mission, and the ledger."""
+"""The tracked record: a receipt for each slice and each mission, and the ledger."""
 
 import json
-from collections.abc import Iterable
+import re
 from typing import Any, NamedTuple
 
+from attrs import evolve
+
 from fsm.errors import InputError
+from fsm.git.commits import message
 from fsm.git.history import Entry, History
 from fsm.masking import mask_json
-from fsm.protocol.records import Attempt, Run, Slice, State
+from fsm.protocol.records import Attempt, AttemptOutcome, Run, Slice, State
+from fsm.protocol.reports import REPORT_VERSION, WorkOutcome, WorkReport
+from fsm.protocol.stages import STAGES
 from fsm.protocol.states import EVALUATORS, Role
+from fsm.protocol.tasks import Contract
 from fsm.reading import parse_json, within_limit
 from fsm.store.codec import dump, load
+from fsm.store.upgrade import upgraded_attempt
 
 RECEIPT_VERSION = 1
 RECEIPTS = ".agent/receipts"
@@ -19,7 +26,6 @@ SLICE_TRAILER = "Fsm-Slice"
 CONTRACT_TRAILER = "Fsm-Contract"
 OWN_TRAILER = "Fsm-Own"  # "set-up" or "receipt"
 MAX_RECEIPT = 20_000_000
-OUTCOMES = ("pending", "accepted", "rejected", "lost")
 _BESIDE_THE_ATTEMPT = ("version", "independence_verified", "waivers")
 
 
@@ -29,6 +35,29 @@ def receipt_path(slice: str, digest: str) -> str:
 
 def mission_path(judged: str) -> str:
     return f"{RECEIPTS}/missions/{judged[:10] or 'empty'}.json"
+
+
+def slice_message(contract: Contract, digest: str, report: WorkReport) -> str:
+    trailers = {SLICE_TRAILER: contract.slice, CONTRACT_TRAILER: digest}
+    return message(f"{report.subject or contract.title} [{contract.slice}]", report.summary, trailers)
+
+
+def with_trailers(text: str, attempt: Attempt) -> str:
+    """A rebase changes the contract's digest, and a hook may have dropped either line."""
+    for key, value in {SLICE_TRAILER: attempt.contract.slice, CONTRACT_TRAILER: attempt.digest}.items():
+        subject, gap, body = text.partition("\n")
+        body, found = re.subn(f"(?m)^{key}: .*$", f"{key}: {value}", body)
+        text = f"{subject}{gap}{body}" if found else f"{text.rstrip()}\n\n{key}: {value}\n"
+    return text
+
+
+def report_of(attempt: Attempt) -> WorkReport:
+    """What its implementer handed in."""
+    said = attempt.proof
+    claims = tuple(result.command for result in said.claims)
+    return WorkReport(
+        version=REPORT_VERSION, summary=said.summary, subject=said.subject, outcome=WorkOutcome.DONE, claims=claims
+    )
 
 
 def _as_file(value: dict[str, Any]) -> bytes:
@@ -41,7 +70,10 @@ def attempt_receipt(run: Run, item: Slice, attempt: Attempt) -> bytes:
         "independence_verified": all(turn.claimant.spawned for turn in turns) if turns else None,
         "waivers": dump(run.waivers + item.waivers),
     }
-    return _as_file(dump(attempt) | about)
+    fields = dump(attempt)
+    del fields["on_branch"]
+    verdicts = dict.fromkeys(stage.name for stage in STAGES) | fields.pop("verdicts")
+    return _as_file(fields | verdicts | about)
 
 
 def _row_facts(attempt: Attempt) -> dict[str, Any]:
@@ -55,7 +87,7 @@ def _row_facts(attempt: Attempt) -> dict[str, Any]:
     }
 
 
-def ledger_row(item: Slice, attempt: Attempt) -> dict[str, Any]:
+def ledger_row(attempt: Attempt) -> dict[str, Any]:
     turns = [turn for turn in attempt.turns if turn.role is Role.IMPLEMENTER]
     costs = [turn.cost for turn in turns if turn.cost is not None]
     return {
@@ -69,26 +101,27 @@ def ledger_row(item: Slice, attempt: Attempt) -> dict[str, Any]:
     }
 
 
-def later_verdicts(state: State, ids: Iterable[str], history: History, tree: str) -> dict[str, bytes]:
-    """The receipts in `tree` of these slices' latest attempts, with what has been said of them since."""
-    latest = [(state.slices[id], state.slices[id].attempts[-1]) for id in ids]
+def late_verdicts(state: State, history: History, tree: str) -> dict[str, bytes]:
+    """For attempts that were on the branch before their verdicts: the receipts in `tree` that still lack them."""
+    settled = (
+        (item, attempt)
+        for item in state.slices.values()
+        for attempt in item.attempts
+        if attempt.on_branch and attempt.outcome is not AttemptOutcome.PENDING
+    )
     return {
         path: attempt_receipt(state.run, item, attempt)
-        for item, attempt in latest
-        if history.entry(tree, path := receipt_path(item.id, attempt.digest))
+        for item, attempt in settled
+        if (entry := history.entry(tree, path := receipt_path(item.id, attempt.digest)))
+        and read_receipt(history, path, entry).outcome is AttemptOutcome.PENDING
     }
 
 
-def slice_files(state: State, attempt: Attempt, history: History) -> dict[str, bytes]:
+def slice_files(run: Run, item: Slice, attempt: Attempt, history: History) -> dict[str, bytes]:
     """What a slice's commit holds beside the work."""
-    run, item = state.run, state.slices[attempt.contract.slice]
-    basis = history.tree_of(attempt.contract.basis)
-    rows = [*ledger_lines(history, basis), json.dumps(ledger_row(item, attempt)).encode()]
-    # An attempt that a person amended was never settled, and is marked as lost here.
-    return later_verdicts(state, (*run.unfiled, *([item.id] if item.attempts else [])), history, basis) | {
-        receipt_path(item.id, attempt.digest): attempt_receipt(run, item, attempt),
-        LEDGER: b"\n".join(rows) + b"\n",
-    }
+    rows = [*ledger_lines(history, history.tree_of(attempt.contract.basis)), json.dumps(ledger_row(attempt)).encode()]
+    receipt = attempt_receipt(run, item, evolve(attempt, commit=""))  # a commit cannot hold its own id
+    return {receipt_path(item.id, attempt.digest): receipt, LEDGER: b"\n".join(rows) + b"\n"}
 
 
 def mission_receipt(run: Run) -> dict[str, bytes]:
@@ -96,7 +129,7 @@ def mission_receipt(run: Run) -> dict[str, bytes]:
     fields = {
         "brief": mask_json(dump(run.brief)),
         "judged": run.wave.head,
-        "slices": run.accepted,
+        "slices": run.landed,
         "votes": dump(run.wave.votes),
         "independence_verified": all(vote.by.spawned for vote in run.wave.votes),
         "checks": dump(run.wave.checks),
@@ -113,17 +146,18 @@ class Receipt(NamedTuple):
     attempt: Attempt
 
     @property
-    def outcome(self) -> str:
-        unreviewed = self.attempt.outcome == "pending" and not self.attempt.review_required
-        return "accepted" if unreviewed else self.attempt.outcome
+    def outcome(self) -> AttemptOutcome:
+        unreviewed = self.attempt.outcome is AttemptOutcome.PENDING and not self.attempt.review_required
+        return AttemptOutcome.ACCEPTED if unreviewed else self.attempt.outcome
 
     def rewrites(self, earlier: "Receipt") -> list[str]:
         """The fields that `earlier` had settled, and that differ here."""
         old, new = earlier.attempt, self.attempt
         settled = ["contract", "digest", "lane", "proof"]
-        settled += [name for name in ("review", "audit", "approval") if getattr(old, name)]
-        settled += ["outcome"] if old.outcome != "pending" else []
-        return [name for name in settled if getattr(old, name) != getattr(new, name)]
+        settled += ["approval"] if old.approval else []
+        settled += ["outcome"] if old.outcome is not AttemptOutcome.PENDING else []
+        stages = [name for name, verdict in old.verdicts.items() if new.verdicts.get(name) != verdict]
+        return [*(name for name in settled if getattr(old, name) != getattr(new, name)), *stages]
 
 
 def read_versioned(data: bytes, source: str) -> dict[str, Any]:
@@ -144,10 +178,8 @@ def stored_bytes(history: History, path: str, entry: Entry | None) -> bytes:
 
 def read_receipt(history: History, path: str, entry: Entry | None) -> Receipt:
     stored = read_versioned(stored_bytes(history, path, entry), path)
-    attempt = load(Attempt, {name: value for name, value in stored.items() if name not in _BESIDE_THE_ATTEMPT}, path)
-    if attempt.outcome not in OUTCOMES:
-        raise InputError(f"{path}: outcome: {attempt.outcome[:80]!r} is not one of {', '.join(OUTCOMES)}")
-    return Receipt(stored, attempt)
+    fields = {name: value for name, value in stored.items() if name not in _BESIDE_THE_ATTEMPT}
+    return Receipt(stored, load(Attempt, upgraded_attempt(fields), path))
 
 
 def ledger_lines(history: History, tree: str) -> list[bytes]:

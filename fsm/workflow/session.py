@@ -1,73 +1,43 @@
-"""One process's hold on a repository's machines and store."""
+"""One process's hold on a repository's machines and store: deciding a step and recording it."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
-from typing import Any, NamedTuple
 
-from fsm.errors import Refused
+from attrs import Factory, frozen
+
+from fsm.errors import Reason, Refused
 from fsm.process.ancestry import inherited
 from fsm.protocol import events
 from fsm.protocol.guards.authority import not_from_inside_a_turn
 from fsm.protocol.machines import Machines
 from fsm.protocol.records import State, replaced
 from fsm.protocol.states import Role
-from fsm.protocol.step import Guard, Moved, Step
+from fsm.protocol.step import Due, Guard, Moment, Step
 from fsm.store.location import TURN_VARIABLE, Location
 from fsm.store.redaction import redacted
 from fsm.store.state import Store
+from fsm.workflow.transition import Listener, Transition, described
 
 # Stands in for TURN_VARIABLE while the worker is a function in this process.
 inside_turn: ContextVar[str] = ContextVar("inside_turn", default="")
-NOTE_LENGTH = 400
 
 
-class Transition(NamedTuple):
-    """One recorded step."""
+@frozen(kw_only=True)
+class Options:
+    """What the caller brings to a run, and the journal does not keep."""
 
-    seq: int
-    at: float
-    event: str
-    actor: str
-    source: str
-    target: str
-    slice: str
-    note: str
-    moves: tuple[Moved, ...]
-
-    def as_json(self) -> dict[str, Any]:
-        return self._asdict() | {"moves": [move._asdict() for move in self.moves]}
-
-    @classmethod
-    def of(cls, seq: int, step: Mapping[str, Any]) -> "Transition":
-        known = {name: step[name] for name in cls._fields[1:-1]}
-        return cls(seq, **known, moves=tuple(Moved(*move) for move in step["moves"]))
+    progress: Callable[[str], None] = lambda _: None
+    stop_requested: Callable[[], bool] = lambda: False
+    families: Mapping[Role, tuple[str, ...]] = Factory(dict)  # of the workers that will take each role's turns
+    jobs: int = 0  # in place of the policy's
+    autostash: bool = False
 
 
-Listener = Callable[[Transition], object]
-
-
-def _note(event: events.Event, step: Step) -> str:
-    if isinstance(event, events.EditPlan):
-        return ", ".join(dict.fromkeys(move.event for move in step.moves))
-    if reasons := getattr(event, "reasons", None):
-        return "\n".join(f"[{reason.code}] {reason.cause.partition(chr(10))[0][:NOTE_LENGTH]}" for reason in reasons)
-    if report := getattr(event, "report", None):
-        verdict = getattr(report, "verdict", None) or getattr(report, "decision", None)
-        return f"{f'{verdict}: ' if verdict else ''}{report.summary}"[:NOTE_LENGTH]
-    match event:
-        case events.TakeTurn():
-            return event.claimant.name
-        case events.Commit():
-            return event.commit
-        case events.Decide():
-            return f"{event.verdict}: {event.note}"[:NOTE_LENGTH]
-        case events.Waive():
-            return f"{event.code}: {event.reason}"[:NOTE_LENGTH]
-        case events.Ask() | events.Answer():
-            return event.text[:NOTE_LENGTH]
-    return ""
+def this_moment() -> Moment:
+    return Moment(time.time(), time.monotonic())
 
 
 def _with_task_redacted(state: State, event: events.Event) -> State:
@@ -84,48 +54,71 @@ class Session:
         self.machines = machines
         self.store = Store(where)
         self.listeners = list(listeners)
-        self.progress: Callable[[str], None] = lambda _: None
-        self.stop_requested: Callable[[], bool] = lambda: False
-        self.families: dict[Role, tuple[str, ...]] = {}  # of the workers that will take each role's turns
+        self.options = Options()
         self.repository = str(where.common_dir)
         self._actor = Role.NESTED if inherited(TURN_VARIABLE, self.repository) else actor
+        self._in_order = threading.RLock()  # listeners hear of one step at a time, in the journal's order
 
     @property
     def actor(self) -> Role:
         return Role.NESTED if inside_turn.get() == self.repository else self._actor
 
-    def fire(self, event: events.Event, now: float | None = None) -> Step:
+    def progress(self, text: str, slice: str = "") -> None:
+        if text:
+            self.options.progress(f"{slice}: {text}" if slice else text)
+
+    def migrate(self) -> None:
+        """Before anything is written, to the journal or to git."""
+        if self.store.needs_migration():
+            from fsm.migration import migrate
+
+            migrate(self.store, self.progress)
+
+    def due(self, state: State | None = None) -> list[Due]:
+        return self.machines.due(state or self.store.read(), self.options.jobs)
+
+    def _decide(self, state: State, event: events.Event, moment: Moment) -> Step:
+        state = _with_task_redacted(state, event)
+        return self.machines.decide(state, event, moment.now, uptime=moment.uptime, jobs=self.options.jobs)
+
+    def fire(self, event: events.Event, moment: Moment | None = None) -> Step:
         """Decide the event on the latest state and record it, or raise `Refused` and record nothing."""
-        now = now or time.time()
         if event.actor is Role.NESTED:  # a confined role cannot take the lock, and should hear the real reason
             self.require([not_from_inside_a_turn])
+        self.migrate()
         event = redacted(event)
-        with self.store.locked() as state:
-            step = self.machines.decide(_with_task_redacted(state, event), event, now)
-            described = {
-                "at": round(now, 3),
-                "event": event.name,
-                "actor": event.actor,
-                "source": state.run.state,
-                "target": step.run.state,
-                "slice": "" if isinstance(event, events.EditPlan) else step.run.current or state.run.current,
-                "note": _note(event, step),
-                "moves": step.moves,
-            }
-            seq = self.store.record(described, step.run, step.changed)
-        for listener in self.listeners:
-            try:
-                listener(Transition.of(seq, described))
-            except Exception:  # the step is on disk, and the caller must not take it for failed
-                logging.getLogger("fsm").exception("A listener failed on step %d", seq)
+        with self._in_order:
+            with self.store.locked() as state:
+                step = self._decide(state, event, moment or this_moment())
+                description = described(event, step)
+                seq = self.store.record(description, step.run, step.changed)
+            for listener in tuple(self.listeners):
+                try:
+                    listener(Transition.of(seq, description))
+                except Exception:  # the step is on disk, and the caller must not take it for failed
+                    logging.getLogger("fsm").exception("A listener failed on step %d", seq)
         return step
 
     def rehearse(self, event: events.Event) -> Step:
         """Decide without recording, before an act that should not happen for a step that is refused."""
-        return self.machines.decide(self.store.read(), redacted(event), time.time())
+        return self._decide(self.store.read(), redacted(event), this_moment())
 
-    def require(self, guards: Iterable[Guard], event: object = None, state: State | None = None) -> None:
-        step = Step(self.machines, state or self.store.read(), self.actor, time.time())
+    def objections(self, event: events.Event) -> tuple[Reason, ...]:
+        try:
+            self.rehearse(event)
+        except Refused as refusal:
+            return refusal.reasons
+        return ()
+
+    def consult(
+        self, guards: Iterable[Guard], event: events.Event | None = None, state: State | None = None
+    ) -> tuple[Reason, ...]:
+        """What these guards alone would say."""
+        event = event or events.Event(actor=self.actor)
+        step = self.machines.draft(state or self.store.read(), event, this_moment(), self.options.jobs)
         step.consult(guards, event)
-        if step.reasons:
-            raise Refused(step.reasons)
+        return tuple(step.reasons)
+
+    def require(self, guards: Iterable[Guard], event: events.Event | None = None, state: State | None = None) -> None:
+        if reasons := self.consult(guards, event, state):
+            raise Refused(reasons)

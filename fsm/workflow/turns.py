@@ -1,36 +1,35 @@
-"""A role's turn: claiming it, and weighing the report that ends it."""
+"""A role's turn: giving it a workspace and a prompt, and weighing the report that ends it."""
 
 import secrets
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
+import psutil
 from attrs import evolve, field, frozen
 
-from fsm.checkout.confinement import git_settings, sandbox_for
-from fsm.errors import Reason, Refused
-from fsm.git.safekeeping import persons_commits, save
-from fsm.git.worktree import Worktree
-from fsm.inputs.policy import role_addition, set_up_digest
+from fsm.errors import Action, Reason, Refused
+from fsm.git.branch import faults_explained
+from fsm.git.refs import resolve
 from fsm.inputs.report import parse_report
 from fsm.masking import mask
-from fsm.prompts.compose import compose, report_due
+from fsm.prompts.compose import Occasion, compose
 from fsm.protocol import events, reports
-from fsm.protocol.guards import proof
-from fsm.protocol.records import Claimant, Run, State
+from fsm.protocol.guards.sets import KEY
+from fsm.protocol.records import Claimant, Lease, State
 from fsm.protocol.states import Role
-from fsm.protocol.tables import KEY
+from fsm.protocol.step import Due
 from fsm.protocol.tasks import Contract, digest_of
-from fsm.protocol.wording import listed
 from fsm.store.schema import schema_of
-from fsm.workflow.comparison import note_before, require_same_journal, touched
-from fsm.workflow.evidence import gather
-from fsm.workflow.landing import HEAD_MOVED, land
-from fsm.workflow.reading_matter import copy_files_the_brief_names, diff_for_readers
-from fsm.workflow.session import Session
-from fsm.workflow.site import Site, on_site
-from fsm.workflow.views import refresh_views
+from fsm.workflow.evidence import has_no_code, run_checks
+from fsm.workflow.session import Session, this_moment
+from fsm.workflow.slice_steps import is_lost
+from fsm.workflow.target_branch import branch_tip, synced_head
+from fsm.workflow.turn_inputs import diff_to_review, named_files
+from fsm.workflow.work_locks import step_lock
+from fsm.workspace.pool import Pool, Workspace
 
 PLAIN_EVENTS: dict[type[reports.Report], Any] = {
     reports.BriefReport: events.DraftBrief,
@@ -39,8 +38,8 @@ PLAIN_EVENTS: dict[type[reports.Report], Any] = {
     reports.ReviewReport: events.Review,
     reports.AuditReport: events.Audit,
     reports.ClearanceReport: events.Clear,
-    reports.VoteReport: events.Vote,
 }
+WORK_LOST = Reason("work-lost", "git no longer has the slice's work, so it starts again.", "Run `fsm run`.", Action.RUN)
 
 
 @frozen(kw_only=True)
@@ -53,147 +52,164 @@ class Turn:
     quick_reference: str = field(repr=False)
     schema: dict[str, Any] = field(repr=False)
     key: str = field(repr=False)
-    directory: Path  # where to work
+    directory: Path  # its workspace
     writes: bool
     slice: str
     commit: str  # to examine or, for the implementer, the basis
     contract: Contract | None = field(repr=False)
     refusal: tuple[Reason, ...]  # of the previous attempt
+    workspace: str = field(default="", repr=False)  # its name in the pool
 
     def as_json(self) -> dict[str, Any]:
         names = ("role", "report", "key", "writes", "slice", "commit", "schema", "prompt")
         return {name: getattr(self, name) for name in names} | {"directory": str(self.directory)}
 
 
-def _commit_to_examine(state: State, head: str) -> str:
-    run = state.run
-    if run.bench:
-        return run.bench.contract.basis
-    return state.slices[run.current].attempts[-1].commit if run.current else head
+def pool_of(session: Session) -> Pool:
+    return Pool(session.where, session.store.read_run().policy)
 
 
-def describe_turn(site: Site, state: State, role: Role, directory: Path, key: str) -> Turn:
-    run, report = state.run, report_due(state, role)
-    commit = _commit_to_examine(state, site.history.head())
-    addition = role_addition(site.where, role)
-    prompt, quick = compose(site.session.machines, state, role, commit, diff_for_readers(site, state), addition)
-    reviewed = state.slices[run.current].attempts[-1].contract if run.current and not run.bench else None
+def leased_workspaces(session: Session) -> set[str]:
+    return {lease.workspace for _, lease in session.store.read().leases()}
+
+
+def lease_for(state: State, key: str) -> tuple[str, Lease] | None:
+    """With the slice that it is for."""
+    return next((found for found in state.leases() if found[1].key == digest_of(key)), None)
+
+
+def _commit_for(session: Session, state: State, id: str) -> str:
+    if item := state.slices.get(id):
+        return item.contract.basis if item.assignment else item.attempts[-1].commit
+    return state.run.target.head if state.run.confirmed else resolve(session.where.root, "HEAD")
+
+
+def _describe(session: Session, state: State, occasion: Occasion, workspace: Workspace, key: str) -> Turn:
+    item = state.slices.get(occasion.slice)
+    diff = diff_to_review(session.where.root, state.run, item) if item and not item.assignment else ""
+    prompt, quick = compose(session.machines, state, occasion, diff)
     return Turn(
-        role=role,
-        report=report.name,
+        role=occasion.role,
+        report=occasion.report.name,
         prompt=mask(prompt),
         quick_reference=mask(quick),
-        schema=schema_of(report),
+        schema=schema_of(occasion.report),
         key=key,
-        directory=directory,
-        writes=role is Role.IMPLEMENTER,
-        slice=run.current,
-        commit=commit,
-        contract=run.bench.contract if run.bench else reviewed,
-        refusal=run.refusal,
+        directory=workspace.path,
+        writes=occasion.role is Role.IMPLEMENTER,
+        slice=occasion.slice,
+        commit=occasion.commit,
+        contract=item.contract if item else None,
+        refusal=state.activity(occasion.slice).refusal,
+        workspace=workspace.name,
     )
 
 
-def open_reading_room(site: Site, state: State) -> Worktree:
-    """A checkout of the commit for a role that only reads, so that a person's edit is never blamed on it."""
-    commit = _commit_to_examine(state, site.history.head())
-    site.reading_room.load(site.history.tree_of(commit), commit, site.policy.checkout)
-    copy_files_the_brief_names(site, state.run)
-    return Worktree(site.reading_room.path, site.worktree.unowned)
+def claim(session: Session, id: str, role: Role, claimant: Claimant, *, inside: bool) -> Turn:
+    """The lease is recorded last, so that a workspace which cannot be made costs no turn."""
+    key, root = secrets.token_hex(16), session.where.root
+    event = events.TakeTurn(actor=role, slice=id, claimant=claimant, key=digest_of(key))
+    session.rehearse(event)  # a refusal need not wait for the lock
+    with step_lock(session, id), faults_explained(session.where.common_dir):
+        if not id and session.store.read_run().confirmed:
+            synced_head(session)
+        rehearsal = session.rehearse(event)
+        state, report = rehearsal.before, reports.REPORTS[rehearsal.activity.leases[-1].report]
+        item, conflicts = state.slices.get(id), tuple[str, ...]()
+        if item and is_lost(session, item):
+            session.fire(events.Lose(slice=id))
+            raise Refused([WORK_LOST])
+        commit, extras = _commit_for(session, state, id), named_files(root, state.run, item)
+        with pool_of(session).reserve(id, inside=inside, leased=partial(leased_workspaces, session)) as workspace:
+            if item and role is Role.IMPLEMENTER:
+                conflicts = workspace.load_for_work(item.contract, state.run.target.branch, extras)
+            else:
+                workspace.load_for_reading(commit, extras)
+            step = session.fire(evolve(event, workspace=workspace.name, commit=commit))
+        state = State(step.run, session.store.read().slices if not id else {**state.slices, **step.changed})
+        return _describe(session, state, Occasion(id, role, report, commit, conflicts), workspace, key)
 
 
-def claim(session: Session, role: Role, claimant: Claimant, *, own_checkout: bool) -> Turn:
-    key = secrets.token_hex(16)
-    with on_site(session) as site:
-        event = events.TakeTurn(actor=role, claimant=claimant, key=digest_of(key), control=set_up_digest(site.where))
-        session.rehearse(event)
-        reads = role is not Role.IMPLEMENTER
-        worktree = open_reading_room(site, session.store.read()) if reads and own_checkout else site.worktree
-        session.fire(evolve(event, before=note_before(session, worktree, reads=reads)))
-        refresh_views(session)
-        return describe_turn(site, session.store.read(), role, worktree.root, key)
+@contextmanager
+def errand(session: Session, turn: Turn, helper: Role) -> Iterator[tuple[Turn, Workspace]]:
+    """For a helper of the role that has `turn`. It has a workspace of its own, and no lease."""
+    state, occasion = session.store.read(), Occasion(turn.slice, helper, reports.AdviceReport, turn.commit)
+    with pool_of(session).reserve("", inside=False, leased=partial(leased_workspaces, session)) as workspace:
+        workspace.load_for_reading(
+            turn.commit, named_files(session.where.root, state.run, state.slices.get(turn.slice))
+        )
+        yield _describe(session, state, occasion, workspace, key=""), workspace
 
 
-def _event_for(site: Site, run: Run, report: reports.Report, ending: dict[str, Any]) -> events.TurnEnd:
+def _event_for(
+    session: Session, lease: Lease, report: reports.Report, source: Path | None, ending: dict[str, Any]
+) -> events.TurnEnd:
+    run = session.store.read_run()
+    with pool_of(session).open(lease.workspace) as workspace:
+        is_inside = source and source.resolve().is_relative_to(workspace.path)
+        report_file = [source.resolve().relative_to(workspace.path).as_posix()] if source and is_inside else []
+        if lease.role is Role.IMPLEMENTER:
+            tree, strays = workspace.save(report_file)
+        else:
+            ending["touched"] = workspace.changes(report_file)
     if report.question.strip():
         return events.Ask(text=report.question, **ending)
+    if isinstance(report, reports.WorkReport) and report.outcome is reports.WorkOutcome.DONE:
+        return events.HandIn(report=report, tree=tree, strays=strays, **ending)
+    if isinstance(report, reports.VoteReport):
+        return events.Vote(report=report, head=branch_tip(session, run), **ending)
     if isinstance(report, reports.ChecksReport):
-        head = site.history.head()
-        empty = site.is_empty(head)
-        checks = () if empty else site.run_checks(head, evolve(run.policy, checks=report.checks))
-        return events.ProposeChecks(report=report, checks=checks, project_is_empty=empty, **ending)
-    if isinstance(report, reports.WorkReport) and report.outcome is reports.WorkOutcome.DONE and run.bench:
-        return events.Prove(report=report, evidence=gather(site, report), **ending)
+        is_empty, trying = (
+            has_no_code(session, lease.commit),
+            evolve(run, policy=evolve(run.policy, checks=report.checks)),
+        )
+        checks = () if is_empty else run_checks(session, trying, lease.commit)
+        return events.ProposeChecks(report=report, checks=checks, project_is_empty=is_empty, **ending)
     event: events.TurnEnd = PLAIN_EVENTS[type(report)](report=report, **ending)
     return event
 
 
-def _observed(site: Site, run: Run, report: reports.Report, ending: dict[str, Any], report_file: str) -> events.TurnEnd:
-    """The report with its evidence. The comparison comes last, because gathering runs the agent's code."""
-    runs_unconfined = isinstance(report, reports.WorkReport) and not sandbox_for(site.where, run.policy, None)
-    settings = git_settings(site.where) if runs_unconfined else {}
-    if report_file:
-        site.worktree.unowned = (*site.worktree.unowned, report_file)
-    event = _event_for(site, run, report, ending)
-    changes = touched(site, run, report_file)
-    if runs_unconfined and (changed := {name for name, _ in settings.items() ^ git_settings(site.where).items()}):
-        # A mere refusal would not do: the next attempt would take the planted hook for granted.
-        cause = f"These changed while the commands ran unconfined: {listed(sorted(changed))}"
-        reasons = (Reason("changed-during-turn", cause, "Undo what you did not do yourself, then run `fsm resume`."),)
-        site.session.fire(events.Block(reasons=reasons))
-        raise Refused(reasons)
-    return evolve(event, control=set_up_digest(site.where), touched=changes)
+def _ending(session: Session, key: str, cost: float | None) -> tuple[Lease | None, dict[str, Any]]:
+    id, lease = lease_for(session.store.read(), key) or ("", None)
+    return lease, {"actor": lease.role if lease else Role.CONTROLLER, "slice": id, "key": digest_of(key), "cost": cost}
 
 
-def _ending(site: Site, key: str, cost: float | None, model: str) -> dict[str, Any]:
-    run = site.session.store.read_run()
-    role = run.claim.role if run.claim else Role.CONTROLLER
-    head = run.bench.worker_head if run.bench and _person_committed(site, run) else site.history.head()
-    return {"actor": role, "key": digest_of(key), "cost": cost, "model": model, "head": head}
+def submit(session: Session, key: str, answer: object, *, cost: float | None, model: str, source: Path | None) -> str:
+    """Returns the slice that the turn was for."""
+    moment = this_moment()  # the lease is for the role's work, not for the controller's checks
+    lease, ending = _ending(session, key, cost)
+    given = answer if isinstance(answer, reports.Report) else None
+    session.require(KEY, events.Plan(report=given, **ending))  # type: ignore[arg-type]
+    assert lease, "the key's guard"
+    report = given or parse_report(reports.REPORTS[lease.report], answer, str(source or "report"))
+    ending["model"] = model
+    try:
+        with faults_explained(session.where.common_dir):
+            session.fire(_event_for(session, lease, report, source, dict(ending)), moment)
+    except Refused as refusal:
+        with suppress(Refused):  # the lease is gone
+            session.fire(events.Fail(reasons=refusal.reasons, **ending), moment)
+        raise
+    return str(ending["slice"])
 
 
-def _person_committed(site: Site, run: Run) -> bool:
-    """During an implementer's turn. It can only be told where the controller started the worker, and marked it."""
-    return bool(run.bench and run.claim and run.claim.claimant.spawned and persons_commits(site.history, run.bench))
+def end_without_report(session: Session, key: str, reasons: tuple[Reason, ...], cost: float | None) -> None:
+    """With reasons it costs an attempt."""
+    _, ending = _ending(session, key, cost)
+    session.fire(events.Fail(reasons=reasons, **ending) if reasons else events.Abandon(**ending))
 
 
-def end_without_report(session: Session, key: str, reasons: tuple[Reason, ...], cost: float | None = None) -> None:
-    """With reasons it costs an attempt. Without, the turn is only given back."""
-    with on_site(session) as site:
-        require_same_journal(session, session.store.read_run())
-        ending = _ending(site, key, cost, "")
-        session.fire(events.Fail(reasons=reasons, **ending) if reasons else events.Abandon(**ending))
+def holder_is_dead(lease: Lease) -> bool:
+    if lease.claimant.pid is None:
+        return False
+    try:
+        holder = psutil.Process(lease.claimant.pid)
+        # A process that started after the lease only has the same number. Start times are coarse.
+        return holder.status() == psutil.STATUS_ZOMBIE or holder.create_time() > lease.started + 2
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
 
 
-def submit(
-    session: Session, key: str, answer: object, *, cost: float | None, model: str, source: Path | None = None
-) -> None:
-    now = time.time()  # the lease is for the role's work, not for the controller's checks
-    with on_site(session) as site:
-        run = session.store.read_run()
-        session.require(
-            KEY, SimpleNamespace(key=digest_of(key), report=answer if isinstance(answer, reports.Report) else None)
-        )
-        assert run.claim
-        due = reports.REPORTS[run.claim.report]
-        report = answer if isinstance(answer, reports.Report) else parse_report(due, answer, str(source or "report"))
-        in_tree = source and source.resolve().is_relative_to(site.root)
-        report_file = source.resolve().relative_to(site.root).as_posix() if source and in_tree else ""
-        ending = _ending(site, key, cost, model)
-        if _person_committed(site, run):
-            session.fire(events.Abandon(**ending))
-            raise Refused([HEAD_MOVED])
-        event = _observed(site, run, report, ending, report_file)
-        try:
-            session.fire(event, now)
-        except Refused as refusal:
-            if session.store.read_run().claim == run.claim:
-                if isinstance(event, events.Prove) and proof.diff_is_inside_surfaces.code in refusal.codes:
-                    # The worker will be told to undo these, and one of them may be a person's.
-                    session.progress(
-                        f"the tree is saved as {save(site.root, event.evidence.tree, event.head, run.current)}"
-                    )
-                session.fire(events.Fail(reasons=refusal.reasons, **ending), now)
-            raise
-        if isinstance(event, events.Prove) and (reasons := land(site, event.report)):
-            raise Refused(reasons)
+def first_turn(dues: list[Due], role: Role | None = None, slice: str = "") -> Due | None:
+    fitting = (due for due in dues if due.report and role in (None, due.role) and slice in ("", due.slice))
+    return next(fitting, None)

@@ -24,7 +24,7 @@ SHELL_WORDS = re.compile(r"cd|eval|exec|exit|export|for|if|while|until|case|set|
 
 
 @frozen
-class Member:
+class Candidate:
     """Equal to the same worker in another role or turn, so that what is learnt about it carries over."""
 
     name: str
@@ -49,10 +49,10 @@ class Member:
         return None
 
 
-def _member(policy: Policy, worker: Worker, *, may_be_command: bool) -> Member:
+def _candidate(policy: Policy, worker: Worker, *, may_be_command: bool) -> Candidate:
     if not isinstance(worker, str):
         name = getattr(worker, "__name__", type(worker).__name__)
-        return Member(name, worker, getattr(worker, "model", ""), getattr(worker, "family", "").lower(), id(worker))
+        return Candidate(name, worker, getattr(worker, "model", ""), getattr(worker, "family", "").lower(), id(worker))
     cli, _, model = worker.partition(":")
     name, choice = worker, policy.workers.get(worker)
     if choice is None and (not may_be_command or cli in adapter_names()):
@@ -60,10 +60,10 @@ def _member(policy: Policy, worker: Worker, *, may_be_command: bool) -> Member:
     elif choice is None:
         name, choice = "command", WorkerChoice(command=worker.strip())
     adapter = find_adapter(choice.cli) if choice.cli else CommandAdapter(choice.command)
-    return Member(name, adapter, choice.model, choice.family.lower() or family_of(choice.cli, choice.model), choice)
+    return Candidate(name, adapter, choice.model, choice.family.lower() or family_of(choice.cli, choice.model), choice)
 
 
-def members_for(policy: Policy, given: Workers | None, role: Role) -> list[Member]:
+def candidates_for(policy: Policy, given: Workers | None, role: Role) -> list[Candidate]:
     """What the caller gives goes before what the policy says."""
     if isinstance(given, Mapping):
         for name in given.keys() - {"default"}:
@@ -71,19 +71,19 @@ def members_for(policy: Policy, given: Workers | None, role: Role) -> list[Membe
         given = given.get(role) or given.get("default")
     if given:
         workers = [given] if isinstance(given, str) or callable(given) else given
-        return [_member(policy, worker, may_be_command=True) for worker in workers]
+        return [_candidate(policy, worker, may_be_command=True) for worker in workers]
     try:
-        return [_member(policy, name, may_be_command=False) for name in policy.workers_for(role)]
+        return [_candidate(policy, name, may_be_command=False) for name in policy.workers_for(role)]
     except InputError as error:
         raise InputError(f".agent/policy.toml: roles: {error}") from None
 
 
-def available(policy: Policy, given: Workers | None, role: Role, root: Path) -> list[Member]:
-    """The members that can start, or an InputError that says how to get one."""
-    members = members_for(policy, given, role)
-    if present := [candidate for candidate in members if not candidate.missing(root)]:
+def available(policy: Policy, given: Workers | None, role: Role, root: Path) -> list[Candidate]:
+    """The candidates that can start, or an InputError that says how to get one."""
+    candidates = candidates_for(policy, given, role)
+    if present := [candidate for candidate in candidates if not candidate.missing(root)]:
         return present
-    raise nobody_for(role, filter(None, (candidate.missing(root) for candidate in members)))
+    raise nobody_for(role, filter(None, (candidate.missing(root) for candidate in candidates)))
 
 
 def nobody_for(role: Role, causes: Iterable[str]) -> InputError:
@@ -95,10 +95,12 @@ def nobody_for(role: Role, causes: Iterable[str]) -> InputError:
 
 
 def families(
-    policy: Policy, given: Workers | None, root: Path, gone: Container[Member] = ()
+    policy: Policy, given: Workers | None, root: Path, gone: Container[Candidate] = ()
 ) -> dict[Role, tuple[str, ...]]:
-    """Of those who could implement and review, which decides whether the `full` lane can be staffed."""
+    """Of those who could implement and review, which decides whether the `full` lane has the workers that it needs."""
     return {
-        role: tuple(one.family for one in members_for(policy, given, role) if one not in gone and not one.missing(root))
+        role: tuple(
+            one.family for one in candidates_for(policy, given, role) if one not in gone and not one.missing(root)
+        )
         for role in (Role.IMPLEMENTER, Role.REVIEWER)
     }

@@ -1,0 +1,76 @@
+"""The evidence for landing an accepted slice: proved on the branch's head, committed once, then fast-forwarded."""
+
+from fsm.git.branch import BranchMoved, contains
+from fsm.git.history import History
+from fsm.git.merge import merge
+from fsm.git.refs import ATTEMPTS, pin, private_ref
+from fsm.protocol import events
+from fsm.protocol.effects.landing import as_landed
+from fsm.protocol.observations import Diff, Evidence
+from fsm.protocol.paths import CONTROL_DIRECTORY
+from fsm.protocol.records import State
+from fsm.protocol.states import SLICES_MOVE
+from fsm.workflow.evidence import checkout_for, gather
+from fsm.workflow.receipts import report_of, slice_files, with_trailers
+from fsm.workflow.session import Session
+from fsm.workflow.slice_steps import record_proof
+from fsm.workflow.target_branch import branch_tip, commit_as_person, move_branch, record_landing, synced_head
+from fsm.workflow.work_locks import branch_lock
+
+
+def rebase(session: Session, state: State, id: str) -> None:
+    root, item = session.where.root, state.slices[id]
+    attempt, report = item.attempts[-1], report_of(item.attempts[-1])
+    if (head := synced_head(session)) != state.run.target.head:
+        return
+    with History(root) as history:
+        basis, text = history.tree_of(attempt.contract.basis), history.message(attempt.commit)
+        work = history.overlay(
+            history.tree_of(attempt.commit), {CONTROL_DIRECTORY: history.entry(basis, CONTROL_DIRECTORY)}
+        )
+        tree, conflicts = merge(root, basis, history.tree_of(head), work)
+    if conflicts:
+        evidence = Evidence(product="", diff=Diff(), contract=attempt.digest, tree=tree)
+    else:
+        with checkout_for(session, state.run, head, id) as repository:
+            evidence = gather(session, state, item, repository, report, tree=tree)
+    event = events.Rebase(slice=id, head=head, conflicts=conflicts, report=report, evidence=evidence)
+    record_proof(session, event, head, text)
+
+
+def commit(session: Session, state: State, id: str) -> None:
+    where, run, item = session.where, state.run, state.slices[id]
+    if (head := synced_head(session)) != run.target.head:
+        return
+    attempt = as_landed(item)
+    with History(where.root) as history:
+        files = slice_files(run, item, attempt, history)
+        tree = history.overlay(
+            history.tree_of(attempt.commit), {path: history.blob(data) for path, data in files.items()}
+        )
+        text, product = with_trailers(history.message(attempt.commit), attempt), history.product(tree)
+    made = commit_as_person(session, run, tree, head, text)
+    pin(where.root, f"{private_ref(where, ATTEMPTS, id)}/landing", made)
+    session.fire(events.Commit(slice=id, commit=made, head=head, product=product))
+
+
+def land(session: Session, _: State, id: str) -> None:
+    """Safe to repeat after a kill: the branch itself says whether the commit is there."""
+    with branch_lock(session):
+        state = session.store.read()
+        run, item = state.run, state.slices[id]
+        if not item.landing:
+            return
+        head = branch_tip(session, run)
+        if not contains(session.where.root, head, item.landing):
+            with History(session.where.root) as history:
+                fits = history.has(item.landing) and head == item.contract.basis
+            try:
+                if not fits or run.state not in SLICES_MOVE:
+                    raise BranchMoved("The commit is not for the branch as it is now.")
+                session.rehearse(events.Land(slice=id, in_branch=True))
+                move_branch(session, run, head, item.landing)
+            except BranchMoved:
+                session.fire(events.Requeue(slice=id))
+                return
+        record_landing(session, id)

@@ -1,0 +1,70 @@
+"""The evidence for a slice's steps up to its proved commit."""
+
+from pathlib import Path
+
+from attrs import evolve
+
+from fsm.git.commits import loose_commit
+from fsm.git.history import History
+from fsm.git.refs import ATTEMPTS, pin, private_ref
+from fsm.proof.retries import confirmed
+from fsm.protocol import events
+from fsm.protocol.paths import covered, segments
+from fsm.protocol.records import Slice, State
+from fsm.protocol.states import Kind
+from fsm.workflow.evidence import checkout_for, gather
+from fsm.workflow.receipts import slice_message
+from fsm.workflow.session import Session
+from fsm.workspace.hooks import run_commit_hooks
+
+
+def is_lost(session: Session, item: Slice) -> bool:
+    """Our refs keep all of this from `git gc`, but for a basis that a person has just rewritten."""
+    submission = item.assignment and item.assignment.submission
+    work = submission.tree if submission else "" if item.assignment else item.attempts[-1].commit
+    with History(session.where.root) as history:
+        return not all(history.has(id) for id in (item.contract.basis, work) if id)
+
+
+def _lies_in_another_repository(root: Path, pattern: str) -> bool:
+    """A submodule's own path does not: a slice may move it to another commit."""
+    names = segments(pattern)
+    return any(root.joinpath(*names[:depth], ".git").exists() for depth in range(1, len(names)))
+
+
+def begin(session: Session, state: State, id: str) -> None:
+    contract, root = state.slices[id].contract, session.where.root
+    nested = tuple(path for path in contract.surfaces + contract.test_paths if _lies_in_another_repository(root, path))
+    event = events.Begin(slice=id, nested=nested)
+    if contract.kind in (Kind.FIX, Kind.PRESERVE):
+        with checkout_for(session, state.run, contract.basis, id) as repository:
+            tree = repository.history.tree_of(contract.basis)
+            before = (repository.outcome(command.run, tree, "the base") for command in contract.commands)
+            event = evolve(event, before=tuple(confirmed(repository, one, tree, "the base") for one in before))
+    session.fire(event)
+
+
+def record_proof(session: Session, event: events.Prove, parent: str, text: str) -> None:
+    """Commit the proved tree on a private ref, unless the guards refuse it."""
+    where, step = session.where, session.rehearse(event)
+    commit = loose_commit(where.root, event.evidence.tree, parent, text)
+    pin(where.root, f"{private_ref(where, ATTEMPTS, event.slice)}/{len(step.subject.attempts)}", commit)
+    session.fire(evolve(event, commit=commit))
+
+
+def prove(session: Session, state: State, id: str) -> None:
+    """The commit hooks come first, so that what is proved and reviewed is what lands."""
+    item = state.slices[id]
+    assert item.assignment and item.assignment.submission, "the row's condition"
+    contract, work = item.contract, item.assignment.submission
+    text = slice_message(contract, item.assignment.digest, work.report)
+    with checkout_for(session, state.run, contract.basis, id) as repository:
+        hooked = run_commit_hooks(repository, work.tree, text, state.run.target.branch)
+        rewritten = (change.path for change in repository.history.differences(work.tree, hooked.tree))
+        foreign = tuple(
+            path for path in rewritten if not covered(path, contract.paths) or covered(path, contract.locked_paths)
+        )
+        seen = {"strays": work.strays, "hook_failure": hooked.failure, "hook_paths": foreign}
+        tree = work.tree if foreign else hooked.tree
+        evidence = gather(session, state, item, repository, work.report, tree=tree, **seen)
+    record_proof(session, events.Prove(slice=id, report=work.report, evidence=evidence), contract.basis, hooked.message)
