@@ -1,11 +1,11 @@
 """A person's acts on a run."""
 
 from argparse import Namespace
-from contextlib import suppress
 
 from fsm.cli.output import Output, status_output
 from fsm.cli.progress import open_flow
-from fsm.store.locks import Busy, hold
+from fsm.errors import Refused
+from fsm.workflow.controller import RUN_IN_PROGRESS
 from fsm.workflow.facade import Workflow
 
 DRIVER_STOP_SECONDS = 30
@@ -20,7 +20,7 @@ def reject(arguments: Namespace) -> Output:
 
 
 def answer(arguments: Namespace) -> Output:
-    return status_output(open_flow().answer(" ".join(arguments.text)))
+    return status_output(open_flow().answer(" ".join(arguments.text), slice=arguments.slice))
 
 
 def waive(arguments: Namespace) -> Output:
@@ -32,12 +32,14 @@ def resume(_: Namespace) -> Output:
 
 
 def _once_the_driver_has_stopped(flow: Workflow) -> Output:
-    from fsm.workflow.chores import UNFINISHED, advance
-
-    with suppress(Busy), hold(flow._session.where.private / "driver.lock", wait=DRIVER_STOP_SECONDS):
-        advance(flow._session, only=UNFINISHED)  # the driver may have been killed, or been on its way out
-        return status_output(flow.status())
-    return status_output(flow.status(), "`fsm run` has not stopped yet. It puts unfinished edits aside when it does.")
+    try:
+        with flow.controller.as_sole_driver(wait=DRIVER_STOP_SECONDS):
+            flow.controller.settle()  # the driver may have been killed, or been on its way out
+    except Refused as refusal:
+        if RUN_IN_PROGRESS not in refusal.reasons:
+            raise
+        return status_output(flow.status(), "`fsm run` has not stopped yet. It saves unfinished edits when it does.")
+    return status_output(flow.status())
 
 
 def park(_: Namespace) -> Output:

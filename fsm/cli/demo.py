@@ -16,6 +16,7 @@ from fsm.protocol.states import RunState
 from fsm.protocol.tasks import Brief, Task
 from fsm.testing.scripted import Files, ScriptedWorker, write_files
 from fsm.workflow.facade import Workflow
+from fsm.workspace.records import pool_folder
 
 UNITTEST = f"{shlex.quote(sys.executable)} -m unittest -q"
 BRIEF = Brief(
@@ -75,12 +76,13 @@ def _play(root: Path, script: Path) -> Output:
     flow = Workflow.start(root, BRIEF, checks=[UNITTEST], confirm=True)
     worker = ScriptedWorker(PLAN, WORK, pause={"minutes": 1}).command(script)
     command = [sys.executable, "-m", "fsm", "-C", str(root), "run", "--worker", worker]
+    workspaces = pool_folder(flow.controller.where, inside=False)
     tell(
         f"A mission of three slices in {root}.\n"
         "The model is scripted: it will claim a false pass, then stray.\n\n$ fsm run"
     )
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as first:
-        while first.poll() is None and not (root / "textkit/minutes.py").exists():
+        while first.poll() is None and not any(workspaces.glob("*/*/textkit/minutes.py")):
             time.sleep(0.02)
         first.kill()
     killed_in = flow.status().state

@@ -12,21 +12,21 @@ from attrs import evolve
 
 from fsm.checking.check import standing_in, usual_checks
 from fsm.cli.output import Output, table, tell
-from fsm.driver.staff import available
-from fsm.driver.work import is_confined
+from fsm.driver.worker_call import is_confined
+from fsm.driver.workers import available
 from fsm.errors import FsmError
 from fsm.git.program import GitFailed, git
 from fsm.git.revisions import find_commit
 from fsm.inputs.policy import read_policy
 from fsm.proof.retries import survey
 from fsm.protocol.policy import Policy
-from fsm.protocol.states import ROLE_OF_STATE, Role
+from fsm.protocol.states import WORKER_ROLES, Role
 from fsm.protocol.wording import listed
-from fsm.store.location import Location, locate
+from fsm.store.location import Location, locate_run
 from fsm.workers.registry import adapter_names, find_adapter
 from fsm.workflow.facade import Workflow
 
-OLDEST_GIT = (2, 36)
+OLDEST_GIT = (2, 38)
 
 
 class Diagnosis(NamedTuple):
@@ -48,7 +48,7 @@ def _agent_cli(name: str) -> Diagnosis:
 def _programs() -> Iterator[Diagnosis]:
     version = git(Path("/"), "version") if shutil.which("git") else ""
     recent = tuple(map(int, re.findall(r"\d+", version)[:2])) >= OLDEST_GIT
-    yield Diagnosis("git", "ok", version) if recent else Diagnosis("git", "problem", "Install git 2.36 or later.")
+    yield Diagnosis("git", "ok", version) if recent else Diagnosis("git", "problem", "Install git 2.38 or later.")
     if not shutil.which("bash"):
         yield Diagnosis("bash", "problem", "Install bash, which runs the checks.")
     with ThreadPoolExecutor() as pool:
@@ -57,14 +57,15 @@ def _programs() -> Iterator[Diagnosis]:
 
 def _protection(policy: Policy) -> Diagnosis:
     if is_confined(policy):
-        return Diagnosis("protection", "ok", "bubblewrap and comparison")
+        return Diagnosis("protection", "ok", "bubblewrap")
     fix = "Install bubblewrap, and allow user namespaces." if policy.confine else "The policy sets confine = false."
-    return Diagnosis("protection", "note", f"comparison only: a stray write is caught, not stopped. {fix}")
+    return Diagnosis("protection", "note", f"workspace only: nothing stops a write outside a workspace. {fix}")
 
 
 def _identity(where: Location) -> Iterator[Diagnosis]:
     try:
-        git(where.root, "var", "GIT_AUTHOR_IDENT")
+        for name in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
+            git(where.root, "var", name)
     except GitFailed:
         yield Diagnosis("identity", "problem", "git cannot commit. Set user.name and user.email with `git config`.")
 
@@ -85,7 +86,7 @@ def _checks(policy: Policy, where: Location) -> Iterator[Diagnosis]:
 
 def _staff(policy: Policy, where: Location) -> Iterator[Diagnosis]:
     helpers = [Role.SCOUT] * policy.scout + [Role.CRITIC] * policy.critic
-    roles = [role for role in ROLE_OF_STATE.values() if role is not Role.BOOTSTRAPPER or not policy.checks]
+    roles = [role for role in WORKER_ROLES if role is not Role.BOOTSTRAPPER or not policy.checks]
     try:
         for role in dict.fromkeys([*roles, *helpers]):
             members = available(policy, None, role, where.root)
@@ -96,7 +97,7 @@ def _staff(policy: Policy, where: Location) -> Iterator[Diagnosis]:
 
 def _repository() -> Iterator[Diagnosis]:
     try:
-        where = locate(".")
+        where = locate_run(".")
     except FsmError as error:
         yield from (_protection(Policy()), Diagnosis("repository", "note", str(error)))
         return

@@ -41,7 +41,7 @@ def _tracked_note(root: Path, paths: list[str]) -> list[str]:
     dirty = git(root, "ls-files", "--modified", "--", *paths).splitlines() if paths else []
     if not dirty:
         return []
-    return [f"Git tracks {', '.join(dirty)}. A run only starts from a clean tree, so commit the change first."]
+    return [f"Git tracks {', '.join(dirty)}. Commit the change, so that others get it too."]
 
 
 def install(arguments: Namespace) -> Output:
@@ -53,8 +53,6 @@ def install(arguments: Namespace) -> Output:
     notes = _tracked_note(where.root, done["changed"])
     if done["kept"]:
         notes.append("What was kept has fsm's name but other contents. For fsm's own, remove it and install again.")
-    if done["added"] and (where.private / "active").exists():
-        notes.append("A run is under way. Commit the new files, or it may take them for a worker's.")
     if not catalog.is_on_path():
         notes.append("`fsm` is not on PATH, so the files name this Python by its full path, for this machine only.")
     notes += kit.notes

@@ -6,7 +6,7 @@ from collections import deque
 from fsm.cli.output import Output, reasons_output, table, tell
 from fsm.cli.progress import describe, open_flow
 from fsm.errors import InputError
-from fsm.store.location import locate
+from fsm.store.location import locate_run
 
 
 def why(_: Namespace) -> Output:
@@ -15,6 +15,12 @@ def why(_: Namespace) -> Output:
 
 
 def log(arguments: Namespace) -> Output:
+    if arguments.follow is not None:
+        if arguments.json or arguments.slice or arguments.last is not None:
+            raise InputError("--follow prints a worker's own output, so it does not go with --json, --slice or --last")
+        from fsm.cli.follow import follow
+
+        return follow(open_flow(), arguments.follow.lower())
     if arguments.last is not None and arguments.last < 0:
         raise InputError("--last: must be 0 or more")
     id = (arguments.slice or "").lower()
@@ -35,9 +41,7 @@ def verify(arguments: Namespace) -> Output:
     if arguments.rerun:
         raise InputError("--rerun goes with --range")
     if arguments.repair:
-        from fsm.workflow.diagnosis import repair
-
-        tell(repair(open_flow()._session))
+        tell(open_flow().controller.repair())
     sound = "The mission may end." if arguments.stop else "The control plane is consistent."
     return reasons_output(open_flow().verify(stop=arguments.stop), sound, 1)
 
@@ -45,7 +49,7 @@ def verify(arguments: Namespace) -> Output:
 def statistics(_: Namespace) -> Output:
     from fsm.workflow.stats import stats
 
-    figures = stats(locate("."), open_flow().status().branch)
+    figures = stats(locate_run("."), open_flow().status().branch)
     total = figures["total"]
     groups = {
         f"{field} {name}": row for field, rows in figures.items() if field != "total" for name, row in rows.items()

@@ -11,7 +11,7 @@ from fsm.errors import InputError
 from fsm.inputs.policy import read_policy
 from fsm.protocol.states import Role
 from fsm.protocol.tasks import Brief
-from fsm.store.location import locate
+from fsm.store.location import locate_run
 from fsm.workers.registry import adapter_names, find_adapter
 from fsm.workflow.confirmation import what_is_confirmed
 from fsm.workflow.facade import Workflow
@@ -32,13 +32,14 @@ def _installed_worker() -> str:
 
 
 def init(_: Namespace) -> Output:
-    written, where = open_flow().init(_installed_worker()), locate(".")
+    written, where = open_flow().init(_installed_worker()), locate_run(".")
     policy = read_policy(where)
     checks, workers = [check.run for check in policy.checks], policy.workers_for(Role.IMPLEMENTER)
     lines = [
         f"Wrote {where.policy}" if written else f"Kept {where.policy} as it is.",
         f"Checks: {'; '.join(checks) or 'none found; the bootstrapper will propose some'}",
         f"Worker: {', '.join(workers) or 'none found; see `fsm doctor`'}",
+        f"Jobs: {policy.jobs} (to work on several slices at once, set `jobs` there, or use `fsm run --jobs N`)",
         "Next: fsm start BRIEF.md, or fsm plan add TITLE",
     ]
     return Output({"policy": str(where.policy), "written": written, "checks": checks}, "\n".join(lines))
@@ -46,7 +47,7 @@ def init(_: Namespace) -> Output:
 
 def _brief(given: str | None, acceptance: list[str] | None) -> Brief | Path | str:
     if given is None:
-        found = [path for path in locate(".").root.iterdir() if path.name.lower() == "brief.md"]
+        found = [path for path in locate_run(".").root.iterdir() if path.name.lower() == "brief.md"]
         if not found:
             raise InputError('There is no BRIEF.md. Name a file, or give a sentence: fsm start "Add CSV export"')
         given = str(found[0])

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from fsm.errors import Reason
 from fsm.masking import mask
-from fsm.store.status import Status
+from fsm.protocol.states import Role
+from fsm.store.status import InFlight, Status
 
 WAITING_FOR_A_PERSON = 3
+TITLE_WIDTH = 50
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -41,21 +43,43 @@ def reasons_output(reasons: Iterable[Reason], if_none: str, exit_code: int) -> O
     return Output(data, "\n".join(map(str, found)) or if_none, exit_code if found else 0)
 
 
+def _waits_for(item: InFlight) -> str:
+    if item.role is Role.PERSON:
+        return item.next
+    if item.role is Role.CONTROLLER:
+        return "the controller"
+    return "its report" if item.holder else "a worker"
+
+
+def _in_flight(items: Sequence[InFlight]) -> list[str]:
+    rows = [
+        (item.slice, item.state, item.role or "", item.holder, _waits_for(item), item.title[:TITLE_WIDTH])
+        for item in items
+    ]
+    return ["", table([("SLICE", "PHASE", "ROLE", "HOLDER", "WAITS FOR", "TITLE"), *rows]), ""] if rows else []
+
+
+def _obstacles(standing: Status | InFlight) -> list[str]:
+    name = f"{standing.slice}: " if standing.slice else ""
+    question = [f"Question: {standing.question}"] if standing.question else []
+    return [f"{name}{line}" for line in (*standing.reasons, *question)]
+
+
 def status_text(status: Status) -> str:
-    spent = status.spent
+    spent, turn = status.spent, f"{status.role}, held by {status.holder}" if status.holder else status.role
     rows = {
         "Mission": status.mission[:200],
         "State": status.state,
-        "Slice": status.slice,
-        "Turn": f"{status.role}, held by {status.holder}" if status.holder else status.role,
+        "Turn": "" if status.slice else turn,
         "Slices": ", ".join(f"{count} {state}" for state, count in status.slices.items()),
         "Spent": spent.get("turns")
         and f"{spent['turns']} turns, {spent['seconds'] / 60:.1f} min, ${spent['cost']:.2f}",
         "Protection": status.protection if spent.get("turns") else "",
         "Branch": status.branch,
     }
-    lines = [table([(name, value) for name, value in rows.items() if value]), *map(str, status.reasons)]
-    lines += [f"Question: {status.question}"] if status.question else []
+    lines = [table([(name, value) for name, value in rows.items() if value]), *_in_flight(status.in_flight)]
+    lines += [] if status.slice else _obstacles(status)
+    lines += [line for item in status.in_flight for line in _obstacles(item)]
     if status.branch and status.role is None:
         lines.append(f"The work is on its own branch. To merge it: git merge {status.branch}")
     return "\n".join([*lines, f"Next: {status.next}"])

@@ -7,8 +7,8 @@ from fsm.protocol.states import Kind, Lane, SliceState
 
 HOSTS = ("claude", "codex", "cursor", "pi", "opencode", "gemini")
 EXIT_CODES = "Exit codes: 0 fine, 1 refused or failed check, 2 bad usage or input, 3 waiting for a person."
-STASH = "put your uncommitted edits aside, and bring them back at the end"
-ISOLATE = "work in a worktree and on a branch of the run's own"
+STASH = "where your uncommitted edits are in the way of a landing, stash them and apply them again"
+ISOLATE = "land slices on a branch of the run's own, and leave yours as it is"
 
 
 def _common(parser: ArgumentParser) -> None:
@@ -68,17 +68,20 @@ def _mission(group: _Group) -> None:
     confirm.flag("--yes", "do not ask").flag("--stash", STASH)
     run = group.add("run", "running:run", "work until the run ends or needs a person")
     run.many("--worker", "WORKER", "a name in the policy, CLI[:MODEL] or a shell command, in order of fallback")
+    run.takes("--jobs", "how many workers at once (default: the policy's)", metavar="N", type=int)
     run.flag("--once", "stop after one slice").flag("--stash", STASH).flag("--isolate", f"on a board: {ISOLATE}")
-    group.add("status", "status:status", "say where the run is and what comes next")
+    group.add("status", "status:status", "say where the run and each slice in flight are, and what comes next")
     group.add("why", "inspection:why", "say what the run waits for, or what was last refused")
     log = group.add("log", "inspection:log", "list the recorded steps")
     log.takes("--slice", "only this slice's", metavar="ID").takes("--last", "only the last N", metavar="N", type=int)
+    log.takes("--follow", "print the output of this slice's workers as it comes", metavar="ID")
 
 
 def _turns(group: _Group) -> None:
     claim = group.add("next", "running:next_turn", "claim the turn that is due, and print its prompt and key")
     claim.takes("--as", "who takes it; nobody grades their own work", dest="claimant", metavar="NAME", default="shell")
     claim.takes("--role", "refuse unless it is this role's turn")
+    claim.takes("--slice", "take this slice's turn (default: the first that is due)", metavar="ID", default="")
     claim.takes("--family", "your model's family, for the full lane", default="")
     claim.flag("--quick", "print the quick reference, not the full prompt")
     claim.flag("--take-over", "end the turn that someone else holds")
@@ -92,7 +95,8 @@ def _acts(group: _Group) -> None:
     approve.takes("slice", "its id").takes("--note", "kept in the receipt", default="")
     reject = group.add("reject", "acts:reject", "turn a slice back at its gate")
     reject.takes("slice", "its id").takes("--reason", "becomes a criterion of the next attempt", required=True)
-    group.add("answer", "acts:answer", "answer a role's question").takes("text", "the answer", nargs="+")
+    answer = group.add("answer", "acts:answer", "answer a role's question").takes("text", "the answer", nargs="+")
+    answer.takes("--slice", "whose question, if several have one", metavar="ID", default="")
     waive = group.add("waive", "acts:waive", "let a waivable guard pass, on the record")
     waive.takes("code", "the refusal's code").takes("--reason", "kept in the receipts", required=True)
     waive.takes("--slice", "for this slice only, not the whole run", metavar="ID", default="")
@@ -160,6 +164,7 @@ def _tools(group: _Group) -> None:
     explore = group.add("explore", "reference:explore", "check every reachable state of the machines, within bounds")
     for name, default in {"slices": 3, "judges": 2, "reopenings": 2, "disturbances": 1}.items():
         explore.takes(f"--{name}", f"default: {default}", type=int, default=default, metavar="N")
+    explore.takes("--jobs", "how many slices may be in flight at once", metavar="N", type=int)
     explore.takes("--machines", "your extended machines", metavar="MODULE:NAME")
     completion = group.add("completion", "reference:completion", "print a shell's completion script")
     completion.one_of("shell", ("bash", "zsh", "tcsh"), "the shell")

@@ -1,7 +1,7 @@
 """`fsm plan`."""
 
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import attrs
@@ -13,7 +13,7 @@ from fsm.protocol.schedule import lane_of, waits_for
 from fsm.protocol.tasks import Task
 from fsm.store.codec import dump, load
 from fsm.workflow.facade import Workflow
-from fsm.workflow.views import refresh_views
+from fsm.workflow.plan import Plan
 
 
 def _fields(arguments: Namespace) -> dict[str, Any]:
@@ -25,60 +25,67 @@ def _fields(arguments: Namespace) -> dict[str, Any]:
     }
 
 
+def _state(item: Slice) -> str:
+    notes = [item.stage, "question" if item.activity.question else "held" if item.activity.hold else ""]
+    return f"{item.state} ({', '.join(filter(None, notes))})" if any(notes) else item.state
+
+
 def _listing(flow: Workflow, ids: Iterable[str] | None = None) -> Output:
     state = flow.state
     items = [state.slices[id.strip().lower()] for id in (state.slices if ids is None else ids)]
     rows = [
         dump(item.task)
         | {"state": item.state, "lane": lane_of(state.run, item.task), "waits_for": waits_for(item, state.slices)}
+        | {"stage": item.stage, "question": item.activity.question, "hold": [one.code for one in item.activity.hold]}
         for item in items
     ]
-    lines = [(r["id"], r["state"], r["lane"], r["priority"], ",".join(r["waits_for"][:5]), r["title"]) for r in rows]
+    lines = [
+        (row["id"], _state(item), row["lane"], row["priority"], ",".join(row["waits_for"][:5]), row["title"])
+        for item, row in zip(items, rows, strict=True)
+    ]
     heading = ("ID", "STATE", "LANE", "PRIORITY", "WAITS FOR", "TITLE")
     return Output({"slices": rows}, table([heading, *lines]) if rows else "No slices.")
 
 
-def _changed(flow: Workflow, ids: Iterable[str]) -> Output:
-    refresh_views(flow._session)
+def _change(edit: Callable[[Plan], object], ids: Iterable[str]) -> Output:
+    flow = Workflow.open()
+    with flow.controller.changing():
+        edit(flow.plan)
     return _listing(flow, ids)
 
 
 def add(arguments: Namespace) -> Output:
     flow, task = Workflow.open(), load(Task, _fields(arguments), "fsm plan add")
-    return _changed(flow, flow.plan.add(task, release=arguments.release, backlog=arguments.backlog))
+    with flow.controller.changing():
+        ids = flow.plan.add(task, release=arguments.release, backlog=arguments.backlog)
+    return _listing(flow, ids)
 
 
 def edit(arguments: Namespace) -> Output:
-    flow, fields = Workflow.open(), _fields(arguments)
+    fields = _fields(arguments)
     if fields.keys() == {"id"}:
         raise InputError("fsm plan edit: name a field to change. See `fsm plan edit --help`.")
-    flow.plan.edit(amend=arguments.amend, **fields)
-    return _changed(flow, [arguments.id])
+    return _change(lambda plan: plan.edit(amend=arguments.amend, **fields), [arguments.id])
 
 
 def link(arguments: Namespace) -> Output:
-    (flow := Workflow.open()).plan.link(arguments.id, *arguments.needs, remove=arguments.remove)
-    return _changed(flow, [arguments.id])
+    return _change(lambda plan: plan.link(arguments.id, *arguments.needs, remove=arguments.remove), [arguments.id])
 
 
 def release(arguments: Namespace) -> Output:
-    (flow := Workflow.open()).plan.release(*arguments.ids)
-    return _changed(flow, arguments.ids)
+    return _change(lambda plan: plan.release(*arguments.ids), arguments.ids)
 
 
 def withdraw(arguments: Namespace) -> Output:
-    (flow := Workflow.open()).plan.withdraw(*arguments.ids)
-    return _changed(flow, arguments.ids)
+    return _change(lambda plan: plan.withdraw(*arguments.ids), arguments.ids)
 
 
 def cancel(arguments: Namespace) -> Output:
-    (flow := Workflow.open()).plan.cancel(*arguments.ids)
-    return _changed(flow, arguments.ids)
+    return _change(lambda plan: plan.cancel(*arguments.ids), arguments.ids)
 
 
 def comment(arguments: Namespace) -> Output:
-    (flow := Workflow.open()).plan.comment(arguments.id, " ".join(arguments.text))
-    return _changed(flow, [arguments.id])
+    return _change(lambda plan: plan.comment(arguments.id, " ".join(arguments.text)), [arguments.id])
 
 
 def list_slices(arguments: Namespace) -> Output:
@@ -90,13 +97,11 @@ def _sections(item: Slice) -> dict[str, list[str]]:
     task = dump(item.task) | {"commands": [command.run for command in item.task.commands]}
     sections = {name: value if isinstance(value, list) else [str(value)] for name, value in task.items() if value}
     sections["state"] = [f"{item.state}{' (imported)' if item.origin else ''}"]
+    sections["stage"], sections["question"] = [item.stage], [item.activity.question]
+    sections["hold"] = [str(reason) for reason in item.activity.hold]
     sections["attempts"] = [
         f"{attempt.commit[:10]} {attempt.outcome}; red gate: {attempt.proof.red_gate}"
-        + "".join(
-            f"\n  {name} {said.verdict}: {said.summary}"
-            for name in ("review", "audit")
-            if (said := getattr(attempt, name))
-        )
+        + "".join(f"\n  {name} {said.verdict}: {said.summary}" for name, said in attempt.verdicts.items())
         + "".join(f"\n  {finding.headline}" for finding in attempt.proof.findings)
         for attempt in item.attempts
     ]
@@ -109,21 +114,27 @@ def _sections(item: Slice) -> dict[str, list[str]]:
 
 
 def show(arguments: Namespace) -> Output:
-    item = Workflow.open().plan.get(arguments.id.lower())
+    from fsm.git.refs import RECOVERY, private_ref, resolve
+
+    flow = Workflow.open()
+    item = flow.plan.get(arguments.id.lower())
     if item is None:
         raise InputError(f"There is no slice {arguments.id!r}. See `fsm plan list`.")
+    ref = private_ref(flow.controller.where, RECOVERY, item.id)
+    recovery = ref if resolve(flow.root, ref) else ""
     lines = [
         f"{name if number == 0 else '':<17}{line}"
-        for name, values in _sections(item).items()
+        for name, values in (_sections(item) | {"recovery": [recovery]}).items()
         for number, line in enumerate("\n".join(values).splitlines())
     ]
-    return Output(dump(item), "\n".join(lines))
+    return Output(dump(item) | {"recovery": recovery}, "\n".join(lines))
 
 
 def import_file(arguments: Namespace) -> Output:
     flow = Workflow.open()
-    result = flow.plan.import_file(arguments.file, arguments.format)
-    lines = [_changed(flow, result.added).text] if result.added else []
+    with flow.controller.changing():
+        result = flow.plan.import_file(arguments.file, arguments.format)
+    lines = [_listing(flow, result.added).text] if result.added else []
     lines += [f"Imported before, and left as they are: {', '.join(result.known)}"] if result.known else []
     lines += [*(f"Note: {note}" for note in result.notes), f"Added {len(result.added)} slices from {result.format}."]
     return Output(result._asdict(), "\n".join(lines))

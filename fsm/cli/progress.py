@@ -8,17 +8,35 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from fsm.cli.output import tell
+from fsm.errors import FsmError
+from fsm.protocol import events
+from fsm.store.status import Status
 from fsm.workflow.facade import Workflow
-from fsm.workflow.session import Transition
+from fsm.workflow.transition import Transition
 
 HEARTBEAT_SECONDS = 30
-QUIET_EVENTS = ("begin", "prove", "survey", "tidy", "wait")
+SLICE_WIDTH = 14
+QUIET_EVENTS = {
+    event.name
+    for event in (
+        events.Begin,
+        events.Pass,
+        events.Accept,
+        events.Commit,
+        events.StartWork,
+        events.Charge,
+        events.Survey,
+    )
+}
+WITH_A_COMMIT = {event.name for event in (events.Prove, events.Rebase, events.Commit, events.Land, events.Stale)}
+WITH_REASONS = {event.name for event in (events.Fail, events.Refuse, events.Exhaust)}
 WORDING = {
-    "claim": "starts",
-    "abandon": "gives the turn back",
-    "fail": "REFUSED",
-    "expire": "lost its turn",
-    "commit_failed": "REFUSED",
+    events.TakeTurn.name: "starts",
+    events.Abandon.name: "gives the turn back",
+    events.HandIn.name: "hands in",
+    events.Fail.name: "REFUSED",
+    events.Refuse.name: "REFUSED",
+    events.Expire.name: "lost its turn",
 }
 
 
@@ -31,25 +49,36 @@ def _say(text: str) -> None:
             os.dup2(nowhere.fileno(), sys.stderr.fileno())
 
 
+def _line(at: float, slice: str, text: str) -> str:
+    return f"{time.strftime('%H:%M:%S', time.localtime(at))}  {slice or '-':<{SLICE_WIDTH}} {text}"
+
+
 def describe(step: Transition) -> str:
-    what = WORDING.get(step.event, step.event.replace("_", " "))
-    onward = f" -> {step.target}" if step.target != step.source else ""
-    subjects = step.slice or " ".join(list(dict.fromkeys(move.slice for move in step.moves))[:8])
-    lines = step.note.splitlines() if step.event != "commit" else [step.note[:10]]
-    note = (
-        "".join(f"\n{'':10}{line}" for line in lines)
-        if step.note.startswith("[")
-        else f": {lines[0][:100]}"
-        if lines
-        else ""
-    )
-    when = time.strftime("%H:%M:%S", time.localtime(step.at))
-    return f"{when}  {step.actor:<12} {' '.join(filter(None, (what, subjects)))}{onward}{note}"
+    """Every line names its slice, or `-` for the run, so that slices side by side can be told apart."""
+    moved = list(dict.fromkeys(move.slice for move in step.moves))
+    own = step.slice or (moved[0] if len(moved) == 1 else "")
+    words = [WORDING.get(step.event, step.event.replace("_", " ")), *[id for id in moved if id != own][:8]]
+    words += [f"-> {move.target}" for move in step.moves if move.slice == own and move.target != move.source][-1:]
+    if step.target != step.source:
+        words.append(f"(run -> {step.target})" if own else f"-> {step.target}")
+    head, notes = f"{step.actor:<12} {' '.join(words)}", step.note.splitlines()
+    if step.event in WITH_REASONS:
+        return "\n".join(_line(step.at, own, text) for text in (head, *(f"  {note}" for note in notes)))
+    return _line(step.at, own, f"{head}: {notes[0][: 10 if step.event in WITH_A_COMMIT else 100]}" if notes else head)
+
+
+def heartbeat(status: Status, quiet: float) -> str:
+    lines = [("", f"still going, {quiet / 60:.1f} min since the last step. `fsm log --follow ID` shows a worker.")]
+    lines += [
+        (item.slice, f"  {item.state}: {item.holder or item.role}")
+        for item in (*([] if status.slice else [status]), *status.in_flight)
+    ]
+    return "\n".join(_line(time.time(), *line) for line in lines)
 
 
 def open_flow() -> Workflow:
     flow = Workflow.open(".")
-    flow._session.progress = lambda text: _say(f"{'':23}{text}")
+    flow.controller.configure(progress=lambda text: _say(f"{'':10}{text}"))
     return flow
 
 
@@ -66,12 +95,12 @@ def followed(flow: Workflow) -> Iterator[None]:
     def beat() -> None:
         while not done.wait(HEARTBEAT_SECONDS):
             if (quiet := time.monotonic() - latest[0]) >= HEARTBEAT_SECONDS:
-                _say(f"{'':23}still going, {quiet / 60:.1f} min into this step (workers write to .agent/current/logs)")
+                with suppress(FsmError, OSError):  # the run meets the same fault, and tells of it
+                    _say(heartbeat(flow.status(), quiet))
 
-    flow._session.listeners.append(show)
     threading.Thread(target=beat, daemon=True).start()
     try:
-        yield
+        with flow.controller.listening(show):
+            yield
     finally:
         done.set()
-        flow._session.listeners.remove(show)

@@ -9,7 +9,8 @@ from pathlib import Path
 from fsm.cli.output import Output, status_output
 from fsm.cli.progress import followed, open_flow
 from fsm.driver import loop
-from fsm.driver.staff import families
+from fsm.driver.workers import families
+from fsm.errors import Action
 from fsm.inputs.report import MAX_REPORT
 from fsm.protocol.states import RunState
 from fsm.workflow.confirmation import what_is_confirmed
@@ -22,9 +23,9 @@ def run(arguments: Namespace) -> Output:
             signal.signal(number, lambda *_: stop.set())
     first_step = flow.status().step
     with followed(flow):
-        options = {name: getattr(arguments, name) for name in ("worker", "once", "stash", "isolate")}
+        options = {name: getattr(arguments, name) for name in ("worker", "jobs", "once", "stash", "isolate")}
         status = loop.run(flow, stop=stop, **options)
-    if status.next == "fsm confirm":
+    if status.action is Action.CONFIRM:
         return status_output(status, what_is_confirmed(flow), may_wait=True)
     at_rest = status.state is RunState.IDLE or (status.role is None and status.step == first_step)
     why = flow.why()[0].cause if at_rest else ""
@@ -36,8 +37,8 @@ def next_turn(arguments: Namespace) -> Output:
     flow = open_flow()
     if flow.has_work_at_rest():
         flow.wake()
-    flow._session.families = families(flow.state.run.policy, None, flow.root)
-    options = {name: getattr(arguments, name) for name in ("role", "family", "take_over")}
+    flow.controller.configure(families=families(flow.controller.run().policy, None, flow.root))
+    options = {name: getattr(arguments, name) for name in ("role", "slice", "family", "take_over")}
     turn = flow.claim(arguments.claimant, detached=True, **options)
     if turn is None:
         return status_output(flow.status(), "No role's turn is due.", may_wait=True)
