@@ -9,6 +9,7 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
+from fsm.checkout.checkout import files_of
 from fsm.cli.output import Output, tell
 from fsm.errors import FsmError, InputError
 from fsm.git.program import git
@@ -16,7 +17,7 @@ from fsm.protocol.states import RunState
 from fsm.protocol.tasks import Brief, Task
 from fsm.testing.scripted import Files, ScriptedWorker, write_files
 from fsm.workflow.facade import Workflow
-from fsm.workspace.records import pool_folder
+from fsm.workspace.records import folder_of, name_of
 
 UNITTEST = f"{shlex.quote(sys.executable)} -m unittest -q"
 BRIEF = Brief(
@@ -76,13 +77,13 @@ def _play(root: Path, script: Path) -> Output:
     flow = Workflow.start(root, BRIEF, checks=[UNITTEST], confirm=True)
     worker = ScriptedWorker(PLAN, WORK, pause={"minutes": 1}).command(script)
     command = [sys.executable, "-m", "fsm", "-C", str(root), "run", "--worker", worker]
-    workspaces = pool_folder(flow.controller.where, inside=False)
+    half_done = files_of(folder_of(flow.controller.where, name_of(1, inside=False)), root) / "textkit/minutes.py"
     tell(
         f"A mission of three slices in {root}.\n"
         "The model is scripted: it will claim a false pass, then stray.\n\n$ fsm run"
     )
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as first:
-        while first.poll() is None and not any(workspaces.glob("*/*/textkit/minutes.py")):
+        while first.poll() is None and not half_done.exists():
             time.sleep(0.02)
         first.kill()
     killed_in = flow.status().state

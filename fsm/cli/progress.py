@@ -69,10 +69,8 @@ def describe(step: Transition) -> str:
 
 def heartbeat(status: Status, quiet: float) -> str:
     lines = [("", f"still going, {quiet / 60:.1f} min since the last step. `fsm log --follow ID` shows a worker.")]
-    lines += [
-        (item.slice, f"  {item.state}: {item.holder or item.role}")
-        for item in (*([] if status.slice else [status]), *status.in_flight)
-    ]
+    lines += [("", f"  {status.state}: {status.holder}")] if status.holder and not status.slice else []
+    lines += [(item.slice, f"  {item.state}: {item.holder or item.role}") for item in status.in_flight]
     return "\n".join(_line(time.time(), *line) for line in lines)
 
 
