@@ -3,7 +3,7 @@
 import pytest
 
 import fsm
-from fsm.testing.scripted import ScriptedWorker, evaluation
+from fsm.testing.scripted import ScriptedWorker, evaluation, write_files
 
 CHECK = 'for test in tests/*; do sh "$test" || exit 1; done'
 FILES = {"README.md": "# Sample\n", "src/base.txt": "base\n", "tests/base": "grep -q base src/base.txt\n"}
@@ -57,6 +57,15 @@ def done(turn, **fields):
 
 def verdict(turn, fails="", **fields):
     return evaluation(turn.commit, fails=fails) | fields
+
+
+def write_in(turn, files):
+    write_files(turn.directory, files)
+
+
+def saved_edit(project, id, path):
+    """A file as the slice's recovery ref has it."""
+    return project.git("show", f"refs/fsm/recovery/main/{id}:{path}")
 
 
 def play_until(flow, scripted, role):
