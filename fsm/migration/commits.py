@@ -4,7 +4,7 @@ from attrs import evolve
 
 from fsm.git.branch import contains
 from fsm.git.history import History
-from fsm.inputs.policy import set_up_digest, set_up_files
+from fsm.inputs.policy import role_prompts, set_up_digest
 from fsm.protocol.records import Attempt, AttemptOutcome, Run, State, replaced
 from fsm.store.documents import Document, Documents
 from fsm.store.location import Location
@@ -75,12 +75,7 @@ def with_attempts_located(history: History, state: State, tip: str) -> State:
 def confirmed_prompts(where: Location, history: History, run: Run) -> dict[str, str]:
     """Format 1 kept only their digest. Role files that were edited since then are taken from the run's head."""
     if set_up_digest(where) == run.setup.digest:
-        texts = {path.name: path.read_bytes() for path in set_up_files(where)}
-    else:
-        tree = history.tree_of(run.target.head) if run.target.head and history.has(run.target.head) else ""
-        texts = {name: history.content(history.entry(tree, f"{ROLES}/{name}")) for name in history.names(tree, ROLES)}
-    return {
-        name.lower().removesuffix(".md"): text.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
-        for name, text in texts.items()
-        if name.endswith(".md")
-    }
+        return role_prompts(where)
+    tree = history.tree_of(run.target.head) if run.target.head and history.has(run.target.head) else ""
+    names = (name for name in history.names(tree, ROLES) if name.endswith(".md"))
+    return {name[:-3].lower(): (history.text(history.entry(tree, f"{ROLES}/{name}")) or "").strip() for name in names}

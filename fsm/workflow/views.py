@@ -59,7 +59,7 @@ def _refresh(store: Store) -> None:
     if ".gitignore" not in present:
         (folder / ".gitignore").write_text("*\n")
     shown = _shown(note, folder, status.step)
-    stale, sizes = set(), shown.sizes
+    stale, sizes = set[str](), shown.sizes
     if shown.seq < status.step:
         entries = takewhile(lambda entry: entry["seq"] <= status.step, store.journal.entries(shown.seq))
         stale, sizes = _extend_histories(folder, shown, entries, status.slice)

@@ -37,4 +37,5 @@ class Store:
 
 @pytest.fixture
 def store(tmp_path):
+    (tmp_path / "repo/.git").mkdir(parents=True)
     return Store(tmp_path / "repo")

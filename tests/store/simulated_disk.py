@@ -139,6 +139,9 @@ class SimulatedDisk(Disk):
         found = self.fds[file] if isinstance(file, int) else self.find(file)
         return found and ((0, found.number), len(found.data))
 
+    def is_folder(self, path):
+        return self.find(path) is FOLDER
+
     def make_folder(self, path):
         self._call("make_folder")
         for folder in [*reversed(path.parents), path][1:]:

@@ -43,7 +43,7 @@ def test_reading_creates_nothing(store):
     journal = store.open()
     assert (journal.exists(), journal.refresh(), list(journal.entries())) == (False, set(), [])
     assert journal.verify() == []
-    assert not store.root.exists()
+    assert [path.name for path in store.root.rglob("*")] == [".git"]
 
 
 def test_patches_add_up_and_changed_keys_are_told_once(store):
@@ -75,7 +75,7 @@ def test_lines_are_as_documented(store):
     for number, line in enumerate(store.main.read_bytes().splitlines(), 1):
         entry = json.loads(line)
         assert list(entry) == ["format", "seq", "prev", "step", "patches", "sum"]
-        assert (entry["format"], entry["seq"], entry["prev"]) == (1, number, previous)
+        assert (entry["format"], entry["seq"], entry["prev"]) == (2, number, previous)
         previous = hashlib.sha256(line.rpartition(b',"sum":')[0]).hexdigest()[:32]
         assert entry["sum"] == previous
 
@@ -101,7 +101,7 @@ def test_any_text_comes_back(store):
         (lambda: {"a": float("nan")}, {}, "not JSON compliant"),
         (lambda: {"a": b""}, {}, "not JSON serializable"),
         (list, {}, "'step'"),
-        (dict, {"new": {}, "run": {"delete": {}}}, "only 'set' and 'add'"),
+        (dict, {"new": {}, "run": {"delete": {}}}, "only 'put', 'set' and 'add'"),
         (dict, {"new": {}, "run": {"set": {"steps": 1}, "add": {"steps": [2]}}}, "needs a list"),
     ],
 )
@@ -147,10 +147,10 @@ def test_history_after_every_position(store):
 
 def test_an_unknown_format_changes_nothing(store):
     store.fill(1)
-    store.main.write_bytes(store.main.read_bytes() + lines.seal({"format": 2}))
+    store.main.write_bytes(store.main.read_bytes() + lines.seal({"format": 3}))
     before, journal = store.contents(), store.open()
     for action in journal.refresh, journal.verify, journal.repair, lambda: store.fill(1):
-        with pytest.raises(InputError, match=r"journal\.jsonl: line 2: field 'format' is 2"):
+        with pytest.raises(InputError, match=r"journal\.jsonl: line 2: field 'format' is 3"):
             action()
     assert store.contents() == before
 
@@ -192,7 +192,7 @@ def test_damage_is_refused_and_repair_leads_on(store, edit, line):
         (lambda data: lines.BOM + data.replace(b"\n", b"\r\n"), "BOM, CRLF"),
         (lambda data: data.replace(b"\n", b"\n\n"), "empty line"),
         (lambda data: data[:-1] + b"\0", "checksum"),
-        (lambda data: data.replace(b'"format":1', b'"format":9'), "'format' is 9"),
+        (lambda data: data.replace(b'"format":2', b'"format":9'), "'format' is 9"),
     ],
 )
 def test_repair_loses_nothing_where_the_checksum_proves_the_entry(store, edit, cause):
@@ -291,7 +291,7 @@ def test_a_read_only_store_can_be_read(store):
         write = truncate = sync = make_folder = link = symlink = rename = remove = exclusive = refuse
 
     store.fill(3, padding=20_000)
-    store.spare.write_bytes(store.spare.read_bytes() + b'{"format":1,"se')
+    store.spare.write_bytes(store.spare.read_bytes() + b'{"format":2,"se')
     store.main.unlink()
     store.snapshot.unlink()
     reader = store.open(ReadOnlyDisk())

@@ -30,7 +30,6 @@ def save_as_editors_do(path, data):
 
 @either_link
 def test_git_clean_loses_nothing(store, disk):
-    store.root.mkdir()
     git(store, "init", "-q")
     journal = store.fill(2, padding=20_000, journal=store.open(disk))
     assert git(store, "status", "--porcelain") == ""
@@ -51,7 +50,7 @@ def test_git_clean_loses_nothing(store, disk):
 
 def test_a_deleted_spare_is_restored(store):
     journal = store.fill(2)
-    shutil.rmtree(store.root / ".git")
+    shutil.rmtree(store.spare.parent)
     store.fill(1, journal=journal)
     assert store.steps() == [1, 2, 3] and store.main.samefile(store.spare)
 
