@@ -7,13 +7,13 @@ from fsm.protocol.machines import Machines
 
 
 def overview(machines: Machines) -> str:
-    """The workflow as a small SVG: states and events, without conditions and guards."""
-    return as_svg(workflow_chart(machines).outline())
+    """Both lifecycles in one SVG: states and events, without conditions and guards."""
+    return as_svg(workflow_chart(machines).outline(), slice_chart(machines).outline())
 
 
 def drawings(machines: Machines) -> dict[str, str]:
     """Every drawing, by file name."""
     files = {"overview.svg": overview(machines)}
-    for name, chart in (("workflow", workflow_chart(machines)), ("slice", slice_chart(machines))):
-        files |= {f"{name}.svg": as_svg(chart), f"{name}.mmd": as_mermaid(chart)}
+    for chart in (workflow_chart(machines), slice_chart(machines)):
+        files |= {f"{chart.name}.svg": as_svg(chart), f"{chart.name}.mmd": as_mermaid(chart)}
     return files

@@ -1,17 +1,16 @@
 """A table's rows as boxes and labelled edges, before any format or geometry."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from enum import StrEnum
 from textwrap import wrap
 from typing import NamedTuple
 
+from fsm.protocol.guards.sets import GUARD_SETS
 from fsm.protocol.machines import Machines
 from fsm.protocol.rows import Row
-from fsm.protocol.states import WORKING, RunState, SliceState, next_role
+from fsm.protocol.states import IN_FLIGHT, ROLE_OF_STATE, RUN_STATES, RUNNING, SLICES_MOVE
 from fsm.protocol.step import Guard
-from fsm.protocol.tables import GUARD_SETS
 
-MOST_REPEATS = 3  # a row with more sources is drawn once, from a box that stands for them all
+MOST_REPEATS = 4  # a row with more sources is drawn once, from a box that stands for them all
 NOTATION = (
     "Of an event's edges, the first in the table whose `when` holds is taken. Its guards must then all pass: "
     "[brackets] list them by the code with which they refuse. A name in capitals is a set of guards."
@@ -43,10 +42,12 @@ class Edge(NamedTuple):
 
 
 class Chart(NamedTuple):
+    name: str
     title: str
+    note: str  # how it bears on the other machine
     boxes: tuple[Box, ...]  # the first is where the machine starts
-    edges: tuple[Edge, ...]
-    legend: Mapping[str, tuple[str, ...]]
+    edges: tuple[Edge, ...] = ()
+    legend: Mapping[str, tuple[str, ...]] = {}
 
     def outline(self) -> "Chart":
         """One edge for each pair of boxes, named by its events alone."""
@@ -55,11 +56,10 @@ class Chart(NamedTuple):
             if edge.target:
                 events.setdefault((edge.source, edge.target), {})[edge.event] = None
         joined = {name for pair in events for name in pair}
-        return Chart(
-            self.title,
-            tuple(box for box in self.boxes if box.name in joined or not box.is_group),
-            tuple(Edge(source, target, ", ".join(names)) for (source, target), names in events.items()),
-            {},
+        return self._replace(
+            boxes=tuple(box for box in self.boxes if box.name in joined or not box.is_group),
+            edges=tuple(Edge(source, target, ", ".join(names)) for (source, target), names in events.items()),
+            legend={term: states for term, states in self.legend.items() if any(term in name for name in joined)},
         )
 
 
@@ -78,12 +78,12 @@ def _named(guards: Sequence[Guard], but: str = "") -> tuple[str, ...]:
     return tuple(dict.fromkeys(names.values()))
 
 
-def _either(states: Iterable[StrEnum]) -> str:
+def _either(states: Iterable[str]) -> str:
     *others, last = states
     return f"{', '.join(others)} or {last}" if others else str(last)
 
 
-def _describe(states: Sequence[StrEnum], families: Mapping[str, Sequence[StrEnum]]) -> str:
+def _describe(states: Sequence[str], families: Mapping[str, Sequence[str]]) -> str:
     """The shortest way to say exactly these states."""
     ways = [_either(states)]
     for name, family in families.items():
@@ -93,42 +93,39 @@ def _describe(states: Sequence[StrEnum], families: Mapping[str, Sequence[StrEnum
     return min(ways, key=len)
 
 
-def _edges(rows: Sequence[Row], families: Mapping[str, Sequence[StrEnum]]) -> Iterable[Edge]:
-    alike: dict[tuple[tuple[StrEnum, ...], Edge], list[StrEnum | None]] = {}
+def _edges(rows: Sequence[Row], families: Mapping[str, Sequence[str]]) -> Iterable[Edge]:
     for row in rows:
         when = getattr(row.when, "__name__", "a condition holds") if row.when else ""
         moves = tuple(move for move in row.moves if isinstance(move, str))
-        edge = Edge("", None, row.trigger, when, _named(row.guards), moves)
-        alike.setdefault((row.sources, edge), []).append(row.target)
-    for (states, edge), ends in alike.items():
-        targets: list[str | None] = [end.value if end else None for end in ends]
-        if len(ends) > MOST_REPEATS and all(ends):
-            targets = [_describe([end for end in ends if end], families)]
-        is_grouped = len(states) > MOST_REPEATS or targets == [None]
-        for source in [_describe(states, families)] if is_grouped else [state.value for state in states]:
-            yield from (edge._replace(source=source, target=target) for target in targets)
+        target = str(row.target) if row.target else None
+        is_grouped = len(row.sources) > MOST_REPEATS or not target
+        for source in [_describe(row.sources, families)] if is_grouped else map(str, row.sources):
+            yield Edge(source, target, row.trigger, when, _named(row.guards), moves)
 
 
-def _chart(title: str, states: list[Box], rows: Sequence[Row], families: Mapping[str, Sequence[StrEnum]]) -> Chart:
-    edges = tuple(_edges(rows, families))
-    names = {name for edge in edges for name in (edge.source, edge.target) if name} - {box.name for box in states}
-    groups = [Box(name, is_group=True) for name in sorted(names, key=lambda name: ("working" not in name, name))]
-    legend = {
-        name.upper(): _named(members, but=name)
-        for name, members in GUARD_SETS.items()
-        if any(set(members) <= set(row.guards) for row in rows)
+def _filled(chart: Chart, rows: Sequence[Row], family: str, members: Sequence[str]) -> Chart:
+    """A chart of states, with the rows added. `family` is a name for several of the states."""
+    states = [box.name for box in chart.boxes]
+    edges = tuple(_edges(rows, {f"any {family}": members, "any state": states}))
+    names = {edge.source for edge in edges}.difference(states)
+    groups = [Box(name, is_group=True) for name in sorted(names, key=lambda name: (family not in name, name))]
+    legend = {family: tuple(map(str, members))} | {
+        name.upper(): _named(guards, but=name)
+        for name, guards in GUARD_SETS.items()
+        if any(set(guards) <= set(row.guards) for row in rows)
     }
-    return Chart(title, (*states, *groups), edges, legend)
+    return chart._replace(boxes=(*chart.boxes, *groups), edges=edges, legend=legend)
 
 
 def workflow_chart(machines: Machines) -> Chart:
-    states = [
-        Box(state.value, next_role(state, has_brief=False, has_proposal=False, gate_is_unattended=False) or "")
-        for state in RunState
-    ]
-    chart = _chart("The workflow", states, machines.workflow, {"any working state": WORKING, "any state": [*RunState]})
-    return chart._replace(legend={"working state": tuple(state.value for state in WORKING), **chart.legend})
+    boxes = tuple(Box(str(state), ROLE_OF_STATE.get(state, "")) for state in RUN_STATES)
+    note = f"Its slices go forward while it is in {_either(SLICES_MOVE)}."
+    return _filled(Chart("workflow", "The run", note, boxes), machines.workflow, "running state", RUNNING)
 
 
 def slice_chart(machines: Machines) -> Chart:
-    return _chart("A slice", [Box(state.value) for state in SliceState], machines.slices, {"any state": [*SliceState]})
+    stages = machines.stages
+    boxes = tuple(Box(name, stages[name].role if name in stages else "") for name in machines.slice_states)
+    in_flight = [name for name in machines.slice_states if name in stages or name in IN_FLIGHT]
+    note = "Several can be in flight at once, each in a state of its own."
+    return _filled(Chart("slice", "A slice", note, boxes), machines.slices, "state in flight", in_flight)

@@ -100,7 +100,7 @@ def lay_out(chart: Chart, top: int) -> Layout:
                 wires.append(Wire(edge, "stay", points, (far + side * 8, at + 10)))
                 used[side] += _height(edge)
         lines = wrapped(box.name, NAME_WIDTH)
-        height = max(LINE * (len(lines) + bool(box.role)) + 12, max(used.values()) - y + 6)
+        height = max(LINE * (len(lines) + (not box.is_group)) + 12, max(used.values()) - y + 6)  # a line for its role
         frames.append(Frame(box, y, height, lines))
         y += height
         onward = straight.get(box.name)

@@ -20,13 +20,13 @@ def as_mermaid(chart: Chart) -> str:
     lines = ["classDef group stroke-dasharray:5 4"]
     for box in chart.boxes:
         id = ids[box.name]
-        lines.append(f"{id} : {box.name}" + (f" ({box.role})" if box.role else ""))
+        lines.append(f"{id} : {_escaped(box.name)}" + (f" ({box.role})" if box.role else ""))
         # Mermaid draws one loop for a state, however many it is given, so these go inside the box.
         lines += [f"{id} : ↻ {_label(edge)}" for edge in chart.edges if edge.source == box.name and not edge.target]
         lines += [f"class {id} group"] if box.is_group else []
     lines.append(f"[*] --> {ids[chart.boxes[0].name]}")
     lines += [f"{ids[edge.source]} --> {ids[edge.target]} : {_label(edge)}" for edge in chart.edges if edge.target]
-    legend = [f"{NOTATION} An event marked ↻ leaves the state as it is."]
+    legend = [chart.note, f"{NOTATION} An event marked ↻ leaves the state as it is."]
     legend += [f"{name} = {', '.join(members)}" for name, members in chart.legend.items()]
     lines.append("legend : Legend")
     lines += ["legend : " + "<br>".join(map(_escaped, wrapped(entry, 2 * LABEL_WIDTH))) for entry in legend]
