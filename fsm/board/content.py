@@ -8,10 +8,11 @@ from fsm.errors import InputError
 from fsm.git.history import History
 from fsm.git.patch import file_patches
 from fsm.protocol import events
-from fsm.protocol.records import Attempt, Slice, State
+from fsm.protocol.records import Attempt, AttemptOutcome, Slice, State
 from fsm.protocol.rows import Row
-from fsm.protocol.schedule import lane_of, next_ready, waits_for, why_nothing_is_ready
-from fsm.protocol.states import AT_REST, SliceState
+from fsm.protocol.schedule import lane_of, waits_for, why_nothing_is_ready
+from fsm.protocol.states import AT_REST, Role, SliceState
+from fsm.protocol.step import Moment, Step
 from fsm.store.codec import dump
 from fsm.workflow.facade import Workflow
 
@@ -22,43 +23,46 @@ DIFF_LINES = 3_000
 DIFF_WIDTH = 500
 
 
-def _leads_on(rows: Iterable[Row], trigger: str, state: str) -> bool:
-    return any(row.trigger == trigger and state in row.sources for row in rows)
-
-
 def acts_for(flow: Workflow, state: State, item: Slice) -> list[str]:
-    """The acts for which the tables have a row. Its guards speak when the act is tried."""
-    machines, run = flow._session.machines, state.run
-    may_edit = _leads_on(machines.workflow, events.EditPlan.name, run.state)
-    acts = [act for act in ("comment", "release") if may_edit and _leads_on(machines.slices, act, item.state)]
-    may_decide = item.id == run.current and _leads_on(machines.workflow, events.Decide.name, run.state)
-    return [*acts, "approve", "reject"] if may_decide else acts
+    """The acts for which a row of the tables applies. Its guards speak when the act is tried."""
+    machines = flow.controller.machines
+    step = Step(machines, state, Role.PERSON, Moment(), item.id)
+
+    def leads_on(rows: Iterable[Row], trigger: str, source: str) -> bool:
+        found = (row for row in rows if row.trigger == trigger and source in row.sources)
+        return any(row.when is None or row.when(step, None) for row in found)
+
+    may_edit = leads_on(machines.workflow, events.EditPlan.name, state.run.state)
+    acts = [act for act in ("comment", "release") if may_edit and leads_on(machines.slices, act, step.slice_state)]
+    return [*acts, "approve", "reject"] if leads_on(machines.slices, events.Decide.name, step.slice_state) else acts
 
 
 def _card(state: State, item: Slice) -> Json:
-    is_frozen = item.attempts and item.state is not SliceState.TODO
+    is_proved = item.attempts and item.state is not SliceState.TODO and not item.assignment
     return {
         "id": item.id,
         "title": item.task.title,
-        "state": item.state,
-        "lane": item.attempts[-1].lane if is_frozen else lane_of(state.run, item.task),
+        "state": item.stage or item.state,
+        "lane": item.attempts[-1].lane if is_proved else lane_of(state.run, item.task),
         "priority": item.task.priority,
         "needs": item.task.needs,
         "waits": waits_for(item, state.slices),
         "comments": len(item.comments),
-        "rejections": sum(attempt.outcome == "rejected" for attempt in item.attempts),
+        "rejections": item.count(AttemptOutcome.REJECTED),
     }
 
 
 def summary(flow: Workflow) -> Json:
     status = flow.status()  # first, so that a step taken meanwhile makes the page ask again
     state = flow.state
-    has_no_work = status.state in AT_REST and not state.run.current and not next_ready(state.run, state.slices)
+    has_no_work = status.state in AT_REST and not flow.has_work_at_rest()
     return {
         "name": flow.root.name,
         "status": status.as_json(),
+        "run_state": state.run.state,
+        "queue": state.run.queue,
         "idle_because": why_nothing_is_ready(state.slices) if has_no_work else "",
-        "columns": list(SliceState),
+        "columns": flow.controller.machines.slice_states,
         "slices": [_card(state, item) for item in state.slices.values()],
     }
 
@@ -70,14 +74,13 @@ def find(state: State, id: str) -> Slice:
 
 
 def details(state: State, item: Slice) -> Json:
-    bench = state.run.bench if state.run.current == item.id else None
+    given = item.assignment
     return {
         "card": _card(state, item),
         "task": dump(item.task),
         "lacks": item.task.missing_terms(),
-        "frozen": bench and {"contract": dump(bench.contract), "digest": bench.digest},
+        "frozen": given and {"contract": dump(given.contract), "digest": given.digest},
         "waivers": dump(item.waivers),
-        "shelf": item.shelf and item.shelf.ref,
         "totals": {name: len(getattr(item, name)) for name in LATEST},
         **{name: dump(getattr(item, name)[-most:]) for name, most in LATEST.items()},
     }

@@ -32,7 +32,7 @@ def _diffs(flow: Workflow, state: State) -> content.Json:
 
 def _path_hider(flow: Workflow) -> Callable[[str], str]:
     """Commands, their output and comments name folders of this machine, which a reader should not learn."""
-    where = flow._session.where
+    where = flow.controller.where
     folders = {Path.home(): "~", where.outside: "<checkouts>", where.common_dir: ".git", where.root: "."}
     folders |= {Path(prefix): "<python>" for prefix in (sys.prefix, sys.base_prefix) if prefix != "/usr"}
     names = {str(folder): name for folder, name in folders.items() if folder.parent != folder}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from fsm.diagrams import overview
 from fsm.workflow.facade import Workflow
 
-SHARED_SCRIPTS = ("dom.js", "columns.js", "graph.js", "details.js", "app.js")
+SHARED_SCRIPTS = ("dom.js", "columns.js", "graph.js", "details.js", "status.js", "app.js")
 GENERATOR = '<meta name="generator" content="fsm board">'
 
 
@@ -41,7 +41,7 @@ def render(flow: Workflow, snapshot: object = None) -> Page:
         policy=policy,
         style=style,
         script=script,
-        workflow=overview(flow._session.machines),
+        workflow=overview(flow.controller.machines),
         snapshot=json.dumps(snapshot, separators=(",", ":")).replace("<", "\\u003c"),  # no text can end the element
     )
     return Page(html, policy)

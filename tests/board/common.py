@@ -27,6 +27,25 @@ def at_gate(project):
     return flow
 
 
+def play(flow, scripted, id, turns):
+    for _ in range(turns):
+        turn = flow.claim(slice=id)
+        flow.submit(turn, scripted(turn))
+
+
+def side_by_side(project):
+    """`a` and `b` are at their gates, `c` asks, a file of the person's keeps `d` from landing, and two are held."""
+    lanes = {"a": "approve", "b": "approve", "c": "auto", "d": "auto", "e": "approve", "f": "auto"}
+    flow = board(project, *(task(id, lane=lane) for id, lane in lanes.items()), policy="jobs = 6\n")
+    project.write({"src/d.txt": "mine\n"})
+    for id, turns in {"a": 3, "b": 3, "d": 1, "e": 1}.items():
+        play(flow, worker(id), id, turns)
+    play(flow, lambda turn: {"version": 1, "summary": "?", "outcome": "blocked", "question": "Which <b>?"}, "c", 1)
+    flow.claim("rita", slice="e")
+    flow.claim("ivan", slice="f")
+    return flow
+
+
 def hostile(project):
     flow = fsm.Workflow.open(project)
     for n, text in enumerate(HOSTILE):

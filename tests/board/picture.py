@@ -5,33 +5,24 @@ import sys
 import tempfile
 from pathlib import Path
 
-import fsm
 from fsm.testing.project import Project
 from fsm.testing.scripted import ScriptedWorker
 from tests.board.chromium import chromium
-from tests.board.common import served
+from tests.board.common import play, served
 from tests.support import board, task
 
 # id: title, lane, prerequisites, criterion, the function's body, its test
 PLAN = {
     "money": ("Keep amounts in whole cents", "auto", [], "1.10 is 110 cents", "round(x * 100)", "(1.10) == 110"),
     "tax": ("Add VAT to each line", "auto", ["money"], "VAT is 20%", "x * 120 // 100", "(100) == 120"),
-    "discount": ("Apply discount codes", "auto", ["money"], "A code takes 10% off", "x * 9 // 10", "(100) == 90"),
-    "refund": (
-        "Refund an invoice",
-        "approve",
-        ["tax", "discount"],
-        "A refund is the negative of what was paid",
-        "-x",
-        "(120) == -120",
-    ),
+    "discount": ("Apply discount codes", "approve", ["money"], "A code takes 10% off", "x * 9 // 10", "(100) == 90"),
+    "refund": ("Refund an invoice", "approve", ["money"], "A refund undoes a payment", "-x", "(120) == -120"),
+    "fee": ("Charge a fee for late payment", "auto", ["money"], "The fee is 500 cents", "x + 500", "(0) == 500"),
 }
 LATER = {
     "credit": ("Issue a credit note for a refund", "approve", ["refund"]),
     "report": ("Sum up each month's VAT", "auto", ["tax", "refund"]),
-    "export": ("Export the ledger as CSV", "auto", ["report"]),
 }
-DRAFTS = {"currency": ("Bill in a second currency", "full", ["money"]), "remind": ("Remind late payers", None, [])}
 
 
 def scripted_board(root):
@@ -46,13 +37,15 @@ def scripted_board(root):
             tests: f"from {id} import {id}\n\n\ndef test_{id}():\n    assert {id}{test}\n",
         }
     tasks += [task(id, title=title, lane=lane, needs=needs) for id, (title, lane, needs) in LATER.items()]
-    flow = board(project, *tasks, checks=["pytest"])
-    flow.plan.add(
-        *(fsm.Task(id=id, title=title, lane=lane, needs=needs) for id, (title, lane, needs) in DRAFTS.items())
-    )
+    flow = board(project, *tasks, checks=["pytest"], policy="jobs = 4\n")
+    scripted = ScriptedWorker(tasks, work)
+    for id, turns in {"money": 1, "refund": 3, "discount": 1}.items():
+        play(flow, scripted, id, turns)
     flow.plan.comment("refund", "Partial refunds can wait.")
-    status = fsm.run(flow, worker=ScriptedWorker(tasks, work))
-    assert status.state == "gate", status
+    question = {"version": 1, "summary": "Unclear.", "outcome": "blocked", "question": "Does VAT apply to the fee?"}
+    play(flow, lambda turn: question, "fee", 1)
+    flow.claim("scripted-1", slice="tax")
+    flow.claim("scripted-2", slice="discount")
     return project
 
 
@@ -61,8 +54,8 @@ if __name__ == "__main__":
         os.environ["XDG_STATE_HOME"] = folder
         os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         with served(scripted_board(Path(folder))) as server, chromium() as browser:
-            page = browser.new_page(viewport={"width": 1440, "height": 710})
+            page = browser.new_page(viewport={"width": 1440, "height": 860})
             page.goto(server.new_address())
-            page.click(".card.current")
+            page.click(".card[data-key=refund]")
             page.wait_for_selector("button")
             page.screenshot(path=sys.argv[1])

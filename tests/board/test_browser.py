@@ -8,8 +8,8 @@ import pytest
 import fsm
 from fsm.cli.output import printable
 from tests.board.chromium import chromium
-from tests.board.common import HOSTILE, at_gate, hostile, large, running, served
-from tests.support import board, task, worker
+from tests.board.common import HOSTILE, at_gate, hostile, large, running, served, side_by_side
+from tests.support import board, mission, task, worker
 
 pytestmark = pytest.mark.browser
 
@@ -52,6 +52,68 @@ def press(page, name):
     page.get_by_role("button", name=name).click()
 
 
+def flight(page, id):
+    return page.locator(f"#flight [data-slice={id}]")
+
+
+def marks(page):
+    """The diagram's lit states, each with the slices in it."""
+    page.get_by_role("link", name="workflow").click()
+    page.wait_for_selector("#workflow")
+    lit = page.locator("#workflow [aria-current]").all()
+    return {box.get_attribute("data-name"): box.locator("a").all_text_contents() for box in lit}
+
+
+def test_slices_side_by_side_are_all_shown_and_decided_apart(project, server, page, expect):
+    flow = side_by_side(project)
+    page.goto(server.new_address())
+    (hold,) = flow.plan["d"].activity.hold
+    said = {
+        "a": ["gate", "waits for you", "fsm approve a"],
+        "b": ["gate", "waits for you", "fsm approve b"],
+        "c": ["awaiting user", "Which <b>?", "fsm answer --slice c"],
+        "d": ["blocked", "1 of 1 in the merge queue", "src/d.txt", hold.way_out],
+        "e": ["review", "reviewer's turn, held by rita"],
+        "f": ["implement", "implementer's turn, held by ivan"],
+    }
+    for id, texts in said.items():
+        for text in texts:
+            expect(flight(page, id)).to_contain_text(text)
+        expect(flight(page, id)).to_be_in_viewport()
+    expect(page.locator("#run")).to_contain_text("6 slices in flight")
+    expect(page.locator(".card.current")).to_have_count(6)
+
+    select(page, "e")
+    expect(page.get_by_role("button")).to_have_text(["Comment"])
+    select(page, "b")
+    for text in ("Red check", "Review by", "Audit by"):
+        expect(page.locator("#details")).to_contain_text(text)
+    press(page, "Approve")
+    expect(flight(page, "b")).to_contain_text("landing")
+    select(page, "a")
+    expect(page.get_by_role("button")).to_have_text(["Comment", "Approve", "Reject"])
+    project.write({"src/b.txt": "mine\n"})
+    flow.advance()
+    expect(flight(page, "b")).to_contain_text("2 of 2 in the merge queue")
+    expect(page.locator(".column[data-tone=queued] .card code")).to_have_text(["d", "b"])
+    assert marks(page) == {
+        "working": [],
+        "in_progress": ["c", "f"],
+        "review": ["e"],
+        "gate": ["a"],
+        "queued": ["b", "d"],
+    }
+
+    page.fill("textarea", "Say it twice.")
+    press(page, "Reject")
+    expect(flight(page, "a")).to_contain_text("implement")
+    assert [flow.plan[id].attempts[0].approval.verdict for id in "ab"] == ["reject", "accept"]
+    project.write({"src/b.txt": None, "src/d.txt": None})
+    flow.advance()
+    expect(page.locator("#flight a")).to_have_count(4)
+    assert marks(page) == {"working": [], "in_progress": ["a", "c", "f"], "review": ["e"]}
+
+
 def test_an_update_keeps_the_selection_the_draft_and_the_caret(project, server, page, expect):
     at_gate(project)
     page.goto(server.new_address())
@@ -61,7 +123,7 @@ def test_an_update_keeps_the_selection_the_draft_and_the_caret(project, server, 
     page.keyboard.press("Home")
     project.fsm("plan", "comment", "a", "From the terminal")
     project.fsm("approve", "a")
-    expect(page.locator("#status")).to_contain_text("reconcile")
+    expect(flight(page, "a")).to_contain_text("landing")
     expect(page.locator("#details")).to_contain_text("From the terminal")
     expect(page.get_by_role("button")).to_have_text(["Comment"])
     expect(page.locator(".diff").first).to_contain_text("+a")
@@ -71,8 +133,7 @@ def test_an_update_keeps_the_selection_the_draft_and_the_caret(project, server, 
     expect(page.locator("textarea")).to_have_value("")
     select(page, "a")
     expect(page.locator("textarea")).to_have_value("Still Half typed")
-    page.get_by_role("link", name="workflow").click()
-    expect(page.locator("#workflow [aria-current]")).to_have_attribute("data-name", "reconcile")
+    assert marks(page) == {"working": [], "gate": ["a"]}
     page.reload()
     expect(page.locator("#details h2")).to_have_text("Add a")
 
@@ -93,7 +154,7 @@ def test_the_four_acts(project, server, page, expect):
     expect(page.locator("#outcome")).to_contain_text("reason: must not be blank")
     page.fill("textarea", "Say it twice.")
     press(page, "Reject")
-    expect(page.locator("#status")).to_contain_text("reconcile")
+    expect(flight(page, "a")).to_contain_text("implement")
     fsm.run(flow, worker=worker("a"))
     expect(page.locator("#details")).to_contain_text("Attempt 2")
     press(page, "Approve")
@@ -114,7 +175,7 @@ def test_a_refusal_shows_its_cause_and_way_out_and_keeps_the_text(project, page,
     expect(page.locator("textarea")).to_have_value("A draft")
 
 
-def test_a_question_and_a_blocked_runs_reasons_are_shown(project, server, page, expect):
+def test_a_question_and_a_holds_reasons_are_shown(project, server, page, expect):
     flow = board(project, task("a"))
     page.goto(server.new_address())
     fsm.run(flow, worker=lambda turn: {"version": 1, "summary": "?", "outcome": "blocked", "question": "Which <b>?"})
@@ -123,7 +184,16 @@ def test_a_question_and_a_blocked_runs_reasons_are_shown(project, server, page, 
     flow.answer("That one.")
     status = fsm.run(flow, worker=lambda turn: {"version": 1, "summary": "Nothing.", "outcome": "done"})
     assert status.state == "blocked"
-    expect(page.locator("#status")).to_contain_text(status.reasons[0].way_out)
+    expect(flight(page, "a")).to_contain_text(status.reasons[0].way_out)
+
+
+def test_a_question_of_the_runs_own_is_shown(project, server, page, expect):
+    flow = mission(project)
+    flow.submit(flow.claim(), {"version": 1, "summary": "?", "question": "Which files?"})
+    page.goto(server.new_address())
+    expect(page.locator("#run")).to_contain_text("waits for youNext: fsm answer TEXT")
+    expect(page.locator(".question")).to_contain_text("Which files?")
+    assert marks(page) == {"reground": []}
 
 
 def test_the_keyboard_alone_reaches_an_act(project, server, page, expect):
@@ -174,8 +244,7 @@ def test_the_export_works_from_a_file_with_no_request_and_no_button(project, pag
         expect(page.locator("#details")).to_contain_text(text)
     page.get_by_role("link", name="graph").click()
     expect(page.locator(".wire")).to_have_count(1)
-    page.get_by_role("link", name="workflow").click()
-    expect(page.locator("#workflow [aria-current]")).to_have_attribute("data-name", "gate")
+    assert marks(page) == {"working": [], "gate": ["a"]}
     expect(page.locator("button, textarea")).to_have_count(0)
     assert requests == [address]
 

@@ -38,7 +38,7 @@ def exported(project, monkeypatch):
 def test_the_file_holds_everything_but_acts_and_this_machines_paths(project, exported, tmp_path, monkeypatch):
     flow = at_gate(project)
     monkeypatch.setenv("HOME", str(tmp_path))
-    checkouts = flow._session.where.outside
+    checkouts = flow.controller.where.outside
     flow.plan.comment("a", f"{sys.prefix}/bin/python {project.root}/src/a.txt {checkouts}/x file://{tmp_path}/notes")
     page = exported()
     details = page.snapshot["details"]["a"]

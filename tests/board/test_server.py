@@ -14,7 +14,7 @@ from fsm.board.server import MAX_BODY
 from fsm.cli.main import main
 from fsm.protocol.fields import MAX_PROSE
 from fsm.testing.scripted import ScriptedWorker
-from tests.board.common import Client, at_gate, served
+from tests.board.common import Client, at_gate, served, side_by_side
 from tests.support import board, task, work, worker
 
 
@@ -35,7 +35,7 @@ def test_a_slice_at_the_gate_is_shown_whole_and_approved(project, client):
     shown = client.read("/api/board")
     assert (shown["status"]["state"], shown["status"]["slice"]) == ("gate", "a")
     assert [(card["state"], card["waits"]) for card in shown["slices"]] == [
-        ("audited", []),
+        ("gate", []),
         ("todo", ["a"]),
         ("scope", []),
     ]
@@ -43,7 +43,9 @@ def test_a_slice_at_the_gate_is_shown_whole_and_approved(project, client):
     assert acts == {"a": ["comment", "approve", "reject"], "b": ["comment"], "c": ["comment", "release"]}
     details = client.read("/api/slices/a")
     (attempt,) = details["attempts"]
-    assert (attempt["proof"]["red_gate"], attempt["review"]["verdict"]) == ("red", "accept")
+    assert attempt["proof"]["red_gate"] == "red"
+    verdicts = [(stage, said["verdict"]) for stage, said in attempt["verdicts"].items()]
+    assert verdicts == [("review", "accept"), ("audit", "accept")]
     assert [turn["role"] for turn in details["turns"]] == ["implementer", "reviewer", "auditor"]
     files = client.read(f"/api/slices/a/diffs/{attempt['commit']}")["files"]
     assert [(file["path"], file["lines"][1]) for file in files] == [
@@ -54,7 +56,7 @@ def test_a_slice_at_the_gate_is_shown_whole_and_approved(project, client):
 
     refused = client.post("/api/slices/b/approve")
     (reason,) = json.loads(refused.text)["reasons"]
-    assert (refused.status, reason["code"]) == (409, "not-at-gate")
+    assert (refused.status, reason["code"]) == (409, "wrong-slice-state")
     assert reason["cause"] and reason["way_out"]
     assert client.post("/api/slices/a/reject", " ").status == 400
     assert client.post("/api/slices/a/approve", "Fine.").status == 200
@@ -62,13 +64,44 @@ def test_a_slice_at_the_gate_is_shown_whole_and_approved(project, client):
     assert client.read("/api/slices/a")["acts"] == ["comment"]
 
 
-def test_a_rejection_reaches_the_next_attempt(project, client):
+def test_each_slice_in_flight_has_its_own_place_and_acts(project, client):
+    flow = side_by_side(project)
+    shown = client.read("/api/board")
+    places = {card["id"]: card["state"] for card in shown["slices"]}
+    assert places == {"a": "gate", "b": "gate", "c": "in_progress", "d": "queued", "e": "review", "f": "in_progress"}
+    assert set(places.values()) <= set(shown["columns"])
+    assert (shown["run_state"], shown["queue"]) == ("working", ["d"])
+    assert client.read("/api/slices/f")["frozen"]["digest"] == flow.plan["f"].assignment.digest
+
+    def to_decide():
+        return [id for id in places if "approve" in client.read(f"/api/slices/{id}")["acts"]]
+
+    assert to_decide() == ["a", "b"]
+    assert client.post("/api/slices/b/approve").status == 200
+    assert to_decide() == ["a"]
+
+
+def test_a_rework_shows_its_whole_diff_and_a_rejected_attempt_may_be_gone(project, client):
     flow = at_gate(project)
     assert client.post("/api/slices/a/reject", "Say it twice.").status == 200
     fsm.run(flow, worker=worker("a"))
     first, second = client.read("/api/slices/a")["attempts"]
     assert first["outcome"] == "rejected"
     assert "Say it twice." in second["contract"]["criteria"][-1]
+
+    def diffs():
+        project.git("gc", "-q", "--prune=now")
+        attempts = client.read("/api/slices/a")["attempts"]
+        return [client.read(f"/api/slices/a/diffs/{attempt['commit']}") for attempt in attempts]
+
+    rejected, reworked = diffs()
+    assert [file["lines"][1:] for file in rejected["files"]] == [["+a"], ["+grep -q a src/a.txt"]]
+    assert [file["lines"][1:] for file in reworked["files"]] == [["+a again"], ["+grep -q a src/a.txt"]]
+    flow.approve("a")
+    flow.advance()
+    rejected, landed = diffs()
+    assert landed == reworked
+    assert rejected["files"] == [] and "no longer in the repository" in rejected["note"]
 
 
 def test_release_and_comment_are_a_persons_steps(flow, client):
@@ -108,12 +141,6 @@ def test_details_and_diffs_are_bounded(project, client, monkeypatch):
     (lines,) = (file["lines"] for file in diff["files"])
     assert (len(lines), max(map(len, lines))) == (content.DIFF_LINES, content.DIFF_WIDTH + 1)
     assert "git show" in diff["note"]
-
-    project.git("reset", "-q", "--hard", details["attempts"][0]["contract"]["basis"])
-    project.git("update-ref", "-d", "ORIG_HEAD")
-    project.git("reflog", "expire", "--expire=now", "--all")
-    project.git("gc", "-q", "--prune=now")
-    assert "no longer in the repository" in client.read(address)["note"]
 
 
 @pytest.mark.parametrize(

@@ -3,35 +3,6 @@
 let source = null;
 let board = null;
 
-function statusView({ status, idle_because }) {
-  const { turns, seconds, cost } = status.spent;
-  const turn = status.role === "person" ? "waits for you" : status.role && `${status.role}'s turn`;
-  const spent = turns > 0 && `${counted(turns, "turn")}, ${(seconds / 60).toFixed(1)} min, $${cost.toFixed(2)}`;
-  return [
-    html(
-      "p",
-      { class: "run" },
-      chip(status.state, status.continuation),
-      status.slice && sliceLink(status.slice),
-      turn && html("span", {}, turn, status.holder && `, held by ${status.holder}`),
-      html("span", {}, "Next: ", html("code", {}, status.next)),
-      status.branch && html("span", {}, "Branch: ", html("code", {}, status.branch)),
-      spent && html("span", { class: "faint" }, spent),
-    ),
-    status.mission && prose(`Mission: ${status.mission}`),
-    status.question && html("div", { class: "question" }, prose(`Question: ${status.question}`)),
-    idle_because && faint(idle_because),
-    reasonList(status.reasons),
-  ];
-}
-
-function drawWorkflow(state) {
-  for (const box of byId("workflow").querySelectorAll(".state")) {
-    if (box.dataset.name === state) box.setAttribute("aria-current", "true");
-    else box.removeAttribute("aria-current");
-  }
-}
-
 function draw() {
   if (!board) return;
   const { view, id } = route();
@@ -47,12 +18,12 @@ function draw() {
       html("a", { href: addressOf(id, name), "data-key": name, "aria-current": name === view && "page" }, name),
     ),
   );
-  redraw(byId("status"), [board.status, board.idle_because, view], () => statusView(board));
+  redraw(byId("status"), [board.status, board.run_state, board.queue, board.idle_because, view], () => statusView(board));
   for (const name of VIEWS) byId(name).hidden = name !== view;
   byId("panel").hidden = !id;
   if (view === "columns") drawColumns(board, matching, id);
   if (view === "graph") drawGraph(board, matching, id);
-  if (view === "workflow") drawWorkflow(board.status.state);
+  if (view === "workflow") drawWorkflow(board);
 }
 
 let detailsAsked = 0;
@@ -80,7 +51,7 @@ function reveal() {
 }
 
 async function show(newer) {
-  const hasMoved = !board || (route().view === "workflow" && board.status.state !== newer.status.state);
+  const hasMoved = !board || (route().view === "workflow" && board.run_state !== newer.run_state);
   board = newer;
   draw();
   if (hasMoved) reveal();

@@ -1,9 +1,9 @@
-// One column for each slice state.
+// One column for each slice state and each stage.
 
 const CARDS_AT_ONCE = 50;
 const cardsShown = new Map();
 
-function card(slice, selected, current) {
+function card(slice, selected, flying) {
   const waits = slice.state === "done" || slice.state === "cancelled" ? [] : slice.waits;
   const facts = [
     slice.priority !== 0 && `priority ${slice.priority}`,
@@ -14,7 +14,7 @@ function card(slice, selected, current) {
   return html(
     "a",
     {
-      class: slice.id === current ? "card current" : "card",
+      class: flying.includes(slice.id) ? "card current" : "card",
       href: addressOf(slice.id, "columns"),
       "data-key": slice.id,
       "aria-current": slice.id === selected && "true",
@@ -25,7 +25,7 @@ function card(slice, selected, current) {
   );
 }
 
-function drawColumn(column, state, slices, selected, current) {
+function drawColumn(column, state, slices, selected, flying) {
   const [heading, list] = column.children;
   const most = cardsShown.get(state) ?? CARDS_AT_ONCE;
   const shown = slices.filter((slice, place) => place < most || slice.id === selected);
@@ -38,8 +38,8 @@ function drawColumn(column, state, slices, selected, current) {
   }
   column.classList.toggle("empty", slices.length === 0);
   redraw(heading, slices.length, () => [words(state), " ", html("span", { class: "faint" }, String(slices.length))]);
-  redraw(list, [shown, left, selected, current], () => [
-    shown.map((slice) => card(slice, selected, current)),
+  redraw(list, [shown, left, selected, flying], () => [
+    shown.map((slice) => card(slice, selected, flying)),
     left > 0 && html("a", { class: "more", href: "#", "data-key": "+", onclick: showMore }, `Show more (${left} left)`),
   ]);
 }
@@ -52,9 +52,11 @@ function drawColumns(board, matching, selected) {
       html("section", { class: "column", "data-tone": state }, html("h2"), html("div", { class: "cards" })),
     ),
   );
+  const flying = board.status.in_flight.map((item) => item.slice);
+  const inOrder = (a, b) => board.queue.indexOf(a.id) - board.queue.indexOf(b.id) || b.priority - a.priority;
   board.columns.forEach((state, place) => {
-    const slices = matching.filter((slice) => slice.state === state).sort((a, b) => b.priority - a.priority);
-    drawColumn(area.children[place], state, slices, selected, board.status.slice);
+    const slices = matching.filter((slice) => slice.state === state).sort(inOrder);
+    drawColumn(area.children[place], state, slices, selected, flying);
   });
   if (focused && !area.contains(document.activeElement)) cardOf(focused)?.focus(); // it moved to another column
 }

@@ -1,6 +1,6 @@
 // The selected slice: its contract, each attempt with evidence, rubric and diff, its turns and its comments.
 
-const RED_GATE = {
+const RED_CHECK = {
   red: "failed before the change, and passes after it",
   green: "passes before and after the change",
   "more tests": "more tests pass than before",
@@ -70,7 +70,7 @@ function evidenceView(proof) {
   return [
     html("h4", {}, "Evidence"),
     facts({
-      "Red gate": `${proof.red_gate}: ${RED_GATE[proof.red_gate] ?? ""}`,
+      "Red check": `${proof.red_gate}: ${RED_CHECK[proof.red_gate] ?? ""}`,
       Exemptions: proof.exemptions.map(({ code, cause }) => [html("code", {}, code), prose(cause)]),
       Tolerated: codes(proof.tolerated),
       Findings: proof.findings.map(({ weight, code, path, line, cause }) => [
@@ -82,18 +82,16 @@ function evidenceView(proof) {
   ];
 }
 
-function assessmentView(heading, said) {
+function assessmentView([stage, said]) {
   const grade = ([dimension, { grade, reason, criterion }]) => [
     chip(grade),
     [html("b", {}, words(dimension)), criterion && ` (${criterion})`, " ", html("span", { class: "prose" }, reason)],
   ];
-  return (
-    said && [
-      html("h4", {}, `${heading} by ${named(said.by)} `, chip(said.verdict)),
-      prose(said.summary),
-      rows(Object.entries(said.rubric).map(grade)),
-    ]
-  );
+  return [
+    html("h4", {}, `${capitalised(words(stage))} by ${named(said.by)} `, chip(said.verdict)),
+    prose(said.summary),
+    rows(Object.entries(said.rubric).map(grade)),
+  ];
 }
 
 function diffView(id, commit) {
@@ -119,14 +117,14 @@ function attemptView(id, attempt, number, isLatest) {
   const { proof, approval, commit } = attempt;
   const size = `${counted(proof.paths.length, "file")}, ${counted(proof.lines, "line")}`;
   const heading = [`Attempt ${number} `, html("code", {}, commit.slice(0, 10)), " ", chip(attempt.outcome)];
-  return fold(commit, heading, isLatest, () => [
+  const key = `${id} attempt ${number}`; // its commit changes as it lands
+  return fold(key, heading, isLatest, () => [
     prose(proof.summary),
-    fold(`${commit} diff`, `Diff (${size})`, false, () => diffView(id, commit)),
-    fold(`${commit} contract`, "Frozen contract", false, () => contractView(attempt.contract, attempt.digest)),
+    fold(`${key} diff`, `Diff (${size})`, false, () => diffView(id, commit)),
+    fold(`${key} contract`, "Frozen contract", false, () => contractView(attempt.contract, attempt.digest)),
     evidenceView(proof),
     attempt.review_skipped && faint("The policy skips review and audit in this lane."),
-    assessmentView("Review", attempt.review),
-    assessmentView("Audit", attempt.audit),
+    Object.entries(attempt.verdicts).map(assessmentView),
     facts({ Blockers: attempt.blockers.map((task) => prose(task.title)), Gaps: attempt.gaps.map(prose) }),
     approval && [
       html("h4", {}, `Gate: ${approval.by}${approval.unattended ? ", unattended" : ""} `, chip(approval.verdict)),
@@ -157,7 +155,6 @@ function detailsView(details, neededBy) {
       Needs: links(card.needs),
       "Needed by": links(neededBy),
       Waivers: details.waivers.map(({ code, reason }) => [html("code", {}, code), prose(reason)]),
-      "Saved edits": details.shelf && codes([details.shelf]),
     }),
     fold(`${card.id} contract`, "Contract", true, () => [
       contractView(frozen?.contract ?? task, frozen?.digest),

@@ -27,6 +27,7 @@ const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 const words = (name) => name.replaceAll("_", " ");
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const chip = (text, tone = text) => html("span", { class: "chip", "data-tone": tone }, words(text));
 const prose = (text) => text && html("p", { class: "prose" }, text.replaceAll("\r\n", "\n"));

@@ -49,9 +49,8 @@ function offer(id, acts) {
   field.placeholder = acts.includes("reject")
     ? "A comment, a note for Approve, or the reason for Reject"
     : "A comment, which reaches the agent's prompt";
-  const label = (name) => name[0].toUpperCase() + name.slice(1);
   redraw(buttons, [id, acts], () =>
-    acts.map((name) => html("button", { "data-key": name, onclick: () => act(id, name) }, label(name))),
+    acts.map((name) => html("button", { "data-key": name, onclick: () => act(id, name) }, capitalised(name))),
   );
 }
 
