@@ -28,6 +28,7 @@ def rows(quick):
     kills = run_kills(30 if quick else 1000, sweep=not quick)
     yield "Real SIGKILLs, at distinct kill points", f"{kills.kills:,} at {len(kills.points):,}", kills.failures
     yield "Acknowledged steps lost to them", f"{kills.lost} of {kills.acknowledged:,}", kills.lost
+    yield "Of those kills, with four slices in flight", f"{kills.crowded:,}", not kills.crowded
     yield "Duplicate commits", kills.duplicates, kills.duplicates
 
     trials = [crash_trial(seed) for seed in range(50 if quick else 3000)]

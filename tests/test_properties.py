@@ -135,7 +135,8 @@ def test_any_plan_and_brief_come_back_from_disk(tmp_path_factory, plan, brief):
 def test_a_journal_with_sound_checksums_and_damaged_content_gives_a_message(project):
     flow = mission(project)
     play_until(flow, worker("a"), "reviewer")
-    whole = {key: {"set": document} for key, document in flow._session.store.journal.documents.items()}
+    (journal := flow.controller.where.journal()).refresh()
+    whole = {key: {"set": document} for key, document in journal.documents.items()}
     shutil.rmtree(project.root / ".agent/store")
 
     @settings(seeded, max_examples=150)

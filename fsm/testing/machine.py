@@ -18,7 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from fsm import Brief, Command, InputError, Lane, Refused, Role, RunState, SliceState, Task, Turn, Workflow
 from fsm.testing.project import Project
-from fsm.testing.scripted import ScriptedWorker, evaluation
+from fsm.testing.scripted import ScriptedWorker, evaluation, write_files
 from fsm.testing.strategies import texts
 
 __all__ = ["WorkflowMachine"]
@@ -74,10 +74,10 @@ class WorkflowMachine(RuleBasedStateMachine):
         folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fsm-machine-")))
         apart = {"XDG_STATE_HOME": str(folder / "state"), "GIT_CONFIG_GLOBAL": str(folder / "gitconfig")}
         self._cleanup.enter_context(mock.patch.dict(os.environ, apart))
-        self.project = Project.create(folder / "project", {"tests/base": "true\n"})
+        self.project = Project.create(folder / "project", {"tests/base": "true\n", "notes.txt": ""})
         self.flow = self.open(self.project.root)
         self._worker = ScriptedWorker()
-        self._edits = 0
+        self._edits, self._notes = 0, ""
 
     def teardown(self) -> None:
         with self._cleanup:
@@ -96,14 +96,18 @@ class WorkflowMachine(RuleBasedStateMachine):
         if turn.writes:
             self._edits += 1
             id = turn.slice
-            self.project.write({f"{id}.txt": f"{id} {self._edits}\n", f"tests/{id}": f"grep -q {id} {id}.txt\n"})
+            work = {f"{id}.txt": f"{id} {self._edits}\n", f"tests/{id}": f"grep -q {id} {id}.txt\n"}
+            write_files(turn.directory, {**work, "stray.txt": None})
         return self._worker.reply(turn.prompt).report
 
     @rule(count=st.integers(1, 4))
     def take_honest_turns(self, count: int) -> None:
         for _ in range(count):
             if turn := self.claim():
-                assert _raises(Refused, self.claim), "3: two roles at once"
+                with suppress(Refused):
+                    other = self.claim()
+                    assert other and other.slice != turn.slice, "3: two roles at once on one slice"
+                    self.flow.abandon(other)
                 self.submit(turn, report := self._honest_report(turn))
                 assert _raises(Refused, self.submit, turn, report), "3: a key worked twice"
 
@@ -111,10 +115,10 @@ class WorkflowMachine(RuleBasedStateMachine):
     def cheat(self, stray: bool) -> None:
         if turn := self.claim():
             report, commits = self._honest_report(turn), self.project.slice_commits()
-            self.project.write({f"{turn.slice}.txt": "wrong\n"} if turn.writes and not stray else {"stray.txt": "x"})
+            path = f"{turn.slice}.txt" if turn.writes and not stray else "stray.txt"
+            write_files(turn.directory, {path: "wrong\n"})
             assert _raises(Refused, self.submit, turn, report), "5: bad evidence was accepted"
             assert self.project.slice_commits() == commits
-            self.project.write({"stray.txt": None})
 
     @rule(prose=texts())
     def answer_in_prose(self, prose: str) -> None:
@@ -145,11 +149,10 @@ class WorkflowMachine(RuleBasedStateMachine):
         with suppress(Refused):
             acts[act]()
 
-    @precondition(lambda self: self.flow.status().role is Role.PERSON)
-    @rule()
-    def commit_as_person(self) -> None:
-        self._edits += 1
-        self.project.commit({"notes.txt": f"{self._edits}\n"})
+    @rule(commits=st.booleans())
+    def edit_as_person(self, commits: bool) -> None:
+        self._notes += "A note.\n"
+        (self.project.commit if commits else self.project.write)({"notes.txt": self._notes})
 
     @rule()
     def restart(self) -> None:
@@ -160,16 +163,20 @@ class WorkflowMachine(RuleBasedStateMachine):
         assert Workflow.open(self.project).state == self.flow.state, "1: a fresh process sees another state"
 
     @invariant()
-    def one_commit_per_attempt(self) -> None:
-        attempts = [item.id for item in self.flow.state.slices.values() for _ in item.attempts]
-        assert sorted(self.project.slice_commits()) == sorted(attempts), "2: commits and attempts differ"
+    def one_commit_per_done_slice(self) -> None:
+        done = [item.id for item in self.flow.state.slices.values() if item.state is SliceState.DONE]
+        assert sorted(self.project.slice_commits()) == sorted(done), "2: commits and done slices differ"
+
+    @invariant()
+    def the_persons_edits_stay(self) -> None:
+        assert (self.project.root / "notes.txt").read_text() == self._notes, "The person's file was changed."
 
     @invariant()
     def done_slices_were_reviewed(self) -> None:
         for item in self.flow.state.slices.values():
             if item.state is SliceState.DONE:
                 last = item.attempts[-1]
-                assert last.review and last.audit and not last.rejected and not last.needs_gate
+                assert {"review", "audit"} <= set(last.verdicts) and not last.rejected and not last.needs_gate
 
     @invariant()
     def nothing_starts_unasked(self) -> None:
@@ -182,7 +189,8 @@ class WorkflowMachine(RuleBasedStateMachine):
             if turn := self.claim():
                 self.submit(turn, self._honest_report(turn))
             elif (status := self.flow.status()).state is RunState.DONE:
-                self.one_commit_per_attempt()
+                self.one_commit_per_done_slice()
+                self.the_persons_edits_stay()
                 self.done_slices_were_reviewed()
                 return
             elif status.state is RunState.GATE:

@@ -15,7 +15,6 @@ from fsm.workflow.receipts import report_of, slice_files, with_trailers
 from fsm.workflow.session import Session
 from fsm.workflow.slice_steps import record_proof
 from fsm.workflow.target_branch import branch_tip, commit_as_person, move_branch, record_landing, synced_head
-from fsm.workflow.work_locks import branch_lock
 
 
 def rebase(session: Session, state: State, id: str) -> None:
@@ -35,6 +34,8 @@ def rebase(session: Session, state: State, id: str) -> None:
         with checkout_for(session, state.run, head, id) as repository:
             evidence = gather(session, state, item, repository, report, tree=tree)
     event = events.Rebase(slice=id, head=head, conflicts=conflicts, report=report, evidence=evidence)
+    # The new commit takes this one's ref before it is recorded.
+    pin(root, f"{private_ref(session.where, ATTEMPTS, id)}/rebasing", attempt.commit)
     record_proof(session, event, head, text)
 
 
@@ -54,23 +55,19 @@ def commit(session: Session, state: State, id: str) -> None:
     session.fire(events.Commit(slice=id, commit=made, head=head, product=product))
 
 
-def land(session: Session, _: State, id: str) -> None:
-    """Safe to repeat after a kill: the branch itself says whether the commit is there."""
-    with branch_lock(session):
-        state = session.store.read()
-        run, item = state.run, state.slices[id]
-        if not item.landing:
+def land(session: Session, state: State, id: str) -> None:
+    """Under the branch lock. Safe to repeat after a kill: the branch itself says whether the commit is there."""
+    run, item = state.run, state.slices[id]
+    head = branch_tip(session, run)
+    if not contains(session.where.root, head, item.landing):
+        with History(session.where.root) as history:
+            fits = history.has(item.landing) and head == item.contract.basis
+        try:
+            if not fits or run.state not in SLICES_MOVE:
+                raise BranchMoved("The commit is not for the branch as it is now.")
+            session.rehearse(events.Land(slice=id, in_branch=True))
+            move_branch(session, run, head, item.landing)
+        except BranchMoved:
+            session.fire(events.Requeue(slice=id))
             return
-        head = branch_tip(session, run)
-        if not contains(session.where.root, head, item.landing):
-            with History(session.where.root) as history:
-                fits = history.has(item.landing) and head == item.contract.basis
-            try:
-                if not fits or run.state not in SLICES_MOVE:
-                    raise BranchMoved("The commit is not for the branch as it is now.")
-                session.rehearse(events.Land(slice=id, in_branch=True))
-                move_branch(session, run, head, item.landing)
-            except BranchMoved:
-                session.fire(events.Requeue(slice=id))
-                return
-        record_landing(session, id)
+    record_landing(session, id)

@@ -1,6 +1,7 @@
 """The controller's own steps. The machines say which is due and where a refusal leads; this only gathers and fires."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from fsm.errors import Reason, Refused
 from fsm.git.branch import BranchMoved, faults_explained
@@ -11,7 +12,9 @@ from fsm.protocol.records import State
 from fsm.protocol.step import Due
 from fsm.workflow import merge_queue, run_steps, slice_steps
 from fsm.workflow.session import Session
-from fsm.workflow.work_locks import step_lock
+from fsm.workflow.work_locks import branch_lock, step_lock
+
+NOT_DUE = "wrong-state"  # for a moment, as when an earlier slice in the queue was retried and held again
 
 # An event that is not here needs no evidence.
 GATHERERS: dict[type[events.Automatic], Callable[[Session, State, str], None]] = {
@@ -43,7 +46,10 @@ def _take(session: Session, state: State, id: str, kind: type[events.Automatic])
 def perform(session: Session, due: Due, *, wait: bool = True) -> tuple[Reason, ...]:
     """Take the step if it is still due. If it is refused, record that instead, and return the reasons."""
     assert due.event, "a role's turn is claimed, not performed"
-    with step_lock(session, due.slice, wait=wait):
+    with (
+        step_lock(session, due.slice, wait=wait),
+        branch_lock(session, wait=wait) if due.event is events.Land else nullcontext(),
+    ):
         seq, state = session.store.seq(), session.store.read()
         try:
             if due in session.due(state):
@@ -61,7 +67,8 @@ def _record_refusal(
     session: Session, id: str, kind: type[events.Automatic], refusal: Refused, seq: int
 ) -> tuple[Reason, ...]:
     is_due = any((due.slice, due.event) == (id, kind) for due in session.due())
-    is_outdated = any(rule.code in refusal.codes for rule in OUTDATED) and session.store.seq() != seq
+    outdated = {NOT_DUE, *(rule.code for rule in OUTDATED)}
+    is_outdated = not outdated.isdisjoint(refusal.codes) and session.store.seq() != seq
     if is_outdated or not is_due:
         return ()
     seq = session.store.seq()

@@ -6,6 +6,7 @@ from fsm.errors import Action, Reason, Refused
 from fsm.git.branch import BranchMoved, contains, fast_forward, tip
 from fsm.git.commits import message, signed_commit
 from fsm.git.history import History
+from fsm.git.program import GitFailed
 from fsm.git.refs import ATTEMPTS, private_ref, unpin
 from fsm.protocol import events
 from fsm.protocol.paths import is_control
@@ -61,7 +62,12 @@ def move_branch(session: Session, run: Run, old: str, new: str) -> None:
     options = session.options
     autostash = run.target.autostash or options.autostash
     root, branch = session.where.root, run.target.branch
-    session.progress(fast_forward(root, branch, old, new, autostash=autostash, cancelled=options.stop_requested))
+    try:
+        session.progress(fast_forward(root, branch, old, new, autostash=autostash, cancelled=options.stop_requested))
+    except GitFailed as error:
+        if not contains(root, branch_tip(session, run), new):  # or only its tidying up was cut short
+            way_out = "Run `fsm run`, which takes it up where it stopped."
+            raise Refused([Reason("landing-failed", str(error), way_out, Action.RUN)]) from None
 
 
 def is_own_commit(history: History, commit: str, parent: str) -> bool:

@@ -39,6 +39,6 @@ def step_lock(session: Session, slice: str, *, wait: bool = True) -> AbstractCon
     return _locked(session, f"slice.{slice}" if slice else "run", wait=wait)
 
 
-def branch_lock(session: Session) -> AbstractContextManager[None]:
+def branch_lock(session: Session, *, wait: bool = True) -> AbstractContextManager[None]:
     """From reading or moving the branch until that is recorded. Taken after a step's lock."""
-    return _locked(session, "branch", wait=True)
+    return _locked(session, "branch", wait=wait)

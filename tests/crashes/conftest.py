@@ -3,7 +3,7 @@ import pytest
 from tests.crashes.scenarios import Scenario
 from tests.crashes.trial import Trial
 
-QUICK = Scenario(("a",), policy="judges = 1\nlanes.review_auto = false")
+QUICK = Scenario("a", policy="judges = 1\nlanes.review_auto = false")
 
 
 @pytest.fixture

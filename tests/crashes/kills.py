@@ -1,8 +1,10 @@
 """Kill real controllers with SIGKILL, and count what is lost: `python -m tests.crashes.kills --kills 1000`.
 
 A series is a scenario, a mode and a seed. Each restart is armed again, so recovery is killed too.
+With several jobs, the seed does not fix how the threads interleave.
 
     sweep   every named point: the run is repeated until it passes none that has not had its kill
+    landing the same, for only the points of the merge queue
     sample  a seeded share of the named points, in one run
     random  seeded places between any two calls, in one run
 """
@@ -21,7 +23,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import fsm
-from tests.crashes.scenarios import SCENARIOS
+from tests.crashes.scenarios import SCENARIOS, Scenario
 from tests.crashes.trial import Trial
 from tests.crashes.triggers import kill_at_random
 
@@ -38,6 +40,7 @@ class Counts(NamedTuple):
     acknowledged: int = 0
     lost: int = 0
     duplicates: int = 0
+    crowded: int = 0  # kills with four slices in flight
     failures: tuple[str, ...] = ()
 
     def plus(self, other):
@@ -59,7 +62,7 @@ def _scratch():
 def warm_up():
     """One run in this process, so that no forked child pays for imports and generated code."""
     with _scratch() as folder:
-        scenario = SCENARIOS["plain"]._replace(confined=True)
+        scenario = Scenario("a", confined=True)
         project, command = scenario.create(folder)
         scenario.play(fsm.Workflow.open(project), command)
         assert fsm.Workflow.open(project).state.run.state == "done"
@@ -72,6 +75,8 @@ def _one_run(name, mode, seed, spared):
 
         def is_wanted(point):
             is_new = point not in spared and point not in trial.points
+            if mode == "landing":
+                return is_new and point.endswith((" in rebase", " in commit", " in land"))
             return is_new and (mode == "sweep" or Random(f"{series} {point}").random() < SAMPLED_SHARE)
 
         try:
@@ -86,14 +91,14 @@ def _one_run(name, mode, seed, spared):
         except (AssertionError, fsm.FsmError) as error:
             replay = f"python -m tests.crashes.kills --replay {series}"
             failures = (f"{error}\nThe last kills: {trial.points[-4:]}\nReplay: {replay}",)
-    points = trial.points
-    return Counts(1, len(points), frozenset(points), len(trial.acknowledged), trial.lost, trial.duplicates, failures)
+    points, steps = trial.points, len(trial.acknowledged)
+    return Counts(1, len(points), frozenset(points), steps, trial.lost, trial.duplicates, trial.crowded, failures)
 
 
 def run_series(name, mode, seed):
     warm_up()
     total = last = _one_run(name, mode, seed, frozenset())
-    while mode == "sweep" and last.kills and not last.failures:
+    while mode in ("sweep", "landing") and last.kills and not last.failures:
         total = total.plus(last := _one_run(name, mode, seed, total.points))
     return total
 
@@ -115,7 +120,7 @@ def run_kills(kills, seed=0, *, sweep=True, report=lambda series, counts: None):
 
 def _series(text):
     name, mode, seed = text.split("/")
-    if name not in SCENARIOS or mode not in ("sweep", "sample", "random"):
+    if name not in SCENARIOS or mode not in ("sweep", "landing", "sample", "random"):
         raise ValueError(text)
     return name, mode, int(seed)
 

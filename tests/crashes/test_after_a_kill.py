@@ -1,15 +1,23 @@
 """What a person does between the kill and the restart."""
 
+import signal
+
 import pytest
 
 import fsm
+from fsm.git import branch
 from tests.crashes.conftest import slow
-from tests.crashes.scenarios import SCENARIOS
-from tests.support import refusal, task, work, worker
+from tests.crashes.scenarios import FOUR, SCENARIOS
+from tests.crashes.triggers import kill_the_fast_forward
+from tests.support import task, work, worker
 
-MINE = {"README.md": "# Mine\n"}
-PROVED, STAGED, COMMITTED = "after append prove", "before git commit #1 since prove", "before append commit"
-RECEIPT_STAGED = "before git commit #1 since plan"
+MINE = {"diary.txt": "Mine\n"}
+HANDED_IN, PROVED, COMMITTED = "after append hand_in", "after append prove", "after append commit"
+MOVED, RECEIPT_MADE, RECEIPT_LANDED = (
+    "after fast-forward #1 in land",
+    "before fast-forward #1 in close",
+    "before append close",
+)
 
 
 def restart(trial, **options):
@@ -18,118 +26,126 @@ def restart(trial, **options):
 
 def commit_only(project, files):
     project.write(files)
+    project.git("add", "--", *files)
     project.git("commit", "-qm", "A person's commit", "--", *files)
     return project.git("rev-parse", "HEAD")
 
 
-def touching(project, path):
-    return project.git("log", "--format=%s", "--", path).splitlines()
+def events(trial):
+    return [step.event for step in trial.flow.log()]
 
 
-@pytest.mark.parametrize("point", [STAGED, RECEIPT_STAGED, *slow("during implementer", COMMITTED)])
-def test_a_persons_commit_is_kept_and_the_slice_is_committed_once(killed, point):
+@pytest.mark.parametrize("point", [MOVED, RECEIPT_MADE, *slow("during implementer", COMMITTED)])
+def test_a_persons_commit_is_kept_and_the_slice_lands_once(killed, point):
     trial = killed(point)
     project, mine = trial.project, commit_only(trial.project, MINE)
     assert restart(trial).state == "done"
     assert mine in project.git("rev-list", "HEAD")
-    assert project.slice_commits() == ["a"]
-    assert touching(project, "README.md") == ["A person's commit", "Start"]
-    assert project.git("status", "--porcelain") == "?? notes.txt"
+    assert project.slice_commits() == ["a"] and events(trial).count("hand_in") == 1
+    assert trial.status() == trial.persons_status
     assert len(list((project.root / ".agent/receipts/missions").iterdir())) == 1
 
 
-@pytest.mark.parametrize("point", [PROVED, *slow(COMMITTED)])
-def test_edits_after_the_proof_stay_in_the_tree_and_out_of_the_commit(killed, point):
-    trial = killed(point)
-    project, edits = trial.project, MINE | {"src/a.txt": "a, and mine\n"}
-    project.write(edits)
-    assert refusal(restart, trial).codes == ("tree-dirty",)
-    assert project.git("show", "HEAD:src/a.txt") == "a"
-    assert restart(trial, stash=True).state == "done"
-    assert {name: (project.root / name).read_text() for name in edits} == edits
-    assert touching(project, "README.md") == ["Start"]
-
-
-def test_what_a_person_only_staged_is_saved(killed):
-    project = (trial := killed(PROVED)).project
-    project.write(MINE)
-    project.git("add", *MINE)
-    project.write({"README.md": "# Mine, later\n"})
-    trial.flow.park()
-    assert (project.root / "README.md").read_text() == "# Mine, later\n"
-    saved = project.git("for-each-ref", "--format=%(refname)", "refs/fsm/recovery")
-    assert project.git("show", f"{saved}:README.md") == "# Mine"
-
-
-def test_the_commit_does_not_land_on_a_branch_that_a_person_switched_to(killed):
-    project = (trial := killed(STAGED)).project
-    project.git("switch", "-qc", "mine")
-    assert trial.flow.advance().reasons[0].code == "head-moved"
-    assert project.slice_commits() == []
-    project.git("switch", "-q", "main")
+def test_a_persons_file_where_the_slice_is_about_to_land_is_kept(killed):
+    project = (trial := killed(COMMITTED)).project
+    project.write({"src/a.txt": "mine\n"})
+    assert [reason.code for reason in restart(trial, stash=True).reasons] == ["files-in-the-way"]
+    assert ((project.root / "src/a.txt").read_text(), project.slice_commits()) == ("mine\n", [])
+    project.write({"src/a.txt": None})
     assert restart(trial).state == "done"
     assert project.slice_commits() == ["a"]
 
 
+def test_the_commit_does_not_land_on_a_branch_that_a_person_switched_to(killed):
+    project = (trial := killed(COMMITTED)).project
+    project.git("switch", "-qc", "mine")
+    assert restart(trial).state == "done"
+    assert project.slice_commits() == [] and not (project.root / "src/a.txt").exists()
+    project.git("switch", "-q", "main")
+    assert project.slice_commits() == ["a"]
+
+
 def test_work_that_a_person_committed_as_their_own_is_never_taken_for_proved(killed):
-    project = (trial := killed(STAGED)).project
-    mine = project.commit(MINE)  # with all that the controller had staged
+    project = (trial := killed(COMMITTED)).project
+    mine = commit_only(project, work("a"))
     restart(trial)
     assert mine in project.git("rev-list", "HEAD")
-    assert (project.slice_commits(), trial.flow.plan["a"].attempts) == ([], ())
-    assert trial.flow.plan["a"].state != "done"
+    assert project.slice_commits() == [] and trial.flow.plan["a"].state != "done"
 
 
-def test_an_edit_during_a_dead_workers_turn_passes_for_the_workers_and_is_saved(killed):
-    """Nothing tells the two apart. Outside the surfaces the edit is refused, and ends under a recovery ref."""
-    trial = killed("during implementer")
-    trial.project.write(MINE)
-    assert restart(trial).state == "blocked"
-    assert trial.project.slice_commits() == []
-    assert trial.project.git("show", f"{trial.flow.plan['a'].shelf.ref}:README.md") == "# Mine"
-
-
-def test_a_commit_amended_before_it_was_recorded_is_proved_again(killed):
-    """It looks like a hook's rewrite: the commit is taken back, and its files stay."""
-    trial = killed(COMMITTED)
-    trial.project.write({"src/a.txt": "unproved\n"})
-    trial.project.git("commit", "-qa", "--amend", "--no-edit")
+def test_a_commit_amended_before_it_was_recorded_is_not_taken_for_the_slices(killed):
+    project = (trial := killed(MOVED)).project
+    project.write({"src/a.txt": "unproved\n"})
+    project.git("commit", "-q", "--amend", "--no-edit", "src/a.txt")
     trial.flow.advance()
-    assert trial.project.slice_commits() == []
-    assert (trial.project.root / "src/a.txt").read_text() == "unproved\n"
-    assert trial.flow.status().role == "implementer"
+    assert (project.root / "src/a.txt").read_text() == "unproved\n"
+    assert "land" not in events(trial) and trial.flow.status().role == "implementer"
 
 
-@pytest.mark.parametrize("point", [STAGED, RECEIPT_STAGED])
-def test_cancel_leaves_a_clean_tree(killed, point):
+@pytest.mark.parametrize("refs_too", [False, True])
+@pytest.mark.parametrize("point", [HANDED_IN, COMMITTED, *slow("during implementer", PROVED, MOVED, RECEIPT_MADE)])
+def test_cancel_works_after_git_has_pruned(killed, point, refs_too):
     trial = killed(point)
+    trial.prune(refs_too=refs_too)
     assert trial.flow.cancel().state == "cancelled"
-    assert trial.project.slice_commits() == ["a"]
-    assert trial.project.git("status", "--porcelain") == "?? notes.txt"
+    has_landed = point in (MOVED, RECEIPT_MADE)
+    assert (trial.project.slice_commits(), trial.flow.plan["a"].state == "done") == (["a"] * has_landed, has_landed)
+    assert trial.status() == trial.persons_status and trial.flow.verify() == ()
+
+
+@pytest.mark.parametrize("point", [HANDED_IN, *slow(PROVED, COMMITTED)])
+def test_work_that_git_pruned_once_its_refs_were_deleted_is_done_again(killed, point):
+    trial = killed(point, prunes=True, deletes_refs=True)
+    trial.finish()
+    trial.check_end()
+    assert "lose" in events(trial)
+
+
+def test_git_prunes_no_accepted_work_while_its_rebase_is_unrecorded(killed):
+    trial = killed("before append rebase", **SCENARIOS["four-pruned"]._asdict())
+    trial.finish()
+    trial.check_end()
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["SIGKILL", "SIGTERM"])
+@pytest.mark.parametrize("stride", [8, *slow(1)])
+def test_a_fast_forward_whose_own_process_is_killed_lands_once(killed, monkeypatch, tmp_path, number, stride):
+    """It is killed later each time, until it gets through. Only SIGKILL leaves a lock, which is named."""
+    trial, note, locks = killed(COMMITTED, **FOUR._replace(slices="ab")._asdict()), tmp_path / "killed", set()
+    monkeypatch.setattr(branch, "LOCK_PATIENCE", 0)
+    for calls in range(stride, 100, stride):
+        note.unlink(missing_ok=True)
+        with monkeypatch.context() as patch:
+            kill_the_fast_forward(patch, calls, number, note)
+            status = trial.flow.advance()
+        if not note.exists():
+            break
+        assert not any(reason.action is not fsm.Action.RUN for reason in status.reasons)
+        if (lock := trial.project.root / ".git/index.lock").exists():
+            locks.add(calls)
+            for reason in trial.flow.advance().reasons:
+                assert reason.code == "git-locked" and str(lock) in reason.cause
+            lock.unlink()
+    assert calls > 2 * stride and bool(locks) == (number == signal.SIGKILL)
+    trial.finish()
+    trial.check_end()
 
 
 def test_a_slice_released_while_the_receipt_was_half_filed_is_worked_on(killed):
-    trial = killed(RECEIPT_STAGED)
+    trial = killed(RECEIPT_LANDED)
     trial.flow.plan.add(task("b"), release=True)
     assert fsm.run(trial.project, worker=worker("a", "b")).state == "done"
     assert trial.project.slice_commits() == ["a", "b"]
-    assert trial.project.git("status", "--porcelain") == "?? notes.txt"
+    assert trial.status() == trial.persons_status
 
 
-@pytest.mark.parametrize("point", ["after git update-index #", "before append tidy"])
-def test_edits_that_were_half_shelved_come_back_whole(killed, point):
+@pytest.mark.parametrize("point", ["before git commit-tree #1 in clean_up", "before git update-ref #1 in clean_up"])
+def test_edits_that_were_half_saved_come_back_whole(killed, point):
     trial = killed("after append park", halt="park")
     trial.kill_at(point)
     trial.flow.resume()
-    trial.flow.advance()
-    assert {name: (trial.project.root / name).read_text() for name in work("a")} == work("a")
-
-
-@pytest.mark.parametrize("point", ["after git stash store", "before git stash drop"])
-def test_a_stash_that_was_half_made_or_half_brought_back_comes_back_once(killed, point):
-    trial = killed(point, **SCENARIOS["cancelled"]._asdict())
-    trial.finish()
-    trial.check_end()
+    directory = trial.flow.claim().directory
+    assert {name: (directory / name).read_text() for name in work("a")} == work("a")
 
 
 def test_a_worker_that_always_takes_the_controller_down_spends_the_budget(killed):
@@ -144,7 +160,7 @@ def test_a_worker_that_always_takes_the_controller_down_spends_the_budget(killed
 
 
 def test_refused_attempts_are_still_counted(killed):
-    trial = killed("after append fail", fails_first=True)
+    trial = killed("after append refuse", fails_first=True)
     status = fsm.run(trial.project, worker=lambda turn: "No report.")
     assert status.state == "blocked" and "attempts: 3 of 3" in status.reasons[0].cause
-    assert [step.event for step in trial.flow.log()].count("fail") == 3
+    assert (events(trial).count("refuse"), events(trial).count("fail")) == (1, 2)

@@ -6,6 +6,8 @@ import os
 import pytest
 
 import fsm
+from fsm.testing.scripted import write_files
+from fsm.workflow.session import Session
 from tests.crashes.conftest import slow
 from tests.support import board, done, mission, task, work, worker
 
@@ -46,14 +48,13 @@ def test_of_many_claimers_one_gets_the_turn(project):
 def test_of_many_reports_with_one_key_one_is_taken(project):
     flow = board(project, task("a"))
     turn = flow.claim(detached=True)
-    project.write(work("a"))
+    write_files(turn.directory, work("a"))
 
     def submit():
         return str(fsm.Workflow.open(project).submit(turn.key, done(turn)).state)
 
     assert sorted(at_once(*[submit] * 4), key=str) == [("stale-key",)] * 3 + ["review"]
-    assert project.slice_commits() == ["a"]
-    assert not flow.status().spent.get("failures")
+    assert len(flow.plan["a"].attempts) == 1 and not flow.plan["a"].activity.failures
 
 
 def test_a_second_run_is_refused_and_the_first_goes_on(project):
@@ -72,6 +73,15 @@ def test_a_second_run_is_refused_and_the_first_goes_on(project):
 
     assert sorted(at_once(run, run), key=str) == [("run-in-progress",), "idle"]
     assert project.slice_commits() == ["a"]
+
+
+def test_many_processes_that_advance_at_once_land_each_slice_once(project):
+    flow, scripted = board(project, *(task(id, lane="auto") for id in "abc"), policy="jobs = 3"), worker(*"abc")
+    for turn in [flow.claim() for _ in "abc"]:
+        flow.controller.submit(turn.key, scripted(turn))
+    assert at_once(*[lambda: str(fsm.Workflow.open(project).advance().state)] * 3) == ["idle"] * 3
+    assert sorted(project.slice_commits()) == [*"abc"]
+    assert "refuse" not in [step.event for step in flow.log()]
 
 
 def test_plan_edits_during_a_run_are_all_kept(project):
@@ -100,14 +110,14 @@ def test_plan_edits_during_a_run_are_all_kept(project):
 
 def meanwhile(monkeypatch, flow, event, act):
     """Another holder of the repository acts once, just before the controller records `event`."""
-    fire, pending = flow._session.fire, [act]
+    fire, pending = Session.fire, [act]
 
-    def late(fired, *arguments):
+    def late(session, fired, *arguments):
         if fired.name == event and pending:
             pending.pop()(fsm.Workflow.open(flow.root))
-        return fire(fired, *arguments)
+        return fire(session, fired, *arguments)
 
-    monkeypatch.setattr(flow._session, "fire", late)
+    monkeypatch.setattr(Session, "fire", late)
     return pending
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from fsm.workflow import chores, landing
+from fsm.store.location import locate
+from fsm.workflow import merge_queue, target_branch
+from fsm.workspace.workspace import Workspace
 from tests.crashes import trial as trials
 from tests.crashes.conftest import slow
-from tests.crashes.scenarios import SCENARIOS
 
 
 def kills(*arguments):
@@ -22,29 +23,33 @@ def kills(*arguments):
     return counts
 
 
-@pytest.mark.parametrize("series", ["stash-park-gate/sample/0", "cancelled/random/0", *slow("board/random/0")])
+SLOW_SERIES = ("four/random/0", "four-reviewed/sample/0", "refs-deleted/sample/0", "stash-park-gate/sample/0")
+
+
+@pytest.mark.parametrize("series", ["four/sample/0", "cancelled/random/0", *slow(*SLOW_SERIES)])
 def test_a_seeded_share_of_kills_loses_nothing(series):
     counts = kills("--replay", series)
     assert counts["kills"] >= 5 and counts["acknowledged"] >= 8
+    assert counts["crowded"] or not series.startswith("four")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", SCENARIOS)
-def test_every_named_point_is_survived(name):
-    assert kills("--replay", f"{name}/sweep/0")["kills"] >= 50
+def test_every_point_of_the_merge_queue_is_survived_with_four_slices_and_pruning():
+    counts = kills("--replay", "four-pruned/landing/0")
+    assert counts["kills"] >= 30 and counts["crowded"] >= 10
 
 
 def test_the_harness_notices_a_recovery_that_does_not_look_for_its_commit(killed, monkeypatch):
-    trial = killed("before append commit")
-    monkeypatch.setattr(landing, "_commit_already_made", lambda history, intent: "")
-    with pytest.raises(AssertionError, match=r"stuck|Duplicate|the attempts' commits"):
+    trial = killed("after fast-forward #1 in land")
+    for module in (merge_queue, target_branch):
+        monkeypatch.setattr(module, "contains", lambda *_: False)
+    with pytest.raises(AssertionError, match="stuck"):
         trial.finish()
-        trial.check_end()
 
 
 def test_the_harness_notices_a_duplicate_commit(killed):
-    trial = killed("after append commit")
-    trial.project.git("commit", "-q", "--allow-empty", "--reuse-message=HEAD")
+    trial = killed("after append land")
+    trial.project.git("commit", "-q", "--allow-empty", "--only", "--reuse-message=HEAD")
     with pytest.raises(AssertionError, match="Duplicate"):
         trial.kill_at("before append")
     assert trial.duplicates == 1
@@ -66,9 +71,18 @@ def test_the_harness_notices_an_orphan(killed, monkeypatch):
         killed("during regrounder")
 
 
-def test_the_harness_notices_edits_that_stay_in_the_stash(killed, monkeypatch):
-    monkeypatch.setattr(chores, "unstash", lambda *_: "")
-    trial = killed("after append cancel", **SCENARIOS["cancelled"]._asdict())
+def test_the_harness_notices_a_workers_lost_edits(killed):
+    trial = killed("during implementer")
+    (signature,) = locate(trial.project.root).outside.rglob("by-*.lock")
+    signature.unlink()
     trial.finish()
-    with pytest.raises(AssertionError, match="git's status"):
+    with pytest.raises(AssertionError, match="lost edits"):
+        trial.check_end()
+
+
+def test_the_harness_notices_a_workspace_that_is_left(killed, monkeypatch):
+    monkeypatch.setattr(Workspace, "remove", Workspace.save_unsaved)
+    trial = killed("after append land")
+    trial.finish()
+    with pytest.raises(AssertionError, match="the workspaces"):
         trial.check_end()

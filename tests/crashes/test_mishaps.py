@@ -9,8 +9,10 @@ import pytest
 
 import fsm
 from fsm.cli.main import main
+from fsm.git import branch
+from fsm.testing.scripted import write_files
 from tests.crashes.conftest import slow
-from tests.support import board, done, mission, play_until, refusal, task, work, worker
+from tests.support import board, done, mission, play_until, task, work, worker
 
 
 def ends_well(project, flow, state="done"):
@@ -21,8 +23,9 @@ def ends_well(project, flow, state="done"):
 
 
 def test_our_own_lock_files_lock_nothing_once_their_holder_is_dead(killed):
-    trial = killed("before git commit #1 since prove")
-    assert {"driver.lock", "work.lock", "journal.lock"} <= {p.name for p in (trial.project.root / ".git/fsm").iterdir()}
+    trial = killed("before fast-forward #1 in land")
+    left = {path.name for path in (trial.project.root / ".git/fsm").iterdir()}
+    assert {"driver.lock", "slice.a.lock", "branch.lock", "journal.lock"} <= left
     trial.finish()
     trial.check_end()
 
@@ -31,28 +34,30 @@ def test_our_own_lock_files_lock_nothing_once_their_holder_is_dead(killed):
     ("point", "lock"),
     [
         ("after append confirm", "index.lock"),
-        ("after append prove", "refs/heads/main.lock"),
-        *slow(("after append prove", "index.lock"), ("after append park", "index.lock")),
-        *slow(("before git commit #1 since plan", "index.lock"), ("before git commit #1 since plan", "HEAD.lock")),
+        ("after append commit", "refs/heads/main.lock"),
+        *slow(("after append commit", "index.lock"), ("after append hand_in", "refs/fsm/attempts/main/a/1.lock")),
+        *slow(("before fast-forward #1 in close", "index.lock"), ("before fast-forward #1 in close", "HEAD.lock")),
     ],
 )
-def test_a_lock_that_git_left_is_named_and_costs_nothing(killed, point, lock):
-    trial = killed(point, halt="park" * point.endswith("park"))
-    path, step = trial.project.root / ".git" / lock, trial.flow.status().step
-    path.touch()
-    (reason,) = refusal(fsm.run, trial.project, worker=worker("a")).reasons
+def test_a_lock_that_git_left_is_named_and_costs_nothing(killed, monkeypatch, point, lock):
+    trial = killed(point)
+    monkeypatch.setattr(branch, "LOCK_PATIENCE", 0)
+    trial.project.write({f".git/{lock}": ""})
+    path, spent = trial.project.root / ".git" / lock, trial.flow.status().spent
+    status = fsm.run(trial.project, worker=worker("a"))
+    (reason,) = status.reasons
     assert reason.code == "git-locked" and str(path) in reason.cause
-    assert trial.flow.status().step == step
+    assert (status.spent, status.next) == (spent, "fsm run")
     path.unlink()
     trial.finish()
-    trial.check_end()
+    trial.check_end(holds=1)
 
 
 def test_an_object_that_was_half_written_is_written_again(killed):
     def die_holding_the_lock(kill):
         sys.addaudithook(lambda event, paths: event == "os.rename" and "/objects/" in str(paths[0]) and kill("object"))
 
-    trial = killed("after append prove")
+    trial = killed("after append accept")
     assert trial.live(die_holding_the_lock)
     trial.finish()
     trial.check_end()
@@ -66,25 +71,25 @@ def test_git_clean_after_every_step_and_during_every_turn_loses_nothing(project)
         return scripted(turn)
 
     def clean_after(step):
-        if step.event != "prove":  # until its commit, the work is untracked
-            project.git("clean", "-fdxq")
+        project.git("clean", "-fdxq")
 
     assert fsm.run(fsm.Workflow.open(project, listeners=[clean_after]), worker=cleaning).state == "done"
     assert "fail" not in [step.event for step in flow.log()]
     ends_well(project, flow)
 
 
-def test_git_clean_that_takes_a_workers_new_files_costs_one_attempt(project):
+def test_git_clean_spares_a_workspace_that_lies_in_the_project(project):
     flow = board(project, task("a", lane="auto"))
-    turn = flow.claim()
-    project.write(work("a"))
-    project.git("clean", "-fdxq")
-    refusal(flow.submit, turn, done(turn))
+    turn = flow.claim(detached=True)
+    write_files(turn.directory, work("a"))
+    project.git("clean", "-fdq")
+    flow.submit(turn, done(turn))
     ends_well(project, flow, "idle")
+    assert flow.status().spent["turns"] == 1
 
 
 @pytest.mark.parametrize("during_a_turn", [False, True])
-def test_after_deleting_the_agent_folder_git_restore_leads_on(project, during_a_turn):
+def test_after_deleting_the_agent_folder_the_run_goes_on(project, during_a_turn):
     flow, scripted = mission(project), worker("a")
     turn = play_until(flow, scripted, "reviewer")
     if not during_a_turn:
@@ -93,8 +98,8 @@ def test_after_deleting_the_agent_folder_git_restore_leads_on(project, during_a_
     shutil.rmtree(project.root / ".agent")
     assert fsm.Workflow.open(project).status() == before
     if during_a_turn:
-        assert "policy-changed" in refusal(flow.submit, turn, scripted(turn)).codes
-    assert refusal(fsm.run, project, worker=scripted).codes == ("policy-changed",)
+        flow.submit(turn, scripted(turn))
+    assert fsm.run(project, worker=scripted).state == "done"
     project.git("restore", ".agent")
     ends_well(project, flow)
 
@@ -113,11 +118,16 @@ def test_a_journal_that_cannot_grow_stops_the_step_and_nothing_else(killed, even
 
 def test_a_commit_that_finds_the_disk_full_costs_no_attempt(project):
     flow = board(project, task("a", lane="auto"))
-    turn, hook = flow.claim(), project.root / ".git/hooks/pre-commit"
-    project.write(work("a") | {".git/hooks/pre-commit": "#!/bin/sh\necho 'No space left on device'; exit 1\n"})
-    hook.chmod(0o755)
-    assert refusal(flow.submit, turn, done(turn)).codes == ("disk-failed",)
-    hook.unlink()
+    turn, signer = flow.claim(), project.root / ".git/signer"
+    signer.write_text("#!/bin/sh\necho 'No space left on device' >&2; exit 1\n")
+    signer.chmod(0o755)
+    project.git("config", "gpg.program", str(signer))
+    project.git("config", "commit.gpgSign", "true")
+    write_files(turn.directory, work("a"))
+    assert [(reason.code, reason.action) for reason in flow.submit(turn, done(turn)).reasons] == [
+        ("disk-failed", "run")
+    ]
+    project.git("config", "commit.gpgSign", "false")
     ends_well(project, flow, "idle")
     assert flow.status().spent["turns"] == 1
 
@@ -128,8 +138,9 @@ def test_views_that_cannot_be_written_do_not_cost_the_turn(project):
     view.unlink()
     view.mkdir()
     turn = flow.claim()
-    project.write(work("a"))
-    assert flow.submit(turn, done(turn)).state == "review"
+    write_files(turn.directory, work("a"))
+    flow.submit(turn, done(turn))
+    assert flow.plan["a"].state == "done"
 
 
 def test_a_hand_edit_of_any_view_is_reported_and_never_believed(project):

@@ -7,9 +7,10 @@ import pytest
 import fsm
 from fsm.cli.main import main
 from fsm.protocol.states import FINAL, RunState
+from fsm.testing.scripted import write_files
 from tests.support import BRIEF, CHECK, board, mission, task, work, worker, write_policy
 
-SCRIPTED = worker("a", reject=["a"], checks=[CHECK])
+SCRIPTED = worker("a", checks=[CHECK])
 
 
 def played(flow, state, scripted=SCRIPTED):
@@ -25,10 +26,17 @@ def idle(project):
     return flow
 
 
+def working(project):
+    flow = board(project, task("a"))
+    while flow.status().state != "working":
+        flow.controller.perform(flow.controller.due()[0])
+    return flow
+
+
 def implementing(project, policy=""):
     flow = board(project, task("a"), policy=policy)
-    flow.advance()
-    project.write(work("a"))
+    write_files((turn := flow.claim()).directory, work("a"))
+    flow.abandon(turn)
     return flow
 
 
@@ -43,6 +51,12 @@ def reporting(project, policy="", **fields):
 
 def parked(project):
     (flow := implementing(project)).park()
+    return flow
+
+
+def landing(project):
+    flow = played(board(project, task("a", lane="approve")), "gate", worker("a"))
+    flow.approve("a")
     return flow
 
 
@@ -63,7 +77,8 @@ BUILDERS = {
     "review": lambda project: reviewed(project, "review"),
     "audit": lambda project: reviewed(project, "audit"),
     "gate": lambda project: played(board(project, task("a", lane="approve")), "gate", worker("a")),
-    "reconcile": lambda project: reviewed(project, "reconcile"),
+    "landing": landing,
+    "working": working,
     "stop_wave": lambda project: ending(project, "stop_wave"),
     "closing": lambda project: ending(project, "closing"),
     "awaiting_user": lambda project: reporting(project, question="Which file?"),

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import tempfile
+import threading
 import time
 import traceback
 from collections import Counter
@@ -12,9 +13,10 @@ from contextlib import suppress
 import psutil
 
 import fsm
-from fsm.git.history import History
-from fsm.workflow.receipts import CONTRACT_TRAILER, LEDGER, OWN_TRAILER, SLICE_TRAILER
-from tests.crashes.scenarios import STAGED, UNSTAGED, UNTRACKED
+from fsm.git.refs import resolve
+from fsm.protocol.states import WORKER_ROLES
+from fsm.store.location import locate
+from fsm.workflow.commit_range import check_range
 from tests.crashes.triggers import NO_PROGRESS, NamedPoints, die
 
 MARK = "CRASH_TRIAL"
@@ -27,19 +29,17 @@ class Trial:
         self.scenario, self.folder = scenario, folder
         self.project, self.command = scenario.create(folder)
         self.start = self.project.git("rev-parse", "HEAD")
-        self.persons_status = self._status()
+        self.persons_status = self.status()
         self.acknowledged = {}
         self.points = []
-        self.lost = self.duplicates = self.lives_in_vain = self._progress = 0
-        self._last_event = "nothing"
+        self.lost = self.duplicates = self.crowded = self.lives_in_vain = self._progress = 0
 
     @property
     def flow(self):
         return fsm.Workflow.open(self.project)
 
     def named_points(self, is_wanted):
-        heartbeat = self.folder / "writable/heartbeat"
-        return lambda kill: NamedPoints(self._last_event, is_wanted, kill, heartbeat).install()
+        return lambda kill: NamedPoints(self.project.root, is_wanted, kill, self.folder / "writable").install()
 
     def kill_at(self, start):
         """Run until the first named point that starts so."""
@@ -64,18 +64,28 @@ class Trial:
         errors = "".join(body for kind, body in messages if kind == "error")
         assert code in (0, -signal.SIGKILL), f"The controller ended with {code}. {errors}"
         # An orphaned git is not waited for: the next controller has to cope with it.
-        if not code or (self.points[-1].startswith("during") and " git " not in self.points[-1]):
+        if not code or self.scenario.prunes or self.points[-1].removeprefix("during ") in WORKER_ROLES:
             self._check_orphans()
+        self.crowded += bool(code) and len(self.flow.status().in_flight) >= 4
+        if code and self.scenario.prunes:
+            self.prune(refs_too=self.scenario.deletes_refs)
         return bool(code)
+
+    def prune(self, *, refs_too):
+        for ref in self.project.git("for-each-ref", "--format=%(refname)", "refs/fsm").split() if refs_too else ():
+            self.project.git("update-ref", "-d", ref)
+        self.project.git("gc", "-q", "--prune=now")
 
     def _be_the_controller(self, pipe, arm, whole_group):
         def send(*message):
             os.write(pipe, json.dumps(message).encode() + b"\n")
 
         def kill(point):
+            dying.acquire()  # any other thread waits here for its end
             send("killed", point)
             die(whole_group)
 
+        dying = threading.Lock()
         try:
             os.setsid()
             os.environ[MARK] = str(self.folder)
@@ -100,7 +110,6 @@ class Trial:
         problems = flow.verify()
         assert not problems, f"`fsm verify` says: {problems}"
         progress = [step["event"] for step in recorded.values() if step["event"] not in NO_PROGRESS]
-        self._last_event = progress[-1] if progress else "nothing"
         self.lives_in_vain = self.lives_in_vain + 1 if len(progress) == self._progress else 0
         self._progress = len(progress)
 
@@ -117,50 +126,61 @@ class Trial:
                 orphan.kill()
         assert not orphans, f"Processes outlived their controller: {orphans}"
 
+    @property
+    def branch(self):
+        return self.flow.status().branch or "main"
+
     def _commits(self):
-        """The trailers of the run's commits, and the ledger's rows. No commit may be there twice."""
-        branch = self.flow.status().branch
-        with History(self.project.root) as history:
-            tip = history.resolve(f"refs/heads/{branch or 'main'}") or self.start
-            commits = {commit: history.trailers(commit) for commit in history.commits_since(self.start, tip)}
-            rows = history.content(history.entry(history.tree_of(tip), LEDGER)).splitlines()
-        made = Counter(trailers.get(CONTRACT_TRAILER) or trailers.get(OWN_TRAILER) for trailers in commits.values())
-        made["set-up"] -= self.scenario.bootstraps  # one for each of the two confirmations
-        twice = {name: count - 1 for name, count in made.items() if name and count > 1}
-        self.duplicates = sum(twice.values())
-        assert not twice, f"Duplicate commits: {twice}"
-        return commits, [json.loads(row)["contract"] for row in rows]
+        """The slice or the purpose of each of the run's commits. None may be there twice."""
+        tip = resolve(self.project.root, f"refs/heads/{self.branch}") or self.start
+        names = "--format=%(trailers:key=Fsm-Slice,key=Fsm-Own,valueonly)"
+        made = self.project.git("log", "--reverse", names, f"{self.start}..{tip}").split()
+        # There is a set-up commit for each of two confirmations.
+        twice = Counter(made) - Counter([*set(made), *["set-up"] * self.scenario.bootstraps])
+        self.duplicates = twice.total()
+        assert not twice, f"Duplicate commits: {dict(twice)}"
+        return made
 
-    def _status(self):
-        return self.project.git("status", "--porcelain=v2", "--", ".", ":(exclude).agent/policy.toml")
+    def status(self):
+        return self.project.git("status", "--porcelain", "--branch", "--", ".", ":(exclude).agent/policy.toml")
 
-    def check_end(self):
+    def check_end(self, holds=0):
         scenario, project, flow = self.scenario, self.project, self.flow
         _same("the state", flow.status().state, scenario.ends)
-        commits, rows = self._commits()
-        attempts = [attempt for item in flow.plan.values() for attempt in item.attempts]
-        slices = {commit: trailers[SLICE_TRAILER] for commit, trailers in commits.items() if SLICE_TRAILER in trailers}
-        _same("the slices committed", tuple(slices.values()), scenario.commits)
-        _same("the attempts' commits", [attempt.commit for attempt in attempts], list(slices))
-        _same("the ledger", rows, [attempt.digest for attempt in attempts])
-        set_ups = 0 if scenario.isolated else 1 + scenario.bootstraps
-        own = [trailers.get(OWN_TRAILER) for commit, trailers in commits.items() if commit not in slices]
-        _same("the other commits", own, ["set-up"] * set_ups + ["receipt"] * bool(scenario.commits))
-        _same(
-            "the refused attempts", sum(step.event == "fail" for step in flow.log()), scenario.fails_first * len(rows)
-        )
-        _same("git's status", self._status(), self.persons_status)
-        _same("the stash", project.git("stash", "list"), "")
-        _same("the other worktrees", project.git("worktree", "list").splitlines()[1:], [])
-        persons = UNTRACKED | (STAGED | UNSTAGED if scenario.stashes or scenario.isolated else {})
+        landed = "" if scenario.ends == "cancelled" else scenario.slices
+        own = ["set-up"] * (not scenario.isolated) * (1 + scenario.bootstraps) + ["receipt"] * (scenario.ends == "done")
+        _same("the commits", sorted(self._commits()), sorted([*landed, *own]))
+        checked = check_range(locate(project.root), f"{self.start}..{self.branch}")
+        _same("what `verify --range` says", [found.reasons for found in checked if found.reasons], [])
+        recorded = {id: flow.plan[id].attempts[-1].commit for id in landed}
+        _same("the attempts' commits", recorded, {found.slice: found.commit for found in checked if found.slice})
+        _same("git's status", self.status(), self.persons_status)
+        persons = scenario.persons_files(landed=bool(landed))
         _same("the person's files", {name: (project.root / name).read_text() for name in persons}, persons)
-        if scenario.halt:
-            saved = project.git("log", "--glob=refs/fsm/recovery", "--format=%H", "--", "src/a.txt")
-            assert saved, "The unfinished edits are under no recovery ref."
-        if scenario.ends == "cancelled":
-            assert flow.plan["a"].shelf, "The slice does not know of its unfinished edits."
-        if scenario.ends == "done":
-            assert not (project.root / ".agent/current").exists(), "The views outlived the mission."
+        if not scenario.deletes_refs:
+            self._check_work_was_kept(landed, holds)
+        self.check_nothing_is_left(kept=[] if landed else ["refs/fsm/recovery/main/a"])
+
+    def _check_work_was_kept(self, landed, holds):
+        scenario, git, steps = self.scenario, self.project.git, list(self.flow.log())
+        handed_in = Counter(step.slice for step in steps if step.event == "hand_in")
+        _same("the work handed in", handed_in, Counter(landed * (1 + scenario.fails_first) + scenario.rejected))
+        refused = [step.note for step in steps if step.event in ("refuse", "fail", "lose")]
+        assert len(refused) == scenario.fails_first + holds, f"Wrong at the end: the refusals: {refused}"
+        signatures = set((self.folder / "writable/signatures").read_text().split())
+        _same("the workers' lost edits", signatures - set(git("ls-tree", "--name-only", self.branch).split()), set())
+        if not landed:
+            _same("the unfinished edits", git("show", "refs/fsm/recovery/main/a:src/a.txt"), "a")
+
+    def check_nothing_is_left(self, kept=()):
+        git, where = self.project.git, locate(self.project.root)
+        _same("the private refs", git("for-each-ref", "--format=%(refname)", "refs/fsm").split(), list(kept))
+        _same("the stash", git("stash", "list"), "")
+        _same("the other worktrees", git("worktree", "list").splitlines()[1:], [])
+        _same("the workspaces and checkouts", [*where.outside.glob("*"), *where.agent.glob("workspaces")], [])
+        _same("what is in git's folder", [*where.git_dir.glob("*.lock"), *where.git_dir.glob("fsm-*")], [])
+        if self.scenario.ends == "done":
+            assert not (where.agent / "current").exists(), "The views outlived the mission."
 
 
 def _same(what, found, wanted):
