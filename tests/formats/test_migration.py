@@ -1,7 +1,6 @@
 """The last release of format 1 really runs, and is really killed. Then today's code takes over."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -51,8 +50,7 @@ def older(release):
         text = json.dumps(script | {"worker": vars(worker or scripted())})
         command = [sys.executable, Path(__file__).with_name("older_run.py"), release, project.root, text]
         ended = subprocess.run(command, capture_output=True, text=True, timeout=120)
-        assert ended.returncode in {True: [-signal.SIGKILL], False: [0], None: [0, -signal.SIGKILL]}[dies], ended.stderr
-        return ended.returncode != 0
+        assert ended.returncode == (-signal.SIGKILL if dies else 0), ended.stderr
 
     return run
 
@@ -121,19 +119,20 @@ RUNS = {
 
 
 @pytest.mark.parametrize("kind", RUNS)
-def test_a_kill_after_any_step_leads_on(kind, older, fsm_project, tmp_path):
+def test_a_kill_after_any_kind_of_step_leads_on(kind, older, project, tmp_path):
     options = dict(RUNS[kind])
     worker = scripted(reject=options.pop("reject", ()))
-    for step in count(1):
-        project = Project.create(tmp_path / f"killed-at-{step}", FILES)
-        was_killed = older(project, kill=step, worker=worker, dies=None, **options)
-        migrated(project)
-        finish(project, worker)
-        assert changes(project) == []
-        assert len(project.git("worktree", "list").splitlines()) == 1
-        if not was_killed:
-            break
-    assert step > 15
+    older(project, worker=worker, dies=False, **options)
+    log = fsm.Workflow.open(project).log()
+    steps = {(step.event, step.source, step.target, step.note.startswith("reject")): step.seq for step in log}
+    assert len(steps) > 12
+    for step in sorted(steps.values()):
+        killed = Project.create(tmp_path / f"killed-at-{step}", FILES)
+        older(killed, kill=step, worker=worker, **options)
+        migrated(killed)
+        finish(killed, worker)
+        assert changes(killed) == []
+        assert len(killed.git("worktree", "list").splitlines()) == 1
 
 
 @pytest.mark.parametrize("isolate", [False, True])
@@ -355,7 +354,7 @@ migrate(Store(locate(sys.argv[1])), print)
 
 def migrate_in_a_process(project, dies_before_git=0):
     command = [sys.executable, "-c", MIGRATE, project.root, str(dies_before_git)]
-    return subprocess.run(command, stdout=subprocess.DEVNULL, env=os.environ).returncode
+    return subprocess.run(command, stdout=subprocess.DEVNULL).returncode
 
 
 @pytest.mark.parametrize("isolate", [False, True])
