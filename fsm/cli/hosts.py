@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fsm.cli.output import Output
 from fsm.errors import InputError
-from fsm.store.location import locate
+from fsm.store.location import locate_run
 
 PATIENCE_VARIABLE = "FSM_MCP_WAIT"
 
@@ -20,7 +20,7 @@ def _worker_for(client: str) -> str:
 
 
 def mcp(_: Namespace) -> Output:
-    root = locate(".").root
+    root = locate_run(".").root
     from fsm.mcp.server import PATIENCE_SECONDS, serve
 
     try:
@@ -47,7 +47,7 @@ def _tracked_note(root: Path, paths: list[str]) -> list[str]:
 def install(arguments: Namespace) -> Output:
     from fsm.hosts import catalog, installer
 
-    where = locate(".")
+    where = locate_run(".")
     kit = catalog.kit_for(arguments.host, where.root)
     done = installer.install(where, kit)
     notes = _tracked_note(where.root, done["changed"])
@@ -62,7 +62,7 @@ def install(arguments: Namespace) -> Output:
 def uninstall(arguments: Namespace) -> Output:
     from fsm.hosts import catalog, installer
 
-    where = locate(".")
+    where = locate_run(".")
     done = installer.uninstall(where, catalog.kit_for(arguments.host, where.root))
     notes = _tracked_note(where.root, done["changed"] + done["removed"])
     if done["kept"]:

@@ -8,10 +8,12 @@ from typing import Any
 
 from fsm.errors import FsmError, InputError
 from fsm.masking import mask
+from fsm.protocol.states import Role
 from fsm.reading import parse_json
-from fsm.store.location import Location, locate
+from fsm.store.documents import Documents
+from fsm.store.location import Location, locate_run
 from fsm.store.locks import Busy, hold
-from fsm.store.status import RUN_KEY, Status, status_of
+from fsm.store.status import RUN_KEY, SLICE_PREFIX, Status, current_documents, status_of
 
 CLAIMANT = "chat"  # every chat has this one name, so neither a restart nor a new window makes a stranger of it
 WORK_LOCK = "chat.lock"  # held by the MCP server while it works for its chat
@@ -27,17 +29,26 @@ def _is_held(lock: Path) -> bool:
         return True
 
 
-def _someone_else_works(where: Location, run: dict[str, Any]) -> bool:
+def _is_a_strangers(activity: dict[str, Any]) -> bool:
+    holders = [lease["claimant"] for lease in activity["leases"]]
+    return any(not holder["driven"] and holder["name"].partition("/")[0] != CLAIMANT for holder in holders)
+
+
+def _someone_else_works(where: Location, documents: Documents) -> bool:
+    """And leaves the chat nothing to do."""
     if _is_held(where.private / "driver.lock"):
         return not _is_held(where.private / WORK_LOCK)
-    holder = (run.get("claim") or {}).get("claimant", {"name": CLAIMANT})
-    return not holder.get("driven") and holder["name"].partition("/")[0] != CLAIMANT
+    run = documents[RUN_KEY]
+    own = [] if run["activity"]["awaits"] == Role.CONTROLLER else [run["activity"]]
+    activities = (*own, *(documents[SLICE_PREFIX + id]["activity"] for id in run["in_flight"]))
+    going = [activity for activity in activities if activity["awaits"] != Role.PERSON]
+    return bool(going) and all(map(_is_a_strangers, going))
 
 
 def _state_in_words(status: Status) -> str:
     """Holds none of the text that people or agents wrote: a host gives this the weight of a person's message."""
-    subject = f" on slice {status.slice}" if status.slice else ""
-    state = f"This chat drives an fsm run, which is in `{status.state}`{subject}."
+    slices = ", ".join(f"{item.slice} in `{item.state}`" for item in status.in_flight)
+    state = f"This chat drives an fsm run, which is in `{status.state}`." + (f" Slices: {slices}." if slices else "")
     if status.continuation == "continue":
         return f"{state} It is not finished. Call fsm's `next_task` tool, and do as its `do` field says."
     return f"{state} It waits for the person. fsm's `status` tool says what for."
@@ -60,7 +71,8 @@ def _read_note(path: Path) -> dict[str, Any]:
 def _text_for(host: str, event: str, said: dict[str, Any], where: Location) -> str:
     journal = where.journal()
     journal.refresh()
-    status = status_of(where, journal.documents, journal.seq)
+    documents = current_documents(where, journal.documents)
+    status = status_of(where, documents, journal.seq)
     session = said.get("conversation_id" if host == "cursor" else "session_id")
     if status.continuation == "done" or not session:
         return ""
@@ -78,7 +90,7 @@ def _text_for(host: str, event: str, said: dict[str, Any], where: Location) -> s
     if event == "stop":
         if status.continuation != "continue" or said.get("status", "completed") != "completed":
             return ""
-        if note.get("urged_at") == status.step or _someone_else_works(where, journal.documents[RUN_KEY]):
+        if note.get("urged_at") == status.step or _someone_else_works(where, documents):
             path.unlink(missing_ok=True)  # a plain chat again, until it next calls a tool
             return ""
         path.write_text(json.dumps({"chat": this_chat, "urged_at": status.step}))
@@ -90,7 +102,7 @@ def respond(host: str, event: str, payload: bytes, folder: str) -> int:
         said = parse_json(payload.decode("utf-8-sig", errors="replace"), "the hook's input")
         if not isinstance(said, dict):
             raise InputError("the hook's input: must be a JSON object")
-        if text := _text_for(host, event, said, locate(folder)):
+        if text := _text_for(host, event, said, locate_run(folder)):
             print(json.dumps(_reply(host, event, mask(text))))
     except FsmError as error:
         print(f"fsm hook: {error}", file=sys.stderr)

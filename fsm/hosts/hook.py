@@ -7,10 +7,12 @@ EVENTS = ("tool", "stop", "remind")
 
 
 def _may_be_active(folder: str) -> bool:
-    """Finds the git directory as `fsm.store.location.locate` does, without the cost of importing it."""
+    """Finds the git directory as `fsm.store.location.locate_run` does, without the cost of importing it."""
     while not os.path.exists(git_dir := os.path.join(folder, ".git")):
         if folder == (folder := os.path.dirname(folder)):
             return False
+    if os.path.isfile(os.path.join(folder, "..", "..", ".git")):  # perhaps a workspace's mark
+        return True
     if os.path.isfile(git_dir):
         with open(git_dir, "rb") as pointer:
             git_dir = os.path.join(folder, os.fsdecode(pointer.read()).removeprefix("gitdir:").strip())

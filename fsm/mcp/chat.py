@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,27 +9,30 @@ from typing import Any
 from attrs import frozen
 
 from fsm.driver import loop
-from fsm.driver.staff import families
-from fsm.errors import InputError, Reason, Refused
+from fsm.driver.workers import families
+from fsm.errors import Action, InputError, Reason, Refused
 from fsm.hosts.chat import CLAIMANT
-from fsm.inputs.policy import set_up_digest
-from fsm.mcp.advice import CONTROLLER_GRADES
+from fsm.mcp.advice import WAYS_OUT, ForChat
 from fsm.protocol import events
 from fsm.protocol.fields import choice, described, records, slice_id, text, texts
-from fsm.protocol.guards import authority
 from fsm.protocol.operations import Add, Edit, Note
-from fsm.protocol.records import Claimant, Run
+from fsm.protocol.records import Claimant
 from fsm.protocol.schedule import lane_of, waits_for
 from fsm.protocol.states import EVALUATORS, Role, SliceState
-from fsm.protocol.tasks import Brief, Task, TaskEdit, digest_of
+from fsm.protocol.step import Due
+from fsm.protocol.tasks import Brief, Task, TaskEdit
 from fsm.store.codec import dump
-from fsm.store.locks import Busy, hold
-from fsm.workflow import turns
 from fsm.workflow.facade import Workflow
-from fsm.workflow.views import refresh_views
+from fsm.workflow.transition import Transition
+from fsm.workflow.turns import Turn
 
 Result = dict[str, Any]
 PAGE = 100
+WORK_THERE = (
+    "Do as `turn.prompt` says, then call `submit` with `turn.key`. Your working directory for this turn is "
+    "`turn.directory`: give file tools full paths under it, and `cd` there for each command. "
+    "Edits elsewhere do not count."
+)
 
 
 @frozen(kw_only=True)
@@ -70,20 +72,55 @@ class Verifying:
     stop: bool = described("Also check what a mission needs to end.", False)
 
 
-def _is_grading(run: Run) -> bool:
-    return run.role in EVALUATORS or (run.unattended_gate and run.role is Role.REGROUNDER)
+def _is_grading(due: Due) -> bool:
+    """A regrounder's turn on a slice is the clearing of its gate."""
+    return due.role in EVALUATORS or (due.role is Role.REGROUNDER and bool(due.slice))
+
+
+def _is_for_a_subagent(flow: Workflow, due: Due) -> bool:
+    return due.role in EVALUATORS and flow.controller.run().policy.host_evaluators
+
+
+def _turns_due(flow: Workflow) -> list[Due]:
+    return [due for due in flow.controller.due() if due.report]
+
+
+def _claimant(name: str, given: Claiming) -> Claimant:
+    return Claimant(name=name, worker=CLAIMANT, family=given.family.strip().lower(), pid=os.getpid())
+
+
+def _task_of(flow: Workflow, id: str) -> Result:
+    return {"task": dump(flow.plan[id].task)} if id else {}
+
+
+def _start_graders(flow: Workflow, dues: list[Due]) -> None:
+    roles = {due.role for due in dues if _is_grading(due) and not _is_for_a_subagent(flow, due)}
+    if roles.intersection(EVALUATORS):
+        loop.run(flow, roles=EVALUATORS)
+    elif roles and not any(due.role in roles and not _is_grading(due) for due in dues):  # planning is the chat's
+        loop.run(flow, roles=roles)
+
+
+def _reasons_not_to_grade(flow: Workflow, due: Due, who: Claimant) -> tuple[Reason, ...]:
+    cause = f"The {due.role}'s turn is not for the chat that drives the run."
+    own = ForChat("chat-cannot-grade", cause, WAYS_OUT[Action.DELEGATE], Action.DELEGATE)
+    if _is_for_a_subagent(flow, due):
+        own = ForChat(own.code, cause, "Have a new subagent call `claim` with its `subagent` name.", Action.CLAIM)
+    return (*flow.controller.objections(events.TakeTurn(actor=due.role, slice=due.slice, claimant=who, key="")), own)
 
 
 class Chat:
     def __init__(self, root: Path, worker: Callable[[], str]) -> None:
         """`worker` gives the one to name in a new policy."""
         self.root, self._worker = root, worker
-        self._held: tuple[str, turns.Turn] | None = None  # kept for a chat whose context has lost the key
+        self._given: dict[str, Turn] = {}  # by claimant, for a chat whose context has lost the key
 
     def open(self, progress: Callable[[str], None] = lambda _: None, stop: threading.Event | None = None) -> Workflow:
-        flow = Workflow.open(self.root, as_chat=True, listeners=[lambda step: progress(f"{step.actor}: {step.event}")])
-        flow._session.progress = progress
-        flow._session.stop_requested = (stop or threading.Event()).is_set
+        def tell(step: Transition) -> None:
+            progress(f"{step.actor}: {step.event} {step.slice}".rstrip())
+
+        flow = Workflow.open(self.root, as_chat=True, listeners=[tell])
+        flow.controller.configure(progress=progress, stop_requested=(stop or threading.Event()).is_set)
         return flow
 
     def status(self, flow: Workflow, _: Nothing) -> Result:
@@ -94,43 +131,32 @@ class Chat:
         return {}
 
     def next_task(self, flow: Workflow, _: Nothing) -> Result:
-        if not self._holding(flow):
-            run = self._advance(flow)
-            if _is_grading(run) and not run.claim and not (run.policy.host_evaluators and run.role in EVALUATORS):
-                roles = {*EVALUATORS, run.role} if run.role in EVALUATORS else {Role.REGROUNDER}
-                loop.run(flow, roles=roles)
-        state = flow.state
-        run, found = state.run, {"task": dump(state.slices[state.run.current].task)} if state.run.current else {}
-        if self._holding(flow):
-            return found | {"do": f"You hold the {run.role}'s turn. Finish it and call `submit`. `claim` repeats it."}
-        if run.claim:
-            flow._session.require([authority.no_turn_is_held])
-        if run.role is None and flow.has_work_at_rest():
+        if turn := self._held(flow, CLAIMANT):
+            do = f"You hold the {turn.role}'s turn. Finish it and call `submit`. `claim` repeats it."
+            return _task_of(flow, turn.slice) | {"do": do}
+        _start_graders(flow, self._advance(flow))
+        dues = _turns_due(flow)
+        if due := next((due for due in dues if _is_for_a_subagent(flow, due)), None):
+            do = f"Start a new subagent as the {due.role}. It calls `claim` with a `subagent` name of its own."
+            return _task_of(flow, due.slice) | {"do": do}
+        if due := next((due for due in dues if not _is_grading(due)), None):
+            return _task_of(flow, due.slice) | {"do": f"Call `claim` for the {due.role}'s turn."}
+        if names := [name for name in self._given if self._held(flow, name)]:
+            return {"do": f"These subagents must call `submit` first: {', '.join(names)}. `claim` repeats a turn."}
+        if not dues:
+            flow.controller.require_no_held_turn()
+        if flow.has_work_at_rest():
             return {
                 "do": "Released slices are ready. If the person asked for a run, call `ask_person` with act `wake`."
             }
-        if run.role is None or run.role is Role.PERSON:
-            return found | {"reasons": flow.why() if flow.status().continuation == "blocked" else ()}
-        if run.role in EVALUATORS and run.policy.host_evaluators:
-            do = f"Start a new subagent as the {run.role}. It calls `claim` with a `subagent` name of its own."
-            return found | {"do": do}
-        return found | {"do": "Call `next_task`." if _is_grading(run) else f"Call `claim` for the {run.role}'s turn."}
+        status = flow.status()
+        return _task_of(flow, status.slice) | {"reasons": flow.why() if status.continuation == "blocked" else ()}
 
     def claim(self, flow: Workflow, given: Claiming) -> Result:
-        run = flow.state.run if self._holding(flow) else self._advance(flow)
-        if run.role is None or run.role is Role.PERSON:
-            raise Refused(flow.why())
-        # A subagent's name counts for nothing else, or an implementer could hide behind one.
-        is_subagent = bool(given.subagent) and run.role in EVALUATORS and run.policy.host_evaluators
-        name = f"{CLAIMANT}/{given.subagent}" if is_subagent else CLAIMANT
-        if not (self._holding(flow) and self._held and self._held[0] == name):
-            who = Claimant(name=name, worker=CLAIMANT, family=given.family.strip().lower(), pid=os.getpid())
-            if _is_grading(run) and not is_subagent:
-                raise Refused(self._reasons_not_to_grade(flow, run, run.role, who))
-            self._held = name, turns.claim(flow._session, run.role, who, own_checkout=is_subagent)
-        turn = self._held[1].as_json()
-        del turn["schema"]  # the prompt ends with it
-        return {"turn": turn, "do": "Do as `turn.prompt` says in `turn.directory`, then call `submit` with `turn.key`."}
+        turn = (self._subagents_turn(flow, given) if given.subagent else None) or self._own_turn(flow, given)
+        fields = turn.as_json()
+        del fields["schema"]  # the prompt ends with it
+        return {"turn": fields, "do": WORK_THERE}
 
     def submit(self, flow: Workflow, given: Submission) -> Result:
         self._staff(flow)
@@ -145,8 +171,7 @@ class Chat:
         ids = list(state.slices)
         ids = ids[ids.index(given.after) + 1 :] if given.after else ids
         if given.add or given.edit:
-            ids = list(flow.plan._apply(*map(Add, given.add), *map(Edit, given.edit)).changed)
-            refresh_views(flow._session)
+            ids = flow.controller.edit_plan(*map(Add, given.add), *map(Edit, given.edit))
             state = flow.state
         items = [state.slices[id] for id in ids if given.state in (None, state.slices[id].state)]
         result: Result = {"more": max(0, len(items) - PAGE)}
@@ -160,40 +185,44 @@ class Chat:
         return result
 
     def comment(self, flow: Workflow, given: Note) -> Result:
-        flow.plan.comment(given.id, given.text)
+        flow.controller.edit_plan(given)
         return {}
 
     def verify(self, flow: Workflow, given: Verifying) -> Result:
         problems = flow.verify(stop=given.stop)
         return {"passed": not problems, "reasons": problems}
 
-    def _holding(self, flow: Workflow) -> bool:
-        """Whether this server gave out the turn that is held, and its lease is live."""
-        claim = flow.state.run.claim
-        return bool(self._held and claim and claim.key == digest_of(self._held[1].key) and time.time() <= claim.expires)
+    def _held(self, flow: Workflow, name: str) -> Turn | None:
+        """The turn that this server gave out under that name, while its lease is live."""
+        turn = self._given.get(name)
+        return turn if turn and flow.controller.is_held(turn.key) else None
 
     def _staff(self, flow: Workflow) -> None:
-        flow._session.families = families(flow.state.run.policy, None, flow.root)
+        flow.controller.configure(families=families(flow.controller.run().policy, None, flow.root))
 
-    def _advance(self, flow: Workflow) -> Run:
+    def _advance(self, flow: Workflow) -> list[Due]:
         """Never between two turns of an `fsm run`, from which the chat would take the next one."""
-        try:
-            with hold(flow._session.where.private / "driver.lock", wait=1):
-                pass
-        except Busy:
-            way_out = "Leave the run to it, and tell the person."
-            raise Refused([Reason("run-in-progress", "`fsm run` is driving this run.", way_out)]) from None
         self._staff(flow)
-        flow.advance()
-        return flow.state.run
+        with flow.controller.as_sole_driver():
+            flow.controller.advance()
+        return _turns_due(flow)
 
-    def _reasons_not_to_grade(self, flow: Workflow, run: Run, role: Role, who: Claimant) -> tuple[Reason, ...]:
-        by_subagent = run.policy.host_evaluators and role in EVALUATORS
-        way_out = "Have a new subagent call `claim` with its `subagent` name." if by_subagent else CONTROLLER_GRADES
-        own = Reason("chat-cannot-grade", f"The {role}'s turn is not for the chat that drives the run.", way_out)
-        session = flow._session
-        try:
-            session.rehearse(events.TakeTurn(actor=role, claimant=who, key="", control=set_up_digest(session.where)))
-        except Refused as refusal:
-            return (*refusal.reasons, own)
-        return (own,)
+    def _subagents_turn(self, flow: Workflow, given: Claiming) -> Turn | None:
+        """Its name counts only for grading, or an implementer could hide behind one."""
+        who = _claimant(f"{CLAIMANT}/{given.subagent}", given)
+        if turn := self._held(flow, who.name):
+            return turn
+        due = next((due for due in self._advance(flow) if _is_for_a_subagent(flow, due)), None)
+        return self._take(flow, due, who) if due else None
+
+    def _own_turn(self, flow: Workflow, given: Claiming) -> Turn:
+        if turn := self._held(flow, CLAIMANT):
+            return turn
+        who, dues = _claimant(CLAIMANT, given), self._advance(flow)
+        if due := next((due for due in dues if not _is_grading(due)), None):
+            return self._take(flow, due, who)
+        raise Refused(_reasons_not_to_grade(flow, dues[0], who) if dues else flow.why())
+
+    def _take(self, flow: Workflow, due: Due, who: Claimant) -> Turn:
+        turn = self._given[who.name] = flow.controller.claim(due.slice, due.role, who, inside=True)
+        return turn

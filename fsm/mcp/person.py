@@ -8,20 +8,18 @@ from typing import Any
 
 from attrs import frozen
 
-from fsm.errors import InputError, Refused
+from fsm.errors import InputError, Reason, Refused
 from fsm.inputs.policy import set_up_digest
 from fsm.masking import mask
 from fsm.protocol import events
 from fsm.protocol.fields import choice, slice_ids, text
 from fsm.protocol.guards import authority, plan
 from fsm.protocol.records import State
-from fsm.protocol.states import SliceState
+from fsm.protocol.states import Role, RunState, SliceState
 from fsm.protocol.step import Step, guard
 from fsm.store.codec import dump
-from fsm.store.location import locate
 from fsm.workflow.confirmation import sections, what_is_confirmed
 from fsm.workflow.facade import Workflow
-from fsm.workflow.views import refresh_views
 
 
 class Act(StrEnum):
@@ -49,14 +47,33 @@ OWN_WORDS = {Act.REJECT: "Why", Act.ANSWER: "Your answer", Act.WAIVE: "Why"}
 @frozen(kw_only=True)
 class Request:
     act: Act = choice("What to ask for. `wake` starts a run on a board's released slices.", Act)
-    slices: tuple[str, ...] = slice_ids("The slices to release, or the one that a waiver is for.")
+    slices: tuple[str, ...] = slice_ids("The slices to release, or the one to approve, reject, answer or waive for.")
     code: str = text("For `waive`: the refusal's code.", "")
 
     def __attrs_post_init__(self) -> None:
         if self.act is Act.RELEASE and not self.slices:
             raise InputError("slices: name the slices to release")
-        if self.act is Act.WAIVE and (not self.code.strip() or len(self.slices) > 1):
-            raise InputError("a waiver needs a `code`, and is for one slice or for the whole run")
+        if self.act is Act.WAIVE and not self.code.strip():
+            raise InputError("a waiver needs a `code`")
+        if self.act is not Act.RELEASE and len(self.slices) > 1:
+            raise InputError(f"slices: `{self.act}` is for one slice at a time")
+
+
+def _slice_for(request: Request, state: State) -> str:
+    """The one that is named, or else the only one that waits for this act."""
+    waiting = [id for id in state.run.in_flight if state.activity(id).awaits is Role.PERSON]
+    at_gate = [id for id in waiting if state.slices[id].state is SliceState.GATE]
+    asking = [id for id, activity in state.activities() if activity.question]
+    ids = request.slices or {Act.APPROVE: at_gate, Act.REJECT: at_gate, Act.ANSWER: asking}.get(request.act, ())
+    if not request.slices and len(ids) > 1 and ids[0]:  # the run's own question has no name, and comes first
+        raise InputError(f"slices: name the one to {request.act}: {', '.join(ids)}")
+    if not ids and request.act in (Act.APPROVE, Act.REJECT):
+        raise InputError(f"slices: no slice waits at its gate, so there is none to {request.act}")
+    return next(iter(ids), "")
+
+
+def _stopped(state: State) -> list[tuple[str, str, tuple[Reason, ...]]]:
+    return [(id, it.question, it.hold) for id, it in state.activities() if it.is_stopped]
 
 
 def _tasks(state: State, ids: tuple[str, ...]) -> str:
@@ -73,8 +90,8 @@ class Question:
     def __init__(self, root: Path, request: Request) -> None:
         self._root, self._request, self.act = root, request, request.act
         chat = Workflow.open(root, as_chat=True)
-        self._state, self._control = chat.state, set_up_digest(locate(root))
-        self._slice = "".join(request.slices[:1]) or (self._state.run.current if self.act is not Act.WAIVE else "")
+        self._state, self._digest = chat.state, set_up_digest(chat.controller.where)
+        self._slice = _slice_for(request, self._state)
         try:
             self._perform(chat, "-", stash=False)
         except Refused as refusal:
@@ -92,7 +109,7 @@ class Question:
             fields["text"] = {"type": "string", "title": OWN_WORDS[self.act], "minLength": 1}
         required = list(fields)
         if self.act in (Act.CONFIRM, Act.WAKE):
-            fields["stash"] = {"type": "boolean", "title": "Put my uncommitted edits aside meanwhile", "default": False}
+            fields["stash"] = {"type": "boolean", "title": "Stash my edits if they block a landing", "default": False}
         return {"type": "object", "properties": fields, "required": required}
 
     @property
@@ -104,7 +121,7 @@ class Question:
             Act.WAKE: ["run"],
             Act.APPROVE: ["approve", self._slice],
             Act.REJECT: ["reject", self._slice, "--reason", "WHY"],
-            Act.ANSWER: ["answer", "TEXT"],
+            Act.ANSWER: ["answer", *scope, "TEXT"],
             Act.WAIVE: ["waive", self._request.code, *scope, "--reason", "WHY"],
         }
         return shlex.join(["fsm", *words.get(self.act, [self.act])])
@@ -115,12 +132,12 @@ class Question:
 
         @guard("changed-meanwhile", "Call `ask_person` again, so that the person sees it as it is now.")
         def is_still_as_shown(step: Step, event: object) -> str | None:
-            same = self._subject(step.before) == shown and getattr(event, "control", self._control) == self._control
+            same = self._subject(step.before) == shown and getattr(event, "digest", self._digest) == self._digest
             return None if same else "What the person was shown changed before they answered."
 
         person = Workflow.open(self._root, guards={event.name: [is_still_as_shown] for event in EVENTS})
-        self._perform(person, answer.get("text", ""), stash=answer.get("stash") is True)
-        refresh_views(person._session)
+        with person.controller.changing():
+            self._perform(person, answer.get("text", ""), stash=answer.get("stash") is True)
 
     def _perform(self, flow: Workflow, words: str, *, stash: bool) -> None:
         request = self._request
@@ -130,7 +147,7 @@ class Question:
             Act.WAKE: lambda: flow.wake(stash=stash),
             Act.APPROVE: lambda: flow.approve(self._slice),
             Act.REJECT: lambda: flow.reject(self._slice, words),
-            Act.ANSWER: lambda: flow.answer(words),
+            Act.ANSWER: lambda: flow.answer(words, slice=self._slice),
             Act.WAIVE: lambda: flow.waive(request.code, words, slice=self._slice),
             Act.PARK: flow.park,
             Act.RESUME: flow.resume,
@@ -149,16 +166,23 @@ class Question:
             case Act.RELEASE | Act.WAKE:
                 return [state.slices[id].task for id in self._listed(state)]
             case Act.CONFIRM:
-                return run.number, run.confirmed, run.brief, run.proposal, run.policy, run.isolated
+                return run.number, run.confirmed, run.brief, run.setup.proposal, run.policy, run.target.isolated
             case Act.APPROVE | Act.REJECT:
-                return run.current, run.current and state.slices[run.current].attempts
-            case Act.ANSWER | Act.RESUME:
-                return run.number, run.state, run.question, run.refusal
+                return state.slices[self._slice].attempts
+            case Act.ANSWER:
+                return run.number, state.activity(self._slice).question
+            case Act.RESUME:
+                return run.number, run.state is RunState.PARKED, _stopped(state)
         return run.number
 
     def _message(self, chat: Workflow) -> str:
         state, run = self._state, self._state.run
-        reasons = [f"[{reason.code}] {reason.cause}" for reason in run.refusal]
+        reasons = [
+            f"{id or 'run'}: [{reason.code}] {reason.cause}"
+            for id, activity in state.activities()
+            for reason in activity.hold or activity.refusal
+            if self._slice in ("", id)
+        ]
         match self.act:
             case Act.CONFIRM:
                 return f"Confirm this?\n{what_is_confirmed(chat)}"
@@ -169,7 +193,11 @@ class Question:
             case Act.APPROVE | Act.REJECT:
                 return f"{self.act.capitalize()} slice {self._slice}?{self._attempt()}"
             case Act.ANSWER:
-                return f"The run has a question for you.{sections({'Question': [chat.status().question]})}"
+                asker, question = (
+                    f"Slice {self._slice}" if self._slice else "The run",
+                    state.activity(self._slice).question,
+                )
+                return f"{asker} has a question for you.{sections({'Question': [question]})}"
             case Act.WAIVE:
                 scope = f"slice {self._slice}" if self._slice else "the whole run"
                 return f"Let `{self._request.code}` pass for {scope}, on the record?{sections({'Refused': reasons})}"
@@ -177,9 +205,8 @@ class Question:
         return f"{self.act.capitalize()} the run?{sections({'Mission': mission, 'Refused': reasons})}"
 
     def _attempt(self) -> str:
-        attempt = self._state.slices[self._state.run.current].attempts[-1]
-        said = {"Review": attempt.review, "Audit": attempt.audit}
+        attempt = self._state.slices[self._slice].attempts[-1]
         return sections(
             {"Goal": [attempt.contract.title], "Commit": [attempt.commit], "Changed": attempt.proof.paths}
-            | {name: [f"{verdict.verdict}: {verdict.summary}"] for name, verdict in said.items() if verdict}
+            | {stage.capitalize(): [f"{said.verdict}: {said.summary}"] for stage, said in attempt.verdicts.items()}
         )

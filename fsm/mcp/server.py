@@ -18,10 +18,10 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
-from fsm.errors import FsmError, InputError, Reason, Refused
+from fsm.errors import Action, FsmError, InputError, Reason, Refused
 from fsm.hosts.chat import WORK_LOCK
 from fsm.masking import mask, mask_json
-from fsm.mcp.advice import advise, what_to_do
+from fsm.mcp.advice import ForChat, advise, what_to_do
 from fsm.mcp.chat import Chat, Result
 from fsm.mcp.jobs import Job
 from fsm.mcp.person import Question, Request
@@ -44,12 +44,14 @@ def _reasons_of(error: BaseException) -> tuple[Reason, ...]:
     if isinstance(error, Refused):
         return error.reasons
     if isinstance(error, InputError):
-        return (Reason("bad-input", str(error), "Mend what the cause names, and call again. A key stays good."),)
+        return (ForChat("bad-input", str(error), "Mend what the cause names, and call again. A key stays good."),)
     if isinstance(error, Busy):
-        return (Reason("controller-busy", "Another process is at work on this run.", "Call `status`, and wait."),)
+        return (Reason("controller-busy", "Another process is at work on this run.", "Wait.", Action.WAIT),)
     if isinstance(error, Interrupted):
-        return (Reason("interrupted", "The work was stopped, or the run was halted.", "Call `status`."),)
-    return (Reason("fault", str(error), "Tell the person."),)
+        return (
+            ForChat("interrupted", "The work was stopped, or the run was halted.", "Call `status`.", Action.STATUS),
+        )
+    return (ForChat("fault", str(error), "Tell the person.", Action.ASK),)
 
 
 def _can_show_forms(context: Context) -> bool:
@@ -137,7 +139,7 @@ class Service:
             job = self._job = Job(name, work)
         elif name != "next_task":
             cause = f"The controller is still at work on `{job.tool}`."
-            raise Refused([Reason("controller-busy", cause, "Call `next_task` to wait for it.")])
+            raise Refused([ForChat("controller-busy", cause, "Call `next_task` to wait for it.", Action.WAIT)])
         if not await job.wait(self._patience, tell):
             return STILL_WORKING
         if self._job is job:
@@ -172,7 +174,9 @@ class Service:
 
 def _left_to_the_command(code: str, cause: str, question: Question) -> Refused:
     way_out = f"Stop, and tell the person that they can do it in a terminal with: {question.command}"
-    return Refused([Reason(code, cause, f"{way_out} (never run it yourself). Afterwards, call `next_task`.")])
+    return Refused(
+        [ForChat(code, cause, f"{way_out} (never run it yourself). Afterwards, call `next_task`.", Action.WAIT)]
+    )
 
 
 def serve(root: Path, pick_worker: Callable[[str], str], patience: float = PATIENCE_SECONDS) -> None:

@@ -25,7 +25,8 @@ from fsm.workflow.turns import Turn
 
 INSTRUCTIONS = (
     "fsm takes a long coding job through planned, proved and reviewed slices. Use it only when the person asks for it. "
-    "Every result has a `do` field: follow it. Never run `fsm` in a shell, commit, or write under .agent/."
+    "Every result has a `do` field: follow it. Never run `fsm` in a shell, or commit. "
+    "Each turn has a private copy of the project, `turn.directory`: work there, and write nowhere else."
 )
 # Each turn brings its own report's schema. Listing them all would cost every chat thousands of tokens.
 REPORT: dict[str, Any] = {"type": "object", "additionalProperties": True}
@@ -102,7 +103,9 @@ TOOLS = {
         Chat.propose,
         {},
     ),
-    "status": Tool("Say where the run is. Changes nothing.", chat.Nothing, Chat.status, {}, reads_only=True),
+    "status": Tool(
+        "Say where the run and its slices are. Changes nothing.", chat.Nothing, Chat.status, {}, reads_only=True
+    ),
     "next_task": Tool(
         "Let the controller do its part (checks, selection, review, audit, judges), and say what is due from you.",
         chat.Nothing,
@@ -110,7 +113,7 @@ TOOLS = {
         SLOW_RESULT,
     ),
     "claim": Tool(
-        "Take the turn that is due, and get its prompt and key. Calling it again repeats the turn that you hold.",
+        "Take the turn that is due, and get its prompt, directory and key. Calling it again repeats your turn.",
         chat.Claiming,
         Chat.claim,
         SLOW_RESULT,

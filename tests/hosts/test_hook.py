@@ -7,7 +7,7 @@ import sys
 
 import fsm
 from fsm.store.locks import hold
-from tests.support import BRIEF, mission, task, worker, write_policy
+from tests.support import BRIEF, board, mission, task, worker, write_policy
 
 
 def call(directory, event, host="claude", env=None, python=(), **said):
@@ -84,6 +84,17 @@ def test_waiting_on_the_chats_own_controller_is_progress_but_another_driver_ends
         assert hook(project, "stop") is None
     drive(project)
     flow.claim("shell", detached=True)
+    assert hook(project, "stop") is None
+
+
+def test_the_chat_goes_on_beside_someone_elses_slice_and_is_heard_from_inside_its_workspace(project):
+    flow = board(project, task("a"), task("b"), policy="jobs = 2")
+    flow.claim("shell", slice="a", detached=True)
+    turn = flow.claim("chat", slice="b", detached=True)
+    assert call(turn.directory, "tool", tool_name="mcp__fsm__claim").returncode == 0
+    assert "a in `implement`, b in `implement`" in json.loads(call(turn.directory, "stop").stdout)["reason"]
+    flow.abandon(turn)
+    flow.claim("colleague", slice="b", detached=True)
     assert hook(project, "stop") is None
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import Path
 
 import psutil
 import pytest
@@ -46,10 +47,13 @@ def test_a_mission_ends_though_the_server_is_killed_twice(project, by):
         lost = chat.call("claim")["turn"]
         assert lost["role"] == "implementer"
         assert chat.call("claim")["turn"] == lost
-        project.write({"src/a.txt": "half"})
+        workspace = Path(lost["directory"])
+        assert workspace.is_relative_to(project.root)
+        (workspace / "src/a.txt").write_text("half")
         chat.kill_and_restart()
         assert chat.wait()["task"]["id"] == "a"
-        assert (project.root / "src/a.txt").read_text() == "half"
+        assert (Path(chat.call("claim")["turn"]["directory"]) / "src/a.txt").read_text() == "half"
+        assert project.git("status", "--porcelain") == ""
         assert codes(chat.refused("submit", key=lost["key"], report={})) == ["stale-key"]
         assert chat.take_turn(scripted)["status"]["state"] == "review"
 
@@ -59,7 +63,7 @@ def test_a_mission_ends_though_the_server_is_killed_twice(project, by):
             assert (own_work["code"], own_work["tool"]) == ("own-work", "next_task")
         assert chat.drive(scripted)["status"]["state"] == "done"
         assert chat.call("verify", stop=True)["passed"]
-        assert "reviewer: review" in chat.progress
+        assert "reviewer: review a" in chat.progress
     assert project.slice_commits() == ["a"]
     assert project.git("status", "--porcelain") == ""
     assert receipt(project)["independence_verified"] is True
@@ -103,7 +107,7 @@ def test_a_slow_reviewer_outlasts_calls_and_ends_with_a_cancel_or_the_server(pro
         assert codes(chat.refused("claim")) == ["controller-busy"]
         call.cancel()
         until(lambda: not first.is_running() and not flow.status().holder)
-        assert (flow.status().state, flow.state.run.spent.failures) == ("review", 0)
+        assert (flow.status().state, flow.plan["a"].activity.failures) == ("review", 0)
 
         chat.env = {"FSM_MCP_WAIT": "0.1"}
         chat.portal.start_task_soon(chat.send, "next_task", {})
@@ -139,6 +143,44 @@ def test_a_chat_leaves_the_run_to_whoever_drives_it(project):
             assert codes(chat.refused("claim")) == ["run-in-progress"]
         flow.claim("someone")
         assert codes(chat.refused("claim")) == codes(chat.refused("next_task")) == ["turn-held"]
+
+
+def test_a_gate_or_a_question_stops_only_its_slice_and_the_person_decides_for_the_one_named(project):
+    scripted, flow = worker("a", "b", "c", "d"), fsm.Workflow.open(project)
+    staff(project, scripted, "jobs = 2")
+    flow.plan.add(*map(task, "abcd"), release=True)
+    flow.wake()
+    with Chat(project, person=lambda form: YES | {"text": "Blue."}) as chat:
+        for id in "ab":
+            turn = chat.call("claim")["turn"]
+            question = {"version": 1, "summary": "Unsure.", "outcome": "blocked", "question": f"Which for {id}?"}
+            assert chat.call("submit", key=turn["key"], report=question)["do"].startswith("Call `next_task`.")
+        result = chat.drive(scripted)
+        phases = {item["slice"]: item["state"] for item in result["status"]["in_flight"]}
+        assert phases == {"a": "awaiting_user", "b": "awaiting_user", "c": "gate", "d": "gate"}
+        assert "`answer` for slice `b`" in result["do"] and "`reject` for slice `d`" in result["do"]
+        for act in ("answer", "approve"):
+            assert codes(chat.refused("ask_person", act=act)) == ["bad-input"]
+        chat.call("ask_person", act="answer", slices=["b"])
+        assert "Which for b?" in chat.forms[-1].message
+        chat.call("ask_person", act="approve", slices=["d"])
+        phases = {item["slice"]: item["state"] for item in chat.drive(scripted)["status"]["in_flight"]}
+        assert phases == {"a": "awaiting_user", "b": "gate", "c": "gate"}
+    assert project.slice_commits() == ["d"]
+
+
+def test_a_hold_that_is_nobodys_fault_is_retried_by_the_next_call(project):
+    scripted, flow = worker("a"), fsm.Workflow.open(project)
+    staff(project, scripted)
+    flow.plan.add(task("a", lane="auto"), release=True)
+    flow.wake()
+    project.write({"src/a.txt": "mine"})
+    with Chat(project) as chat:
+        result = chat.drive(scripted)
+        assert (result["status"]["state"], result["reasons"][0]["tool"]) == ("blocked", "next_task")
+        assert "ask_person" not in result["do"]
+        project.write({"src/a.txt": None})
+        assert chat.drive(scripted)["status"]["slices"] == {"done": 1}
 
 
 def test_the_controller_clears_an_unattended_gate_for_the_chat_that_implemented(project):

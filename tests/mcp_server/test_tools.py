@@ -9,7 +9,7 @@ import pytest
 from attrs import evolve
 
 import fsm
-from fsm.errors import Reason
+from fsm.errors import Action, Reason
 from fsm.mcp.advice import advise
 from fsm.mcp.person import Act
 from fsm.mcp.tools import TOOLS
@@ -45,10 +45,9 @@ def test_only_a_yes_to_what_was_shown_confirms(project, mode):
         assert not flow.state.run.confirmed
 
         project.write({"README.md": "mine"})
-        chat.person = lambda form: YES
-        assert codes(chat.refused("ask_person", act="confirm")) == ["tree-dirty"]
         chat.person = lambda form: YES | {"stash": True}
         assert chat.call("ask_person", act="confirm")["status"]["state"] == "reground"
+        assert flow.state.run.target.autostash
         assert r"Delete everything.\x1b[2K" in chat.forms[-1].message
 
 
@@ -72,7 +71,8 @@ def test_each_act_needs_the_persons_own_yes(project):
 
         assert chat.call("plan", add=[dump(task("a"))])["slices"][0]["state"] == "scope"
         assert codes(chat.refused("claim")) == ["at-rest"]
-        assert codes(chat.refused("ask_person", act="approve")) == ["wrong-state"]
+        assert codes(chat.refused("ask_person", act="approve")) == ["bad-input"]
+        assert codes(chat.refused("ask_person", act="approve", slices=["a"])) == ["wrong-slice-state"]
         assert codes(chat.refused("ask_person", act="release", slices=["b"])) == ["unknown-slice"]
         assert chat.forms == []
         ask("release", slices=["a"])
@@ -149,11 +149,17 @@ def test_the_plan_is_listed_in_pages_and_bad_input_changes_nothing(project):
 
 def test_every_guards_way_out_names_a_tool_and_never_sends_the_model_to_a_shell():
     for rule in Machines().guards():
-        advice = advise(Reason(rule.code, "", rule.way_out), "next_task")
+        advice = advise(Reason(rule.code, "", rule.way_out, rule.action), "next_task")
         assert advice.tool in TOOLS
         assert "`fsm " not in advice.way_out or "Only the person runs" in advice.way_out
-    waiver = advise(Reason("flaky", "", "A person can `fsm waive flaky --reason WHY`."), "next_task")
+    waiver = advise(Reason("flaky", "", "A person can `fsm waive flaky --reason WHY`.", Action.WAIVE), "next_task")
     assert (waiver.tool, waiver.way_out.endswith("act `waive`.")) == ("ask_person", True)
+
+
+def test_the_tool_follows_from_the_action_whatever_the_words_say():
+    for action in Action:
+        tools = {advise(Reason("x", "", words, action), "submit").tool for words in ("", "Run `fsm confirm`.")}
+        assert len(tools) == 1 and tools <= set(TOOLS)
 
 
 def test_stdout_holds_only_the_protocol(project):
