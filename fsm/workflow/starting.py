@@ -6,8 +6,8 @@ from typing import Any
 from attrs import evolve
 
 from fsm.errors import InputError
-from fsm.git.branch import own_branch
-from fsm.git.refs import current_branch, resolve
+from fsm.git.branch import branch_for_run, own_branch
+from fsm.git.refs import resolve
 from fsm.inputs.policy import read_policy, role_prompts, set_up_digest, write_policy
 from fsm.proof.repository import forget_outcomes
 from fsm.protocol import events
@@ -62,7 +62,7 @@ def _begin_run(session: Session, event: events.Confirm, *, isolate: bool) -> Non
         branch = session.store.read_run().target.own_branch or f"fsm/{where.tag}"
         head = own_branch(where.root, branch)
     else:
-        branch, head = current_branch(where.root), resolve(where.root, "HEAD")
+        branch, head = branch_for_run(where.root), resolve(where.root, "HEAD")
     session.fire(evolve(event, branch=branch, head=head))
     forget_outcomes(where.outcomes)
 
