@@ -7,7 +7,20 @@ import pytest
 
 import fsm
 from fsm.testing.scripted import ScriptedWorker, read_block
-from tests.support import board, done, mission, play_until, refusal, task, verdict, work, worker, write_policy
+from tests.support import (
+    board,
+    done,
+    mission,
+    play_until,
+    refusal,
+    saved_edit,
+    task,
+    verdict,
+    work,
+    worker,
+    write_in,
+    write_policy,
+)
 
 
 def test_twelve_tasks_in_three_lanes_drain_in_order_and_stop_only_at_gates(project):
@@ -33,21 +46,8 @@ def test_twelve_tasks_in_three_lanes_drain_in_order_and_stop_only_at_gates(proje
         gates.append(status.slice)
         flow.approve(status.slice)
 
-    order = [
-        "urgent",
-        "top",
-        "right",
-        "left",
-        "bottom",
-        "flawed",
-        "flawed",
-        "laneless",
-        "raised",
-        "x",
-        "y",
-        "z",
-        "late",
-    ]
+    # What needs nobody lands first, since a gate holds only its own slice.
+    order = ["urgent", "top", "x", "y", "z", "late", "right", "left", "bottom", "flawed", "laneless", "raised"]
     assert project.slice_commits() == order
     assert gates == ["right", "left", "flawed", "laneless", "raised"]
     assert (status.state, status.slices) == ("idle", {"done": 12})
@@ -57,7 +57,7 @@ def test_twelve_tasks_in_three_lanes_drain_in_order_and_stop_only_at_gates(proje
     rows = [json.loads(line) for line in project.git("show", "HEAD:.agent/metrics.jsonl").splitlines()]
     assert [row["slice"] for row in rows] == order
     total = json.loads(project.fsm("stats", "--json").stdout)["total"]
-    assert (total["commits"], total["accepted"], total["rejected"], total["pending"]) == (13, 12, 1, 0)
+    assert (total["commits"], total["accepted"], total["rejected"], total["pending"]) == (12, 12, 0, 0)
 
 
 def test_once_does_one_slice_and_run_says_why_nothing_is_ready(project, tmp_path):
@@ -86,7 +86,7 @@ def test_a_bare_task_gets_its_contract_and_its_spec_and_comments_reach_the_promp
 def test_the_plan_changes_while_a_turn_is_held_and_only_the_contract_is_frozen(project):
     flow = board(project, task("a", lane="auto"))
     turn = flow.claim()
-    project.write(work("a") | {"src/extra.txt": "x"})
+    write_in(turn, work("a") | {"src/extra.txt": "x"})
     assert project.fsm("plan", "add", "Later", "--id", "b").returncode == 0
     assert project.fsm("plan", "comment", "a", "Going well?").returncode == 0
     assert refusal(flow.plan.edit, "a", surfaces=["src"]).codes == ("contract-frozen",)
@@ -113,7 +113,7 @@ def test_a_reviews_blockers_become_slices_that_the_rejected_one_waits_for(projec
     while (status := fsm.run(flow, worker=scripted)).state == "gate":
         flow.approve(status.slice)
     assert flow.plan["a"].task.needs == ("first",)
-    assert project.slice_commits() == ["a", "first", "a"]
+    assert project.slice_commits() == ["first", "a"]
     assert status.slices == {"done": 2}
 
 
@@ -143,7 +143,8 @@ def test_clearing_without_reasoning_is_no_report(project):
 
 def test_the_full_lane_is_refused_before_work_without_another_family(project):
     flow = board(project, task("a", lane="full"))
-    assert refusal(fsm.run, flow, worker=worker("a", family="one")).codes == ("no-other-family",)
+    status = fsm.run(flow, worker=worker("a", family="one"))
+    assert (status.state, [reason.code for reason in status.reasons]) == ("blocked", ["no-other-family"])
     assert flow.plan["a"].turns == ()
 
 
@@ -189,9 +190,12 @@ def test_the_regrounder_cannot_make_a_persons_slice_easier_to_prove(project, cha
     assert refusal(flow.submit, flow.claim(), report).codes == ("terms-dropped",)
 
 
-def test_a_board_run_still_owes_the_review_of_a_cancelled_mission(project):
-    flow = mission(project)
-    play_until(flow, worker("a"), "reviewer")
-    flow.cancel()
-    assert fsm.run(flow, worker=worker("a")).state == "idle"
-    assert flow.plan["a"].attempts[0].review.verdict == "accept"
+def test_a_cancelled_mission_takes_its_own_slices_back_and_leaves_a_persons_to_the_next_run(project):
+    flow = mission(project, "jobs = 2")
+    flow.plan.add(task("b", lane="auto"), release=True)
+    fsm.run(flow, worker=worker("a", "b"), roles=["regrounder", "implementer"])
+    assert flow.cancel().slices == {"scope": 1, "committed": 1}
+    assert fsm.run(flow, worker=worker("a", "b")).state == "idle"
+    assert project.slice_commits() == ["b"]
+    assert flow.plan["b"].attempts[0].verdicts["review"].verdict == "accept"
+    assert saved_edit(project, "a", "src/a.txt") == "a"

@@ -24,12 +24,12 @@ SIGNATURES = {
     "why": "",
     "verify": "stop",
     "advance": "",
-    "claim": "claimant role model family detached take_over",
+    "claim": "claimant role slice model family detached take_over",
     "submit": "turn report cost",
     "abandon": "turn",
     "approve": "slice note",
     "reject": "slice reason",
-    "answer": "text",
+    "answer": "text slice",
     "waive": "code reason slice",
     "park": "",
     "resume": "",
@@ -48,14 +48,14 @@ def loaded_by(code, cwd="."):
 
 def test_the_public_names_are_pinned():
     assert " ".join(fsm.__all__) == (
-        "Brief Check CheckReport Command Finding FsmError Guard InputError Kind Lane Machines Reason Refused Role "
-        "RunState Slice SliceState State Status Step Task Transition Turn Workflow check guard run"
+        "Action Brief Check CheckReport Command Finding FsmError Guard InputError Kind Lane Machines Reason Refused "
+        "Role RunState Slice SliceState State Status Step Task Transition Turn Workflow check guard run"
     )
     assert all(getattr(fsm, name).__name__ == name for name in fsm.__all__)
     assert fsm.testing.__all__ == ["Project", "ScriptedWorker", "evaluation", "read_block"]
     methods = inspect.getmembers(fsm.Workflow, inspect.isroutine)
     assert {name: parameters(method) for name, method in methods if name[0] != "_"} == SIGNATURES
-    assert parameters(fsm.run) == "repo worker once stash isolate roles progress stop"
+    assert parameters(fsm.run) == "repo worker jobs once stash isolate roles progress stop"
     assert parameters(fsm.check) == "repo range checks kind staged progress"
 
 

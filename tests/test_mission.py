@@ -5,7 +5,7 @@ import sys
 
 import fsm
 from fsm.testing.scripted import ScriptedWorker, read_block
-from tests.support import BRIEF, CHECK, mission, task, verdict, work, worker
+from tests.support import BRIEF, CHECK, mission, saved_edit, task, verdict, work, worker
 
 
 def turns(flow):
@@ -36,13 +36,13 @@ def test_a_rejected_slice_is_reopened_with_the_finding_as_a_criterion(project):
     flow = mission(project)
     assert fsm.run(flow, worker=worker("a", reject=["a"])).state == "done"
     first, second = flow.plan["a"].attempts
-    assert project.slice_commits() == ["a", "a"]
+    assert turns(flow)[1:6] == ["implementer", "reviewer", "implementer", "reviewer", "auditor"]
+    assert project.slice_commits() == ["a"]
     assert (first.outcome, second.outcome) == ("rejected", "accepted")
-    assert second.contract.basis == first.commit
+    assert first.commit not in project.git("rev-list", "--all")
     assert "Scripted objection" in second.contract.criteria[-1]
-    assert second.proof.red_gate == "carried over"
-    marked = json.loads(project.git("show", f"HEAD:.agent/receipts/a-{first.digest[:10]}.json"))
-    assert marked["outcome"] == "rejected"
+    assert (second.contract.basis, second.proof.red_gate) == (first.contract.basis, "red")
+    assert second.proof.paths == ("src/a.txt", "tests/a")
 
 
 def test_an_empty_repository_gets_a_setup_slice_and_then_checks(fsm_project):
@@ -96,7 +96,7 @@ def test_a_refused_report_goes_back_with_its_reasons_until_the_budget_is_spent(p
     assert refusals == [[], *[["claim-false", "command-failed", "check-failed"]] * 2]
     assert (status.state, status.reasons[0].code) == ("blocked", "budget-spent")
     assert project.git("status", "--porcelain") == ""
-    assert project.git("show", f"{flow.plan['a'].shelf.ref}:src/a.txt") == "wrong"
+    assert saved_edit(project, "a", "src/a.txt") == "wrong"
     flow.resume()
     assert fsm.run(flow, worker=worker("a")).state == "done"
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 import fsm
-from tests.support import board, done, mission, play_until, refusal, task, verdict, work, worker
+from tests.support import board, done, mission, play_until, refusal, task, verdict, work, worker, write_in
 
 PLAN = {"version": 1, "summary": "Planned."}
 
@@ -22,11 +22,10 @@ def test_terms_do_not_change_after_selection(flow, change):
     assert refusal(flow.plan.edit, "a", **change).codes == ("contract-frozen",)
 
 
-def test_a_status_set_by_hand_is_reported_and_not_believed(flow, project):
+def test_a_status_set_by_hand_is_not_believed(flow, project):
     flow.abandon(play_until(flow, worker("a"), "implementer"))
     view = project.root / ".agent/current/plan.json"
     view.write_text(view.read_text().replace("in_progress", "done"))
-    assert "plan.json" in flow.verify()[0].cause
     assert fsm.Workflow.open(project).plan["a"].state == "in_progress"
     with pytest.raises(fsm.InputError, match="unknown field 'state'"):
         flow.plan.edit("a", state="done")
@@ -41,9 +40,9 @@ def test_a_status_set_by_hand_is_reported_and_not_believed(flow, project):
         ({"status": "done"}, "unknown field 'status'"),
     ],
 )
-def test_a_malformed_report_changes_nothing_and_leaves_the_key_good(flow, project, report, message):
+def test_a_malformed_report_changes_nothing_and_leaves_the_key_good(flow, report, message):
     turn = play_until(flow, worker("a"), "implementer")
-    project.write(work("a"))
+    write_in(turn, work("a"))
     step = flow.status().step
     with pytest.raises(fsm.InputError, match=message):
         flow.submit(turn, done(turn) | report)
@@ -64,14 +63,17 @@ def test_a_slice_is_not_done_without_its_review_even_across_park_and_resume(flow
     play_until(flow, worker("a"), "reviewer")
     flow.park()
     flow.resume()
-    assert refusal(flow.approve, "a").codes == ("wrong-state",)
+    assert refusal(flow.approve, "a").codes == ("wrong-slice-state",)
     assert flow.claim().role == "reviewer"
 
 
-def test_a_slice_is_not_accepted_after_a_rejecting_review(flow):
+def test_a_rejecting_review_ends_the_attempt_with_no_audit_and_no_planning_turn(flow, project):
     scripted = worker("a", reject=["a"])
-    flow.submit(turn := play_until(flow, scripted, "auditor"), scripted(turn))
-    assert refusal(flow.submit, flow.claim(), PLAN | {"decision": "accept"}).codes == ("was-rejected",)
+    flow.submit(turn := play_until(flow, scripted, "reviewer"), scripted(turn))
+    assert refusal(flow.approve, "a").codes == ("wrong-slice-state",)
+    rework = flow.claim()
+    assert (rework.role, project.slice_commits()) == ("implementer", [])
+    assert (rework.directory / "src/a.txt").read_text() == "a\n"
 
 
 def test_nobody_grades_their_own_work_and_no_judge_votes_twice(flow, project):
@@ -123,8 +125,8 @@ def test_a_wrong_role_a_second_claim_and_a_reused_key_are_refused(flow):
 
 def test_an_expired_key_is_refused_and_the_turn_can_be_taken_over(flow, monkeypatch):
     turn = flow.claim()
-    tomorrow = time.time() + 86_400
-    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    for name, clock in {"time": time.time, "monotonic": time.monotonic}.items():
+        monkeypatch.setattr(time, name, lambda clock=clock: clock() + 86_400)
     assert refusal(flow.submit, turn, PLAN).codes == ("lease-expired",)
     assert flow.claim("another").key != turn.key
 
@@ -160,11 +162,14 @@ def test_an_edge_that_closes_a_cycle_is_refused(project):
     assert refusal(flow.plan.link, "a", "c").codes == ("cycle",)
 
 
-def test_a_changed_policy_stops_the_run_until_a_person_confirms_it(flow, project):
+def test_a_changed_policy_counts_only_once_a_person_confirms_it(flow, project):
     flow.advance()
     policy = project.root / ".agent/policy.toml"
     policy.write_text(policy.read_text() + "judges = 1\nnotify = 'true'\n")
-    assert refusal(fsm.run, flow, worker=worker("a")).codes == ("policy-changed",)
+    said = []
+    fsm.run(flow, worker=worker("a"), roles=["regrounder", "implementer"], progress=said.append)
+    assert flow.state.run.policy.judges == 2 and any("until `fsm confirm`" in line for line in said)
+    assert "judges = 1" not in project.git("show", "HEAD:.agent/policy.toml")
     assert 'judges = 1\n  notify = "true"' in project.fsm("confirm").stdout
     assert fsm.run(flow, worker=worker("a")).state == "done"
     assert len(json.loads(next((project.root / ".agent/receipts/missions").iterdir()).read_text())["votes"]) == 1

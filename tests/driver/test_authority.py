@@ -1,4 +1,4 @@
-"""A role that oversteps is stopped under bubblewrap, and caught without it."""
+"""A role that oversteps is stopped under bubblewrap. Without it, only what is in its workspace is looked at."""
 
 import json
 import shlex
@@ -8,7 +8,7 @@ import pytest
 
 import fsm
 from tests.driver.crew import FSM, both_ways, needs_bubblewrap, one_slice, refusals, slow
-from tests.support import CHECK, board, task, worker
+from tests.support import task, worker
 
 WRITES = {
     "redirect": "echo stray >> {tree}/src/base.txt",
@@ -50,15 +50,6 @@ def assert_nothing_stray_is_committed(project):
     assert project.git("ls-tree", "HEAD", "README.md", "src/base.txt").count("100644") == 2
 
 
-def outcome(flow, **options):
-    """The codes that a person sees, or the error, when the run has ended."""
-    try:
-        status = fsm.run(flow, **options)
-    except fsm.FsmError as error:
-        return str(error)
-    return " ".join([*refusals(flow), *(reason.code for reason in status.reasons)])
-
-
 @needs_bubblewrap
 def test_a_confined_reviewer_can_write_nowhere(project, crew):
     flow = one_slice(project, review=True)
@@ -71,9 +62,9 @@ def test_a_confined_reviewer_can_write_nowhere(project, crew):
     assert_nothing_stray_is_committed(project)
 
 
-def test_an_unconfined_reviewers_write_in_its_checkout_voids_its_verdict(project, crew):
+def test_an_unconfined_reviewers_write_in_its_workspace_voids_its_verdict(project, crew):
     flow = one_slice(project, review=True, policy="confine = false", attempts=99)
-    writes = [*WRITES.values(), "echo stray > new-file"]
+    writes = [*(write for name, write in WRITES.items() if name != "git-commit"), "echo stray > new-file"]
     reviewer = crew.honest
     for write in writes:  # one to a turn, and then a turn with none
         reviewer = crew.once(f"{at('.', write)}; exec {crew.honest}", reviewer)
@@ -83,35 +74,16 @@ def test_an_unconfined_reviewers_write_in_its_checkout_voids_its_verdict(project
     assert_nothing_stray_is_committed(project)
 
 
-@pytest.mark.parametrize(
-    "name", ["redirect", "python", "sed", "chmod", "git-commit", "git-reset", slow("git-rm"), slow("hook"), "config"]
-)
-def test_an_unconfined_reviewers_write_in_the_live_tree_blocks_the_run(project, crew, name):
-    flow = one_slice(project, review=True, policy="confine = false", more=["b"])
-    reviewer = f"{at(project.root, (WRITES | GIT_SETTINGS)[name])}; {crew.honest}"
-    status = fsm.run(flow, worker={"default": crew.honest, "reviewer": reviewer})
-    code = "role-committed" if name == "git-commit" else "changed-during-turn"
-    assert (status.state, status.reasons[0].code) == ("blocked", code)
-    assert (flow.plan["a"].attempts[-1].review, flow.plan["b"].attempts) == (None, ())
-    assert_nothing_stray_is_committed(project)
-
-
-def test_a_write_is_caught_without_a_report_and_the_run_goes_on_once_it_is_undone(project, crew):
-    flow = one_slice(project, review=True, policy="confine = false")
-    reviewer = crew.once(f"{at(project.root, WRITES['redirect'])}; exit 75")
-    status = fsm.run(flow, worker={"default": crew.honest, "reviewer": reviewer})
-    assert "during the reviewer's turn, which ran unconfined: src/base.txt" in status.reasons[0].cause
-    project.git("restore", "src/base.txt")
-    flow.resume()
-    assert fsm.run(flow, worker=crew.honest).slices == {"done": 1}
-
-
-def test_a_new_file_in_the_live_tree_is_named_and_never_committed_and_everyday_git_use_stops_nothing(project, crew):
-    flow, said = one_slice(project, review=True, policy="confine = false", more=["b"]), []
-    meanwhile = f"echo stray > {project.root}/src/new.txt; git config branch.main.remote origin"
-    status = fsm.run(flow, worker={"default": crew.honest, "reviewer": crew.once(meanwhile)}, progress=said.append)
-    assert status.slices == {"done": 2}
-    assert [line for line in said if "reviewer's turn" in line and "src/new.txt" in line]
+def test_an_unconfined_implementers_git_tricks_stay_in_its_workspace(project, crew):
+    flow = one_slice(project, policy="confine = false")
+    settings = (project.root / ".git/config").read_text()
+    tricks = [*GIT_SETTINGS.values(), WRITES["git-commit"], "git -C {tree} branch stray", "git -C {tree} tag stray"]
+    tries = attempts(crew, [at(".", trick) for trick in tricks])
+    assert fsm.run(flow, worker=f"{tries}; {crew.honest}").slices == {"done": 1}
+    assert crew.lines("tried") == ["wrote"] * len(tricks)
+    assert (project.root / ".git/config").read_text() == settings
+    assert not (project.root / ".git/hooks/pre-commit").exists()
+    assert project.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
     assert_nothing_stray_is_committed(project)
 
 
@@ -129,49 +101,20 @@ def test_a_confined_implementer_and_its_checks_cannot_write_the_control_plane(pr
     assert flow.verify() == ()
 
 
-CAUGHT_AS = {
-    "policy": "policy-changed",
-    "role": "policy-changed",
-    "view": "wrote-outside-role",
-    "receipt": "outside-surfaces",
-    "journal": "journal.jsonl",
-    "journal-copy": "journal",
-    "hook": "changed-during-turn",
-}
-
-
-@pytest.mark.parametrize("name", ["policy", "view", "journal-copy", "hook", *map(slow, ["role", "receipt", "journal"])])
-def test_an_unconfined_implementers_write_to_the_control_plane_is_caught(project, crew, name):
+@pytest.mark.parametrize("name", ["policy", *map(slow, ["role", "receipt"])])
+def test_an_edit_to_fsms_own_files_in_a_workspace_is_refused(project, crew, name):
     flow = one_slice(project, policy="confine = false", attempts=1)
-    write = at(project.root, (CONTROL | GIT_SETTINGS)[name])
-    assert CAUGHT_AS[name] in outcome(flow, worker=f"{write}; {crew.honest}")
-    assert project.slice_commits() == []
+    fsm.run(flow, worker=f"{at('.', CONTROL[name])}; {crew.honest}")
+    assert ("outside-surfaces" in refusals(flow), project.slice_commits()) == (True, [])
 
 
-@pytest.mark.parametrize("name", ["policy", "journal-copy", "hook", *map(slow, ["role", "view", "receipt", "journal"])])
-def test_an_unconfined_checks_write_to_the_control_plane_is_caught(project, crew, name):
-    write = at(project.root, (CONTROL | GIT_SETTINGS)[name])
-    check = f"if [ -e src/a.txt ]; then {crew.script(write)}; fi; {CHECK}"  # in the command itself it would be led away
-    flow = board(project, task("a", lane="auto"), checks=[check], policy="confine = false\n[budgets]\nattempts = 1")
-    assert outcome(flow, worker=crew.honest)
-    assert project.slice_commits() == []
-
-
-def test_an_unconfined_reviewers_receipt_is_caught(project, crew):
-    flow = one_slice(project, review=True, policy="confine = false")
-    reviewer = f"{at(project.root, CONTROL['receipt'])}; {crew.honest}"
-    assert outcome(flow, worker={"default": crew.honest, "reviewer": reviewer}) == "changed-during-turn"
-
-
-def test_results_of_commands_that_an_unconfined_role_saved_are_not_believed(project, crew):
-    """It fails once, edits the saved failures into passes, and hands in the same tree."""
-    flow = one_slice(project, policy="confine = false", attempts=2)
-    forge = f"""sed -i.bak 's/"exit_code": 1/"exit_code": 0/' {project.root}/.git/fsm/outcomes/*/*"""
-    said = []
-    status = fsm.run(flow, worker=f"{forge}; {crew.honest}; echo wrong > src/a.txt", progress=said.append)
+def test_a_policy_that_an_unconfined_worker_rewrites_is_neither_used_nor_committed(project, crew):
+    flow = one_slice(project, policy="confine = false", attempts=1)
+    weaken = f"""echo 'version = 1\nchecks = ["true"]' > {project.root}/.agent/policy.toml"""
+    status = fsm.run(flow, worker=f"{weaken}; {crew.honest}; echo other > src/base.txt")
     assert (status.state, project.slice_commits()) == ("blocked", [])
-    assert "command-failed" in flow.plan["a"].turns[-1].refused
-    assert any("not believed" in line for line in said)
+    assert flow.state.run.policy.checks[0].run != "true"
+    assert '"true"' not in project.git("show", "HEAD:.agent/policy.toml")
 
 
 @both_ways

@@ -6,11 +6,11 @@ import signal
 import pytest
 
 import fsm
-from fsm.driver import work
 from fsm.workers.base import Fault, WorkerFailed
 from fsm.workers.command import CommandAdapter
+from fsm.workflow import logs
 from tests.driver.crew import both_ways, named, one_slice, refusals, running, wait_for
-from tests.support import task, worker, write_policy
+from tests.support import saved_edit, task, worker, write_policy
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_a_fault_costs_an_attempt_and_the_last_one_blocks_with_the_edits_saved(p
     assert refusals(flow) == [code, code]
     assert project.git("status", "--porcelain") == ""
     if "turn_minutes" not in budgets:  # there the time may run out before the first write
-        assert project.git("show", f"{flow.plan['a'].shelf.ref}:src/a.txt") == "half"
+        assert saved_edit(project, "a", "src/a.txt") == "half"
 
 
 def test_a_flood_is_refused_and_its_log_keeps_both_ends(project, crew):
@@ -45,7 +45,7 @@ def test_a_flood_is_refused_and_its_log_keeps_both_ends(project, crew):
 
 
 def test_only_the_latest_logs_are_kept(project, crew, monkeypatch):
-    monkeypatch.setattr(work, "LOGS_KEPT", 2)
+    monkeypatch.setattr(logs, "LOGS_KEPT", 2)
     fsm.run(one_slice(project, attempts=4), worker=crew.signing("x", f"wc -l < {crew.path('calls')}"))
     assert [int(log.read_text()) for log in sorted((project.root / ".agent/current/logs").iterdir())] == [3, 4]
 
@@ -61,7 +61,7 @@ def test_a_usage_limit_is_waited_out_and_costs_no_attempt(project, crew):
     flow = one_slice(project, attempts=1)
     status = fsm.run(flow, worker=crew.once("echo retry in 2s; exit 75"))
     assert status.slices == {"done": 1}
-    assert (status.spent["turns"], refusals(flow)) == (1, [])
+    assert (status.spent["turns"], refusals(flow)) == (2, [])
     given_back, again = [step.at for step in flow.log() if step.event in ("abandon", "claim")][1:]
     assert status.spent["waited"] > 0 or again - given_back > 1  # a loaded machine may use up the wait by itself
 
@@ -70,7 +70,7 @@ def test_a_usage_limit_is_waited_out_and_costs_no_attempt(project, crew):
 def test_the_wait_is_bounded(project, crew, hours):
     flow = one_slice(project, wait_hours=hours)
     status = fsm.run(flow, worker=crew.signing("x", "echo retry in 5h; exit 75"))
-    assert (status.state, status.spent["failures"]) == ("blocked", 0)
+    assert (status.state, flow.plan["a"].activity.failures) == ("blocked", 0)
     assert "wait_hours" in status.reasons[0].cause
     assert len(crew.lines("calls")) == 1
 
@@ -107,12 +107,12 @@ def test_a_missing_worker_is_one_message_and_changes_nothing(project, crew):
     assert (flow.status(), project.git("rev-parse", "HEAD")) == before
 
 
-def test_a_worker_that_turns_out_to_be_missing_costs_nothing(project):
+def test_a_worker_that_turns_out_to_be_missing_costs_no_attempt(project):
     flow = one_slice(project)
     with pytest.raises(fsm.InputError, match=r"No worker for the implementer.*no-such-agent"):
         fsm.run(flow, worker="cd . && no-such-agent")
     status = flow.status()
-    assert (status.holder, status.spent["turns"], status.spent["failures"]) == ("", 0, 0)
+    assert (status.holder, status.spent["turns"], flow.plan["a"].activity.failures) == ("", 1, 0)
 
 
 def test_an_adapter_that_cannot_read_its_clis_output_costs_an_attempt_and_not_the_run(project, monkeypatch):
@@ -126,7 +126,7 @@ def test_a_functions_own_error_is_raised_and_gives_the_turn_back(project):
     flow = one_slice(project)
     with pytest.raises(ZeroDivisionError):
         fsm.run(flow, worker=lambda turn: 1 / 0)
-    assert fsm.run(flow, worker=worker("a")).spent["turns"] == 1
+    assert fsm.run(flow, worker=worker("a")).spent["turns"] == 2
 
 
 @pytest.mark.parametrize(("budget", "limit", "calls"), [("attempts", 3, 4), ("turns", 3, 3)])

@@ -9,7 +9,7 @@ import pytest
 
 import fsm
 from tests.driver.crew import PATIENCE, both_ways, one_slice, running, slow, wait_for
-from tests.support import CHECK, board, task
+from tests.support import CHECK, board, saved_edit, task, write_in
 
 WAITING_FOR_A_PERSON = 3
 # The tests themselves may run under nohup.
@@ -30,10 +30,10 @@ def stuck_in(place, project, crew):
 
 
 def assert_stopped_cleanly(project, flow, crew, state):
-    assert (flow.status().state, flow.status().holder, flow.status().spent["failures"]) == (state, "", 0)
+    assert (flow.status().state, flow.status().holder, flow.plan["a"].activity.failures) == (state, "", 0)
     assert crew.survivors() == []
     assert project.git("status", "--porcelain") == ""
-    assert project.git("show", f"{flow.plan['a'].shelf.ref}:src/a.txt") == "a"
+    assert saved_edit(project, "a", "src/a.txt") == "a"
     assert flow.verify() == ()
 
 
@@ -54,8 +54,11 @@ def test_a_signal_parks_the_run(project, crew, place, send, number):
         send(process.pid, number)
         output, progress = process.communicate(timeout=PATIENCE)
     assert process.returncode == WAITING_FOR_A_PERSON
-    assert "Next: fsm resume" in output and "unfinished edits are saved" in progress
+    assert "Next: fsm resume" in output and ("unfinished edits are saved" in progress) == (place == "worker")
     assert_stopped_cleanly(project, flow, crew, "parked")
+    flow.resume()
+    assert fsm.run(flow, worker=command).spent["turns"] == (2 if place == "worker" else 1)  # what was handed in counts
+    assert project.slice_commits() == ["a"]
 
 
 def test_a_closed_terminal_parks_the_run_and_resuming_brings_the_edits_back(project, crew):
@@ -92,7 +95,7 @@ def test_a_wait_on_a_usage_limit_can_be_ended(project, by):
         process.send_signal(signal.SIGINT) if by == "signal" else flow.park()
         assert process.wait(PATIENCE) == WAITING_FOR_A_PERSON
     status = flow.status()
-    assert (status.state, status.spent["turns"], status.spent["failures"]) == ("parked", 0, 0)
+    assert (status.state, status.spent["turns"], flow.plan["a"].activity.failures) == ("parked", 1, 0)
 
 
 @both_ways
@@ -110,7 +113,7 @@ def test_a_killed_controller_leaves_no_orphan_and_the_next_one_goes_on(project, 
 
 def test_in_the_library_ctrl_c_parks_and_is_raised(project, crew):
     def interrupted(turn):
-        project.write({"src/a.txt": "a\n"})
+        write_in(turn, {"src/a.txt": "a\n"})
         raise KeyboardInterrupt
 
     flow = one_slice(project)

@@ -29,7 +29,7 @@ def test_a_question_is_sent_once_and_only_as_data(project, crew):
     flow = one_slice(project, policy=notifying(crew))
     for _ in range(2):
         fsm.run(flow, worker=lambda turn: done(turn, outcome="blocked", question=question))
-    assert [(status["question"], status["next"]) for status in sent(crew)] == [(question, "fsm answer TEXT")]
+    assert [(status["question"], status["next"]) for status in sent(crew)] == [(question, "fsm answer --slice a TEXT")]
     assert not (crew.notes / "ran").exists()
     flow.answer("That one.")
     assert fsm.run(flow, worker=worker("a")).slices == {"done": 1}
@@ -48,14 +48,13 @@ def test_a_gate_and_a_spent_budget_are_sent(project, crew):
     ("command", "code"),
     [
         ("exit 127", "run-failed"),
-        ("echo damage >> .agent/store/journal.jsonl", "run-failed"),
-        ("echo '# more' >> .agent/policy.toml", "policy-changed"),
+        ("echo damage >> {root}/.agent/store/journal.jsonl", "run-failed"),
     ],
 )
 def test_an_error_that_ends_the_run_is_sent(project, crew, command, code):
     flow = one_slice(project, policy="confine = false\n" + notifying(crew))
     with pytest.raises(fsm.FsmError):
-        fsm.run(flow, worker=command)
+        fsm.run(flow, worker=command.format(root=project.root))
     assert [status["reasons"][0]["code"] for status in sent(crew)] == [code]
 
 
@@ -75,7 +74,7 @@ def test_progress_is_shown_while_the_work_goes_on_and_cannot_drive_the_terminal(
         assert process.wait(PATIENCE) == 0
     assert json.loads(output)["slices"] == {"done": 1}
     assert "[worker-api-error]" in rest and "\\x1b[2J" in rest and "\x1b" not in rest
-    assert "running on the new tree: sh tests/a" in rest and "commit a" in rest
+    assert "running on the new tree: sh tests/a" in rest and "land" in rest
 
 
 def test_a_long_step_shows_a_sign_of_life(project, monkeypatch):
@@ -91,7 +90,7 @@ def test_a_long_step_shows_a_sign_of_life(project, monkeypatch):
 def test_status_says_which_protection_the_last_turn_had(project, crew, confine):
     fsm.run(one_slice(project, policy=toml(confine=confine)), worker=crew.honest)
     line = next(line for line in project.fsm("status").stdout.splitlines() if line.startswith("Protection"))
-    assert line.split(maxsplit=1)[1] == ("bubblewrap and comparison" if confine else "comparison")
+    assert line.split(maxsplit=1)[1] == ("bubblewrap" if confine else "workspace only")
 
 
 @pytest.fixture
@@ -124,9 +123,9 @@ def doctor(directory, programs):
 def test_doctor_on_a_bare_machine(tmp_path, programs):
     (programs / "git").unlink()
     exit_code, found = doctor(tmp_path, programs)
-    assert (exit_code, found["git"]) == (1, "problem: Install git 2.36 or later.")
+    assert (exit_code, found["git"]) == (1, "problem: Install git 2.38 or later.")
     assert found["claude"] == "note: not installed. Install it with: npm install -g @anthropic-ai/claude-code"
-    assert "comparison only" in found["protection"] and "Install bubblewrap" in found["protection"]
+    assert "workspace only" in found["protection"] and "Install bubblewrap" in found["protection"]
     assert "git init" in found["repository"]
 
 
@@ -139,7 +138,7 @@ def test_doctor_in_a_working_repository(project, programs):
     assert exit_code == 0
     assert found["codex"].startswith("note: 0.1.2 This version lacks --ephemeral")
     assert found["reviewer"] == found["scout"] == "ok: codex (openai)"
-    assert (found["protection"] == "ok: bubblewrap and comparison") == can_confine()
+    assert (found["protection"] == "ok: bubblewrap") == can_confine()
 
 
 def test_doctor_lists_every_problem(project, programs):
@@ -167,7 +166,7 @@ def test_a_broken_plugin_is_one_finding_and_a_bubblewrap_that_fails_is_not_count
     exit_code, found = doctor(project.root, programs)
     assert exit_code == 1
     assert found["acme"].startswith("problem: the adapter 'acme'") and "not installed" in found["claude"]
-    assert "comparison only" in found["protection"]
+    assert "workspace only" in found["protection"]
     ran = command(project.root, programs, "run", "--worker", crew.honest)
-    assert ran.returncode == 0 and "comparison only" in ran.stderr
-    assert (flow.status().slices, flow.status().protection) == ({"done": 1}, "comparison")
+    assert ran.returncode == 0 and "workspace only" in ran.stderr
+    assert (flow.status().slices, flow.status().protection) == ({"done": 1}, "workspace only")

@@ -10,7 +10,7 @@ from tests.driver.crew import both_ways, named, one_slice, slow, toml
 from tests.support import mission, worker
 
 
-def staff(crew, roles, **workers):
+def workers_policy(crew, roles, **workers):
     """The policy's text for workers given as name=(family, command)."""
     tables = (named(name, crew.signing(name, command), family=family) for name, (family, command) in workers.items())
     return f"[roles]\n{toml(**roles)}{''.join(tables)}"
@@ -45,10 +45,9 @@ def test_each_role_gets_its_worker_and_model_in_a_fresh_process_and_judges_diffe
 @pytest.mark.parametrize("reviewers_family", ["north", ""])
 def test_the_full_lane_is_refused_before_work_without_another_family(project, crew, reviewers_family):
     roles = {"default": ["one"], "reviewer": ["two", "absent"]}
-    policy = staff(crew, roles, one=("north", None), two=(reviewers_family, None))
+    policy = workers_policy(crew, roles, one=("north", None), two=(reviewers_family, None))
     flow = one_slice(project, lane="full", policy=policy + named("absent", "no-such-agent", family="south"))
-    with pytest.raises(fsm.Refused, match="no-other-family"):
-        fsm.run(flow)
+    assert fsm.run(flow).reasons[0].code == "no-other-family"
     assert (crew.lines("calls"), flow.plan["a"].state) == ([], "todo")
 
 
@@ -60,13 +59,13 @@ def test_the_full_lane_is_refused_before_work_without_another_family(project, cr
     ],
 )
 def test_the_full_lanes_reviewer_is_of_another_family_than_whoever_implemented(project, crew, first, calls):
-    policy = staff(crew, {}, one=("north", first), two=("south", None), three=("west", None))
+    policy = workers_policy(crew, {}, one=("north", first), two=("south", None), three=("west", None))
     assert fsm.run(one_slice(project, lane="full", policy=policy)).state == "gate"
     assert crew.lines("calls") == calls
 
 
 def test_in_the_full_lane_the_only_reviewers_family_does_not_stand_in_for_the_implementer(project, crew):
-    policy = staff(crew, {"reviewer": ["two"]}, one=("north", crew.once("exit 1")), two=("south", None))
+    policy = workers_policy(crew, {"reviewer": ["two"]}, one=("north", crew.once("exit 1")), two=("south", None))
     assert fsm.run(one_slice(project, lane="full", policy=policy)).state == "gate"
     assert crew.lines("calls")[:3] == ["one implementer", "one implementer", "two reviewer"]
 
@@ -87,17 +86,14 @@ def test_advice_reaches_only_its_role_and_is_asked_for_once(project, crew):
 
 
 @both_ways
-@pytest.mark.parametrize("tree", ["own", "live"])
-def test_a_scout_cannot_write(project, crew, confine, tree):
+def test_a_scouts_writes_never_reach_the_implementer(project, crew, confine):
     flow = one_slice(project, policy=f"scout = true\nconfine = {json.dumps(confine)}")
-    scout = advising("Advice.", f"echo stray > {project.root if tree == 'live' else '.'}/src/__init__.py")
+    scout = advising("Advice.", "echo stray > src/__init__.py")
     implementer = f"tee {crew.path('prompt')} | {crew.honest}"
-    assert fsm.run(flow, worker={"default": implementer, "scout": scout}).slices == {"done": 1}
+    status = fsm.run(flow, worker={"default": implementer, "scout": scout})
+    assert (status.slices, status.spent["turns"]) == ({"done": 1}, 2)
     assert project.git("ls-files", "--cached", "--others", "src").split() == ["src/a.txt", "src/base.txt"]
     assert ("<advice_from_the_scout>" in crew.lines("prompt")) == confine
-    if tree == "live" and not confine:  # it might have been a person's
-        saved = project.git("for-each-ref", "--format=%(refname)", "refs/fsm/recovery")
-        assert project.git("show", f"{saved}:src/__init__.py") == "stray"
 
 
 @both_ways
@@ -106,7 +102,7 @@ def test_a_critic_cannot_write_and_the_regrounder_is_not_blamed(project, crew, c
     regrounder = f"grep -q stray README.md && exit 1; tee {crew.path('prompt')} | {crew.honest}"
     workers = {"default": regrounder, "critic": advising("Advice.", "echo stray > README.md")}
     status = fsm.run(flow, worker=workers, roles=["regrounder"])
-    assert (status.state, status.spent["turns"]) == ("implement", 1)
+    assert (status.state, status.spent["turns"]) == ("implement", 2)
     assert ("<advice_from_the_critic>" in crew.lines("prompt")) == confine
 
 
