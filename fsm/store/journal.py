@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -108,6 +109,20 @@ class Journal:
                         if at.seq > after:
                             yield entry
         self._require(at, seen, "this process")
+
+    def between(self, start: Position, seq: int) -> Iterator[tuple[Entry, Position]]:
+        """The entries after a position that the journal `holds`, up to `seq`. Nothing before them is read."""
+        with self._explained(), self._reading(self._source() or self._names.main, self._at.size) as reader:
+            for entry, at, _ in islice(reader.entries(start), seq - start.seq):
+                yield entry, at
+
+    def holds(self, at: Position) -> bool:
+        """False once a repair has dropped that entry."""
+        with self._memory, self._explained():
+            if at == self._at:
+                return True
+            with self._reading(self._source() or self._names.main, self._at.size) as reader:
+                return at.seq < self.seq and reader.holds(at)
 
     def verify(self) -> list[str]:
         """Replay everything. What mends itself (a torn tail, a missing name) is not a problem."""

@@ -1,5 +1,6 @@
 """The plan's slices at one step: never changed, cheap to derive from, and structured only when asked for."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain
@@ -14,10 +15,10 @@ MOST_RECENT = 64
 class Stored:
     """One version of a slice."""
 
-    __slots__ = ("document", "record")
+    __slots__ = ("document", "record", "row")
 
     def __init__(self, document: dict[str, Any], record: Slice | None = None) -> None:
-        self.document, self.record = document, record
+        self.document, self.record, self.row = document, record, ""
 
 
 class Slices(Mapping[str, Slice]):
@@ -42,6 +43,12 @@ class Slices(Mapping[str, Slice]):
 
     def document(self, id: str) -> dict[str, Any]:
         return (self._recent.get(id) or self._settled[id]).document
+
+    def rows(self) -> Iterator[str]:
+        """Each task with its state, as JSON. Only what has changed is encoded again."""
+        for stored in (self._settled | self._recent).values():
+            stored.row = stored.row or json.dumps(stored.document["task"] | {"state": stored.document["state"]})
+            yield stored.row
 
     def __getitem__(self, id: str) -> Slice:
         stored = self._recent.get(id) or self._settled[id]

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterable
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +11,8 @@ from fsm.protocol import events
 from fsm.protocol.states import RunState
 from fsm.protocol.step import Moved
 from fsm.store.codec import dump
-from fsm.store.journal import Entry
+from fsm.store.journal import Journal
+from fsm.store.lines import START, Entry, Position
 from fsm.store.locks import hold
 from fsm.store.slices import Slices
 from fsm.store.state import Store
@@ -31,7 +31,7 @@ STOP_REFUSALS = {events.Refuse.name, "stop_refused"}  # the second is in lines o
 class Shown(NamedTuple):
     """What the views were last written from."""
 
-    seq: int = 0
+    at: Position = START
     slice: str = ""
     sizes: tuple[int, ...] = (0, 0)  # of the histories
 
@@ -58,49 +58,50 @@ def _refresh(store: Store) -> None:
     present = set(os.listdir(folder))
     if ".gitignore" not in present:
         (folder / ".gitignore").write_text("*\n")
-    shown = _shown(note, folder, status.step)
-    stale, sizes = set[str](), shown.sizes
-    if shown.seq < status.step:
-        entries = takewhile(lambda entry: entry["seq"] <= status.step, store.journal.entries(shown.seq))
-        stale, sizes = _extend_histories(folder, shown, entries, status.slice)
-    if status.slice != shown.slice or not shown.seq:
+    now = shown = _shown(note, folder, store.journal)
+    stale = set[str]()
+    if shown.at.seq < status.step:
+        stale, now = _extend_histories(folder, shown, store.journal.between(shown.at, status.step), status.slice)
+    if status.slice != shown.slice:
         stale |= {ACTIVE_SLICE, EVIDENCE}
     views: dict[str, Callable[[], str]] = {
         STATE: lambda: _text(status.as_json()),
         BRIEF: lambda: _text(dump(run.brief)),
-        PLAN: lambda: _plan(slices),
+        PLAN: lambda: "[\n" + ",\n".join(slices.rows()) + "\n]\n",
         ACTIVE_SLICE: lambda: _text(_active_slice(slices, status.slice)),
         EVIDENCE: lambda: _text(_evidence(slices, status.slice)),
     }
     for name, text in views.items():
-        if name in stale or name not in present or not shown.seq:
+        if name in stale or name not in present or shown.at == START:
             (folder / ".new").write_text(text())
             (folder / ".new").replace(folder / name)  # a reader never sees half a file
-    if shown.seq < status.step:
-        note.write_text(json.dumps(Shown(status.step, status.slice, sizes)._asdict()))
+    if now != shown:
+        note.write_text(json.dumps(now))
 
 
-def _shown(note: Path, folder: Path, step: int) -> Shown:
+def _shown(note: Path, folder: Path, journal: Journal) -> Shown:
     """Nothing, if the note is lost or does not fit: then all is written anew."""
     try:
-        shown = Shown(**json.loads(note.read_text()))
+        at, slice, sizes = json.loads(note.read_text())
+        shown = Shown(Position(*at), slice, tuple(sizes))
         whole = all((folder / name).stat().st_size >= size for name, size in zip(HISTORIES, shown.sizes, strict=True))
-        return shown if whole and shown.seq <= step else Shown()
+        return shown if whole and journal.holds(shown.at) else Shown()
     except (OSError, ValueError, TypeError):
         return Shown()
 
 
 def _extend_histories(
-    folder: Path, shown: Shown, entries: Iterable[Entry], active: str
-) -> tuple[set[str], tuple[int, ...]]:
-    """Returns the other views that the entries changed, and the histories' new sizes."""
-    stale = {STATE}
+    folder: Path, shown: Shown, entries: Iterable[tuple[Entry, Position]], active: str
+) -> tuple[set[str], Shown]:
+    """Returns the other views that the entries changed, and what will be shown once those are written."""
+    stale, end = {STATE}, shown.at
     with (folder / HISTORIES[0]).open("ab") as moves, (folder / HISTORIES[1]).open("ab") as stops:
         for file, size in zip((moves, stops), shown.sizes, strict=True):
             if file.tell() > size:  # a refresh was cut short
                 file.truncate(size)
                 file.seek(size)
-        for entry in entries:
+        for entry, at in entries:
+            end = at
             step = {"seq": entry["seq"]} | entry["step"]
             step["moves"] = [Moved(*move)._asdict() for move in step["moves"]]
             for move in step["moves"]:
@@ -109,7 +110,7 @@ def _extend_histories(
                 stops.write(_line(step))
             for key, patch in entry["patches"].items():
                 stale.update(_views_of(key, {field for part in patch.values() for field in part}, active))
-        return stale, (moves.tell(), stops.tell())
+        return stale, Shown(end, active, (moves.tell(), stops.tell()))
 
 
 def _views_of(key: str, fields: set[str], active: str) -> list[str]:
@@ -130,12 +131,6 @@ def _line(value: object) -> bytes:
 
 def _text(value: object) -> str:
     return json.dumps(value, indent=1) + "\n"
-
-
-def _plan(slices: Slices) -> str:
-    """One slice to a line: `indent` would make `json` several times slower."""
-    lines = (json.dumps(item["task"] | {"state": item["state"]}) for item in map(slices.document, slices))
-    return "[\n" + ",\n".join(lines) + "\n]\n"
 
 
 def _active_slice(slices: Slices, id: str) -> dict[str, Any] | None:
