@@ -7,24 +7,17 @@ import shlex
 import sys
 import tempfile
 from importlib import metadata
-from itertools import count
 from pathlib import Path
 
 import fsm
-from fsm.git.worktree import Worktree
 from fsm.testing import Project
 from tests import support
-from tests.bench.measuring import call, in_turns, judge, peak_megabytes, show, timed, timed_in_turns
+from tests.bench import whole_runs
+from tests.bench.measuring import call, folder, in_turns, judge, peak_megabytes, show, timed, timed_in_turns
 
 PEERS = {"LangGraph": "with_langgraph", "Burr": "with_burr", "DBOS": "with_dbos"}
 FSM = Path(sys.executable).with_name("fsm")
 STEPS, ROUNDS = 300, 5
-numbers = count()
-
-
-def folder(scratch):
-    (made := scratch / str(next(numbers))).mkdir()
-    return made
 
 
 def side(module, *arguments):
@@ -53,7 +46,7 @@ def step(scratch):
         "fsm, after 100,000 steps": lambda: stepping("ours", old, 1000),
     }
     sides = {"fsm": fresh("ours"), "floor": fresh("floor"), **scaled, **{n: fresh(m) for n, m in PEERS.items()}}
-    took = show("One durable step, 1,000 slices", in_turns(sides, ROUNDS))
+    took = show("One plan edit, 1,000 slices", in_turns(sides, ROUNDS))
     judge("faster than the fastest peer", min(took[name] for name in PEERS) / took["fsm"], at_least=5)
     judge("of the floor", took["fsm"] / took["floor"], at_most=3)
     for name in scaled:
@@ -91,14 +84,6 @@ def large_project(scratch, files):
     return project
 
 
-def observe(scratch):
-    for files in (1000, 50_000):
-        root = large_project(scratch, files).root
-        sides = {"fsm": Worktree(root).observe, "git status": lambda root=root: call("git", "-C", root, "status", "-s")}
-        took = show(f"Tree observation, {files:,} files", timed_in_turns(sides, 21))
-        judge("of git status", took["fsm"] / took["git status"], at_most=2)
-
-
 def by_hand(project, checkout, id):
     """The git commands for one slice: clean before, tree, diff, a fresh checkout per command, clean after, commit."""
     project.write(support.work(id))
@@ -111,7 +96,7 @@ def by_hand(project, checkout, id):
         git("add", "-A")
         tree = git("write-tree")
         git("diff", "HEAD", tree)
-        for loaded in (tree, tree, "main"):  # the check, the contract's command, the red gate
+        for loaded in (tree, tree, "main"):  # the check, the contract's command, the red check
             git("read-tree", "--reset", "-u", loaded, where=checkout)
             git("clean", "-ffdxq", where=checkout)
         git("status", "-s")
@@ -128,7 +113,7 @@ def slices(scratch):
 
     def one_slice():
         seconds = timed(lambda: fsm.run(flow, worker=worker, once=True))
-        proof = flow.plan[flow.state.run.accepted[-1]].attempts[0].proof
+        proof = flow.plan[flow.state.run.landed[-1]].attempts[0].proof
         return [seconds - sum(result.seconds for result in (*proof.checks, *proof.commands, *proof.before))]
 
     sides = {"fsm": one_slice, "git": lambda: by_hand(theirs, checkout, next(names))}
@@ -151,7 +136,8 @@ def memory(scratch):
 
 
 def main():
-    sections = {section.__name__: section for section in (step, cold, hook, observe, slices, memory)}
+    whole = (whole_runs.slice_steps, whole_runs.park, whole_runs.chain, whole_runs.jobs, whole_runs.suite)
+    sections = {section.__name__: section for section in (step, cold, hook, slices, memory, *whole)}
     if not set(sys.argv[1:]) <= set(sections):
         raise SystemExit(f"The sections are: {', '.join(sections)}")
     try:

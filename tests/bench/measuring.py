@@ -4,12 +4,19 @@ import statistics
 import subprocess
 import sys
 import time
+from itertools import count
 
 # A child inherits its parent's high-water mark, so a small process stands in between.
 PEAK = (
     "import os,subprocess,sys; p=subprocess.Popen(sys.argv[1:],stdout=subprocess.DEVNULL,stderr=subprocess.DEVNULL); "
 )
 PEAK += "_,status,use=os.wait4(p.pid,0); print(os.waitstatus_to_exitcode(status),use.ru_maxrss)"
+numbers = count()
+
+
+def folder(scratch):
+    (made := scratch / str(next(numbers))).mkdir()
+    return made
 
 
 def call(*argv, **options):
@@ -60,4 +67,4 @@ def show(title, samples):
 def judge(what, figure, *, at_least=None, at_most=None, unit="x"):
     met = figure >= at_least if at_least else figure <= at_most
     target = f"at least {at_least}" if at_least else f"at most {at_most}"
-    print(f"  => {what}: {figure:.2f}{unit} (target {target}{unit}): {'met' if met else 'MISSED'}", flush=True)
+    print(f"  => {what}: {figure:.3g}{unit} (target {target}{unit}): {'met' if met else 'MISSED'}", flush=True)
