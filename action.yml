@@ -9,7 +9,7 @@ inputs:
     description: Test commands, one a line. Empty takes the base's policy, or the project's usual command.
     default: ""
   kind:
-    description: change, fix, preserve, tests or setup. Empty asks for no red gate.
+    description: change, fix, preserve, tests or setup. Empty asks for no red check.
     default: ""
   fail-on-review:
     description: Whether needs-review fails the step too.
