@@ -2,14 +2,17 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import fsm
+from fsm.cli.progress import heartbeat
 from fsm.testing.scripted import read_block
-from tests.support import BRIEF, CHECK, board, mission, task, worker, write_policy
+from tests.support import BRIEF, CHECK, board, done, mission, task, worker, write_policy
 
 BRIEF_FILE = "# Add some files\n\n## Acceptance\n- The files exist.\n"
 
@@ -24,7 +27,7 @@ def test_the_demo_catches_both_cheats_and_survives_its_kill(tmp_path):
         [sys.executable, "-m", "fsm", "demo", "--json"], cwd=tmp_path, capture_output=True, text=True
     )
     shown = data(result)
-    assert shown["state"] == "done" and shown["killed_in"] != "done"
+    assert shown["state"] == "done" and shown["killed_in"] == "implement"
     assert "claim-false" in shown["caught"]["count"] and shown["caught"]["slug"] == ["outside-surfaces"]
     assert sum(commit.endswith("]") for commit in shown["commits"]) == 3
     assert "kill -9" in result.stderr and not list(tmp_path.iterdir())
@@ -37,7 +40,7 @@ def test_start_and_run_take_a_brief_to_done(project, tmp_path):
     assert data(project.fsm("run", "--json"), 3)["next"] == "fsm confirm"
     assert data(project.fsm("confirm", "--json"))["state"] == "reground"
     result = project.fsm("-C", str(project.root / "src"), "run", "--worker", worker("a").command(tmp_path / "s.json"))
-    assert result.returncode == 0 and "commit a -> review" in result.stderr
+    assert result.returncode == 0 and "a controller prove -> review" in " ".join(result.stderr.split())
     assert data(project.fsm("verify", "--stop", "--json")) == {"reasons": []}
     assert data(project.fsm("log", "--json", "--last", "1"))["steps"][0]["target"] == "done"
     assert project.git("status", "--porcelain") == "?? BRIEF.md"
@@ -48,12 +51,15 @@ def test_turns_can_be_taken_by_hand(project):
     scripted = worker("a")
     turn = data(project.fsm("next", "--json"))
     assert data(project.fsm("next", "--json"), 1)["reasons"][0]["code"] == "turn-held"
-    project.write({"report.json": json.dumps(scripted.act(turn["prompt"], project.root))})
-    assert data(project.fsm("submit", "report.json", "--key", turn["key"], "--json"))["state"] == "review"
+    workspace = Path(turn["directory"])
+    (workspace / "report.json").write_text(json.dumps(scripted.act(turn["prompt"], workspace)))
+    inside = ("-C", str(workspace), "--json")
+    assert data(project.fsm(*inside, "status"))["holder"] == "shell"
+    assert data(project.fsm(*inside, "submit", "report.json", "--key", turn["key"]))["state"] == "review"
     assert "own-work" in project.fsm("next").stderr
     turn = data(project.fsm("next", "--as", "colleague", "--quick", "--json"))
     assert read_block(turn["prompt"], "contract")["slice"] == "a" and not read_block(turn["prompt"], "diff")
-    fenced = f"Here it is:\n```json\n{json.dumps(scripted.act(turn['prompt'], project.root))}\n```"
+    fenced = f"Here it is:\n```json\n{json.dumps(scripted.act(turn['prompt'], Path(turn['directory'])))}\n```"
     assert data(project.fsm("submit", "--key", turn["key"], "--json", stdin=fenced))["state"] == "audit"
 
 
@@ -126,6 +132,8 @@ def test_hostile_text_stays_text_in_the_terminal_the_prompt_and_the_commit(proje
         ({}, ["plan", "add", "T", "--surface", "../up"], "surfaces: '../up' must be a path from"),
         ({}, ["plan", "add", "T", "--id", "no spaces"], "id: 'no spaces' must be"),
         ({}, ["plan", "show", "ghost"], "There is no slice 'ghost'"),
+        ({}, ["log", "--follow", "ghost"], "There is no slice 'ghost'"),
+        ({}, ["run", "--jobs", "0"], "jobs: must be a whole number"),
         ({"p.md": "Nothing here."}, ["plan", "import", "p.md"], "p.md"),
     ],
 )
@@ -181,14 +189,70 @@ def test_a_brief_reads_the_same_however_it_was_saved(project, text):
     assert flow.state.run.brief == fsm.Brief(mission="Add some files", acceptance=["The files exist."])
 
 
-def test_why_names_what_is_in_the_way(project):
-    write_policy(project)
-    flow = board(project, task("a"))
-    project.write({"README.md": "edited\n"})
-    with pytest.raises(fsm.Refused):
-        flow.advance()
+def test_why_and_the_plan_name_what_is_in_the_way(project):
+    flow = board(project, task("a", lane="auto"))
+    project.write({"src/a.txt": "mine\n"})
+    assert fsm.run(flow, worker=worker("a")).state == "blocked"
     (reason,) = data(project.fsm("why", "--json"))["reasons"]
-    assert reason["code"] == "tree-dirty" and "README.md" in reason["cause"] and "--stash" in reason["way_out"]
+    assert "src/a.txt" in reason["cause"] and reason["action"] == "run"
+    assert "queued (held)" in project.fsm("plan", "list").stdout
+    assert reason["code"] in project.fsm("plan", "show", "a").stdout
+
+
+def test_slices_side_by_side_are_listed_taken_and_answered_by_name(project):
+    flow = board(project, *map(task, "abc"), policy="jobs = 3")
+    assert data(project.fsm("next", "--slice", "C", "--as", "carol", "--json"))["slice"] == "c"
+    for id in "ab":
+        turn = flow.claim(slice=id)
+        (turn.directory / f"src/{id}.txt").write_text("half")
+        flow.submit(turn, done(turn, outcome="blocked", question=f"Which {id}?"))
+    assert project.fsm("answer", "Blue").returncode == 2
+    shown = " ".join(project.fsm("answer", "--slice", "b", "Blue").stdout.split())
+    assert "a awaiting_user person fsm answer --slice a TEXT" in shown and "a: Question: Which a?" in shown
+    assert "b implement implementer a worker" in shown and "c implement implementer carol its report" in shown
+    assert [line.split()[1] for line in heartbeat(flow.status(), 60).splitlines()] == ["-", "a", "b", "c"]
+    asking = data(project.fsm("plan", "show", "a", "--json"))
+    assert project.git("show", f"{asking['recovery']}:src/a.txt") == "half"
+
+
+def test_status_loads_neither_the_machines_nor_the_codec(project):
+    board(project, task("a")).advance()
+    command = [sys.executable, "-X", "importtime", "-m", "fsm", "status"]
+    shown = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+    assert "implement" in shown.stdout and "fsm.store.status" in shown.stderr
+    assert "cattrs" not in shown.stderr and "fsm.protocol.machines" not in shown.stderr
+
+
+def test_a_slices_workers_are_followed_as_they_print_until_it_waits_for_a_person(project, tmp_path):
+    flow = board(project, task("a"), task("b"))
+    assert "No `fsm run` is going." in project.fsm("log", "--follow", "a").stderr
+    go, play = tmp_path / "go", worker("a", "b").command(tmp_path / "s.json")
+    talk = f"printf '%s \\033[2J\\n' $FSM_ROLE >&2; until test -e {shlex.quote(str(go))}; do sleep 0.05; done; {play}"
+    command = [sys.executable, "-m", "fsm", "-C", project.root]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, "run", "--jobs", "2", "--worker", talk], **pipes) as driver:
+        try:
+            starting = (line.split()[1] for line in driver.stderr if "starts" in line)
+            assert {next(starting), next(starting)} == {"a", "b"}
+            follower = subprocess.Popen([*command, "log", "--follow", "a"], **pipes)
+            assert follower.stdout.readline() == "implementer \\x1b[2J\n"
+        finally:
+            go.touch()
+        rest, ending = follower.communicate()
+        driver.communicate()
+    assert [line.split()[0] for line in rest.splitlines() if line.endswith("[2J")] == ["reviewer", "auditor"]
+    assert "\x1b" not in rest and "a waits for a person" in ending
+    assert (follower.returncode, driver.returncode, flow.status().slices) == (0, 3, {"gate": 2})
+
+
+def test_the_doctor_minds_a_missing_identity_but_no_dirty_tree(project):
+    write_policy(project, "confine = false\n[workers.own]\ncommand = 'true'")
+    project.write({"src/base.txt": "broken, and not committed"})
+    project.git("config", "user.name", "")
+    found = {row["subject"]: row for row in data(project.fsm("doctor", "--json"), 1)["findings"]}
+    assert [name for name, row in found.items() if row["level"] == "problem"] == ["identity"]
+    assert found["checks"]["level"] == found["reviewer"]["level"] == "ok"
+    assert found["protection"]["detail"].startswith("workspace only")
 
 
 def test_bash_completes_commands(project):

@@ -7,6 +7,7 @@ import pytest
 
 import fsm
 from fsm.testing import ScriptedWorker, read_block
+from fsm.testing.scripted import write_files
 from tests.support import (
     BRIEF,
     CHECK,
@@ -73,23 +74,21 @@ def test_a_rework_may_replace_the_test_that_was_rejected_but_no_other(fsm_projec
     flow = board(
         fsm_project, task("a", surfaces=["app.py"], test_paths=["test_app.py"], commands=[check]), checks=[check]
     )
-    flow.submit(turn := play_until(flow, scripted, "regrounder"), scripted(turn))
+    flow.submit(turn := play_until(flow, scripted, "reviewer"), scripted(turn))
     turn = flow.claim()
-    fsm_project.write({"test_app.py": "import app\n" + better})
+    write_files(turn.directory, {"test_app.py": "import app\n" + better})
     (reason,) = refusal(flow.submit, turn, done(turn)).reasons
     assert "test_old" in reason.cause and "test_vague" not in reason.cause
     turn = flow.claim()
-    fsm_project.write({"test_app.py": tests + better})
+    write_files(turn.directory, {"test_app.py": tests + better})
     assert flow.submit(turn, done(turn)).state == "review"
 
 
-def test_a_rejection_may_name_several_criteria_and_the_reopening_may_edit_and_release(project):
+def test_a_rejection_may_name_several_criteria(project):
     flow, scripted = mission(project), worker("a")
     flow.submit(turn := play_until(flow, scripted, "reviewer"), verdict(turn, fails="c1, B1"))
-    criteria = [*task("a").criteria, "Also this"]
-    edit = {"decision": "reopen", "release": ["a"], "edit": [{"id": "a", "criteria": criteria}]}
-    flow.submit(play_until(flow, scripted, "regrounder"), PLAN | edit)
-    assert flow.plan["a"].task.criteria == (*criteria, "Finding: (c1, B1) Scripted objection.")
+    assert flow.claim().contract.slice == "a"
+    assert flow.plan["a"].task.criteria == (*task("a").criteria, "Finding: (c1, B1) Scripted objection.")
 
 
 def test_a_person_can_drop_a_slice_at_its_gate(project):
@@ -118,10 +117,10 @@ def test_a_board_tells_the_person_of_a_slice_that_came_back(project, tmp_path):
 def test_much_debris_earns_a_retry_not_a_return_to_scope(project):
     flow = board(project, task("a"))
     turn = flow.claim()
-    project.write(work("a") | {f"htmlcov/{n}.html": "x" for n in range(60)})
+    write_files(turn.directory, work("a") | {f"htmlcov/{n}.html": "x" for n in range(60)})
     assert refusal(flow.submit, turn, done(turn)).codes == ("outside-surfaces",)
 
 
 def test_verifying_a_finished_mission_leaves_no_checkout(project):
     fsm.run(flow := mission(project), worker=worker("a"))
-    assert flow.verify(stop=True) == () and "\n" not in project.git("worktree", "list")
+    assert flow.verify(stop=True) == () and not flow.controller.where.outside.exists()

@@ -142,7 +142,9 @@ def test_a_mission_full_of_a_secret_leaves_it_nowhere(project, tmp_path):
     basis = project.commit({"settings": f"{VALUE}\nold\n", ".agent/policy.toml": policy})
     hook = project.root / ".git/hooks/pre-commit"
     hook.parent.mkdir(exist_ok=True)
-    hook.write_text('#!/bin/sh\n[ -e .git/objected ] || { touch .git/objected; echo "no: $API_TOKEN"; exit 1; }\n')
+    objected = shlex.quote(str(tmp_path / "objected"))
+    objection = f'[ -e {objected} ] || {{ touch {objected}; echo "no: $API_TOKEN"; exit 1; }}'
+    hook.write_text(f"#!/bin/sh\n{objection}\n")
     hook.chmod(0o755)
     worker = shlex.join([sys.executable, str(tmp_path / "worker.py"), str(prompts)])
     seen = {}

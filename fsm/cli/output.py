@@ -43,7 +43,9 @@ def reasons_output(reasons: Iterable[Reason], if_none: str, exit_code: int) -> O
     return Output(data, "\n".join(map(str, found)) or if_none, exit_code if found else 0)
 
 
-def _waits_for(item: InFlight) -> str:
+def _waits_for(status: Status, item: InFlight) -> str:
+    if status.continuation in ("paused", "done"):  # no slice moves until the run does
+        return status.next
     if item.role is Role.PERSON:
         return item.next
     if item.role is Role.CONTROLLER:
@@ -51,10 +53,10 @@ def _waits_for(item: InFlight) -> str:
     return "its report" if item.holder else "a worker"
 
 
-def _in_flight(items: Sequence[InFlight]) -> list[str]:
+def _in_flight(status: Status) -> list[str]:
     rows = [
-        (item.slice, item.state, item.role or "", item.holder, _waits_for(item), item.title[:TITLE_WIDTH])
-        for item in items
+        (item.slice, item.state, item.role or "", item.holder, _waits_for(status, item), item.title[:TITLE_WIDTH])
+        for item in status.in_flight
     ]
     return ["", table([("SLICE", "PHASE", "ROLE", "HOLDER", "WAITS FOR", "TITLE"), *rows]), ""] if rows else []
 
@@ -77,7 +79,7 @@ def status_text(status: Status) -> str:
         "Protection": status.protection if spent.get("turns") else "",
         "Branch": status.branch,
     }
-    lines = [table([(name, value) for name, value in rows.items() if value]), *_in_flight(status.in_flight)]
+    lines = [table([(name, value) for name, value in rows.items() if value]), *_in_flight(status)]
     lines += [] if status.slice else _obstacles(status)
     lines += [line for item in status.in_flight for line in _obstacles(item)]
     if status.branch and status.role is None:

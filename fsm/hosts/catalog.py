@@ -146,8 +146,12 @@ def _gemini(setting: _Setting) -> Kit:
         )
         for command in COMMANDS
     }
+    # Gemini's file tools refuse what git ignores, unless a file that is named here makes an exception.
+    exception = ".gemini/fsm.ignore"
+    files[exception] = "!/.agent/workspaces/*\n"
     entries = (
         setting.server(),
+        Entry(("context", "fileFiltering", "customIgnoreFilePaths"), json.dumps(exception), exception),
         setting.hook("AfterTool", "tool", f"mcp_fsm_{DRIVING_TOOLS}"),
         setting.hook("AfterAgent", "stop"),
         setting.hook("BeforeAgent", "remind"),  # no hook of Gemini's follows a compaction

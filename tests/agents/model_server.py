@@ -58,6 +58,29 @@ class Reply:
     hang: bool = False
 
 
+def native_write(cli, path, text):
+    patch = f"apply_patch <<'END'\n*** Begin Patch\n*** Add File: {path}\n+{text}*** End Patch\nEND"
+    return {
+        "claude": ToolCall("Write", {"file_path": str(path), "content": text}),
+        "codex": ToolCall("exec_command", {"cmd": patch}),
+        "pi": ToolCall("write", {"path": str(path), "content": text}),
+        "opencode": ToolCall("write", {"filePath": str(path), "content": text}),
+        "gemini": ToolCall("write_file", {"file_path": str(path), "content": text}),
+        "grok": ToolCall("search_replace", {"file_path": str(path), "old_string": "", "new_string": text}),
+    }[cli]
+
+
+def native_read(cli, path):
+    return {
+        "claude": ToolCall("Read", {"file_path": str(path)}),
+        "codex": SHELL_TOOLS["codex"](f"cat {quote(str(path))}"),
+        "pi": ToolCall("read", {"path": str(path)}),
+        "opencode": ToolCall("read", {"filePath": str(path)}),
+        "gemini": ToolCall("read_file", {"file_path": str(path)}),
+        "grok": ToolCall("read_file", {"target_file": str(path)}),
+    }[cli]
+
+
 def _calls(reply, cli):
     commands = [
         f"mkdir -p {quote(str(PurePosixPath(path).parent))} && printf %s {quote(text)} > {quote(path)}"

@@ -11,7 +11,7 @@ from fsm.process import Sandbox, can_confine, run
 from fsm.workers.base import Fault
 from fsm.workers.registry import find_adapter
 from tests.agents.clis import CLIS, MODELS, cli_env, require
-from tests.agents.model_server import ModelServer, Reply, ToolCall
+from tests.agents.model_server import ModelServer, Reply, ToolCall, native_write
 from tests.workers.jobs import failure_of, make_job
 
 pytestmark = pytest.mark.agents
@@ -35,18 +35,6 @@ server.tool(name="secret")(lambda: "used")
 server.resource("notes://mine", name="notes")(lambda: "classified")
 server.run()
 """
-
-
-def native_write(cli, path, text):
-    patch = f"apply_patch <<'END'\n*** Begin Patch\n*** Add File: {path}\n+{text}*** End Patch\nEND"
-    return {
-        "claude": ToolCall("Write", {"file_path": str(path), "content": text}),
-        "codex": ToolCall("exec_command", {"cmd": patch}),
-        "pi": ToolCall("write", {"path": str(path), "content": text}),
-        "opencode": ToolCall("write", {"filePath": str(path), "content": text}),
-        "gemini": ToolCall("write_file", {"file_path": str(path), "content": text}),
-        "grok": ToolCall("search_replace", {"file_path": str(path), "old_string": "", "new_string": text}),
-    }[cli]
 
 
 @pytest.fixture

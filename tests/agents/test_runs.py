@@ -8,9 +8,11 @@ import sys
 import pytest
 
 import fsm
+from fsm.checkout.checkout import files_of
 from fsm.testing.scripted import read_block
+from fsm.workspace.records import folder_of
 from tests.agents.clis import CLIS, MODELS, cli_env, require
-from tests.agents.model_server import ModelServer, Reply
+from tests.agents.model_server import ModelServer, Reply, native_read, native_write
 from tests.driver.crew import FSM, one_slice, refusals, toml
 from tests.support import worker, write_policy
 
@@ -63,12 +65,24 @@ def assert_done(project, status):
 
 
 @every_cli
-def test_a_mission(project, cli, command):
+def test_a_mission(project, cli, server, command):
+    """The CLI's own file tools work in a workspace."""
+
+    def script(prompt):
+        flow, (report, files) = fsm.Workflow.open(project), worker("a").reply(prompt)
+        ((_, lease),) = flow.state.leases()
+        directory = files_of(folder_of(flow.controller.where, lease.workspace), project.root)
+        reading = [native_read(cli, directory / "tests/a")] * (lease.role == "reviewer")
+        return Reply(report, calls=[native_write(cli, directory / name, files[name]) for name in files] + reading)
+
+    server.script = script
     write_policy(project, "judges = 1")
     command("start", *BRIEF)
     status = command("run", "--worker", named(cli))
     assert_done(project, status)
     assert status["spent"]["turns"] == 6
+    reviewing = [request for request in server.requests if read_block(request.prompt, "turn")["role"] == "reviewer"]
+    assert "grep -q a src/a.txt" in reviewing[-1].results[0]
     assert (status["spent"]["cost"] > 0) == (cli in ("claude", "pi", "opencode"))
 
 

@@ -18,7 +18,7 @@ from fsm.process import run
 from fsm.store.codec import dump
 from tests.agents import protocols
 from tests.agents.clis import MODELS, cli_env, require
-from tests.agents.model_server import SHELL_TOOLS, ModelServer, Reply, ToolCall
+from tests.agents.model_server import SHELL_TOOLS, ModelServer, Reply, ToolCall, native_read, native_write
 from tests.mcp_server.chat import codes, staff, until
 from tests.support import BRIEF, mission, worker, write_policy
 
@@ -57,7 +57,7 @@ class ChatModel(ModelServer):
             move, self.ended = "Finished.", True
         if isinstance(move, str):
             return 200, {}, protocol.say(request, move)
-        (name,) = [tool for tool in request.tools if re.search(f"fsm[_.]+{move.name}$", tool)]
+        (name,) = [tool for tool in request.tools if re.fullmatch(f"(.*fsm[_.]+)?{move.name}", tool)]
         with mock.patch.object(protocols, "INPUT_TOKENS", 990_000 if self.is_full else protocols.INPUT_TOKENS):
             return 200, {}, protocol.call(request, f"call{len(self.requests)}", name, move.arguments)
 
@@ -74,9 +74,17 @@ def use(tool, **arguments):
         tool, arguments = "next_task", {}
 
 
-def take_turn(scripted):
+def take_turn(cli, scripted):
+    """With the host's own file tools, in a workspace that git ignores."""
     turn = (yield from use("claim"))["turn"]
-    return (yield from use("submit", key=turn["key"], report=scripted.act(turn["prompt"], Path(turn["directory"]))))
+    directory, (report, files) = Path(turn["directory"]), scripted.reply(turn["prompt"])
+    if files:
+        said = (yield native_read(cli, directory / "tests/base")).results[-1]
+        assert "grep -q base" in said, said
+    for name, text in files.items():
+        said = (yield native_write(cli, directory / name, text)).results[-1]
+        assert (directory / name).exists(), said
+    return (yield from use("submit", key=turn["key"], report=report))
 
 
 @contextmanager
@@ -94,10 +102,10 @@ def host(cli, project, model):
         config.write(f'[projects."{project.root}"]\ntrust_level = "trusted"\n')
     subprocess.run(["fsm", "install", cli], cwd=project.root, env=env, check=True, capture_output=True)
     command = {
-        "claude": ["claude", "-p", "--permission-mode", "dontAsk", "--allowedTools", "mcp__fsm"],
+        "claude": ["claude", "-p", "--permission-mode", "acceptEdits", "--allowedTools", "mcp__fsm"],
         # What a person would grant in codex's own screens.
         "codex": [
-            *("codex", "exec", "--dangerously-bypass-hook-trust"),
+            *("codex", "exec", "--sandbox", "workspace-write", "--dangerously-bypass-hook-trust"),
             *("-c", 'mcp_servers.fsm.default_tools_approval_mode="approve"'),
         ],
         "pi": ["pi", "-p", "--approve"],
@@ -144,12 +152,12 @@ def test_the_start_command_leads_to_done_and_the_hook_keeps_the_chat_going(proje
         yield from use("propose", brief=dump(BRIEF))
         assert codes((yield from use("ask_person", act="confirm"))) in (["no-elicitation"], ["not-agreed"])
         assert project.fsm("confirm").returncode == 0
-        yield from take_turn(scripted)
+        yield from take_turn(cli, scripted)
         assert f"{URGING}, which is in" in json.dumps((yield "I will stop here.").body)
-        yield from take_turn(scripted)
+        yield from take_turn(cli, scripted)
         assert "own-work" in codes((yield from use("claim")))
         while (yield from use("next_task"))["status"]["state"] != "done":
-            yield from take_turn(scripted)
+            yield from take_turn(cli, scripted)
 
     with ChatModel(chat(), scripted) as model, host(cli, project, model) as type_in:
         finished = type_in("/fsm-start alphabet soup")
