@@ -23,8 +23,9 @@ def _require_workers(flow: Workflow, rotation: Rotation, roles: Collection[Role]
     """Before anything changes, so that a missing judge is not found out hours later."""
     controller, waking = flow.controller, flow.has_work_at_rest()
     run = controller.run()
-    # Landing what a person has approved takes no worker.
-    if waking or (run.activity.awaits in WORKER_ROLES) or any(due.report for due in controller.due()):
+    # A board may only have to land what a person has approved, which takes no worker.
+    goes_on = run.activity.awaits not in (None, Role.PERSON)
+    if waking or (goes_on and run.mission) or any(due.report for due in controller.due()):
         policy = read_policy(controller.where) if waking else run.policy
         for role in roles:
             if role is not Role.BOOTSTRAPPER or not policy.checks:

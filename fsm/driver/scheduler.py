@@ -49,6 +49,8 @@ class Scheduler:
             goes_on = self._start_next() or tasks.running or self._wait_for_workers() or self._retry_once_more()
             if not goes_on and seen == controller.seq():
                 break
+        if isinstance(tasks.error, Exception) and tasks.running:
+            controller.progress(f"stopping once the turns under way have ended: {tasks.error}")
         self.drain()
         if tasks.error:
             raise tasks.error

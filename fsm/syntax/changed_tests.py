@@ -14,7 +14,7 @@ from fsm.syntax.revisions import Patch, patch_of
 from fsm.syntax.source import Edit
 
 Placed = tuple[str, Definition]  # with its file's path
-_CANDIDATES = 20  # how many possible heirs of one test are looked at, which keeps the time linear
+_CANDIDATES = 20  # how many possible successors of one test are looked at, which keeps the time linear
 
 
 class ChangedTests(NamedTuple):
@@ -38,13 +38,13 @@ def pair(
     waiting: dict[Hashable, deque[Placed]] = defaultdict(deque)
     for item in new:
         waiting[key(*item)].append(item)
-    pairs = [(item, heirs.popleft()) for item in old if (heirs := waiting.get(key(*item)))]
+    pairs = [(item, successors.popleft()) for item in old if (successors := waiting.get(key(*item)))]
     taken = {test for both in pairs for _, test in both}
     old[:], new[:] = ([item for item in items if item[1] not in taken] for items in (old, new))
     return pairs
 
 
-class _Heirs:
+class _Successors:
     """Finds where the assertions of a test whose title is gone live on."""
 
     def __init__(self, patch: Patch, added: list[Placed], kept: list[tuple[Placed, Placed]]) -> None:
@@ -94,19 +94,21 @@ class _Heirs:
 
     def by_assertions(self, test: Definition) -> list[Placed]:
         """The tests that gained all its assertions between them, and most of its inputs."""
-        wanted, heirs = self.values(test), []
+        wanted, successors = self.values(test), []
         essences = list(dict.fromkeys(map(self.essence, test.assertions)))
         for essence in essences:
             candidates = islice(self.gained.get(essence, ()), _CANDIDATES)
-            if (heir := max(candidates, key=lambda item: len(wanted & self.values(item[1])), default=None)) is None:
+            if (
+                successor := max(candidates, key=lambda item: len(wanted & self.values(item[1])), default=None)
+            ) is None:
                 return []
-            heirs.append(heir)
-        held = {value for _, heir in set(heirs) for value in wanted & self.values(heir)}
+            successors.append(successor)
+        held = {value for _, successor in set(successors) for value in wanted & self.values(successor)}
         if len(held) * 2 < len(wanted):
             return []
-        for essence, heir in zip(essences, heirs, strict=True):
-            self.gained[essence].remove(heir)
-        return list(dict.fromkeys(heirs))
+        for essence, successor in zip(essences, successors, strict=True):
+            self.gained[essence].remove(successor)
+        return list(dict.fromkeys(successors))
 
     def by_rows(self, test: Definition) -> list[Placed]:
         wanted = values_of(token for assertion in test.assertions for token in assertion.tokens) or self.values(test)
@@ -127,10 +129,10 @@ def changed_tests_in(patch: Patch) -> ChangedTests:
     kept += pair(old, new, lambda _, test: body(test))
     deleted, renamed = [], {}
     if old:
-        heirs = _Heirs(patch, new, kept)
+        successors = _Successors(patch, new, kept)
         free = {test for _, test in new}
         for placed in list(old):
-            if found := heirs.by_assertions(placed[1]) or heirs.by_rows(placed[1]):
+            if found := successors.by_assertions(placed[1]) or successors.by_rows(placed[1]):
                 renamed[placed[1].title] = found[0][1].title
                 if len(found) == 1 and found[0][1] in free:
                     kept.append((placed, found[0]))
@@ -138,7 +140,9 @@ def changed_tests_in(patch: Patch) -> ChangedTests:
             else:
                 deleted.append(placed)
         new = [item for item in new if item[1] in free]
-        kept += pair(deleted, new, lambda _, test: heirs.shape(body(test)) if heirs.values(test) else id(test))
+        kept += pair(
+            deleted, new, lambda _, test: successors.shape(body(test)) if successors.values(test) else id(test)
+        )
     renamed |= {before.title: after.title for (_, before), (_, after) in kept if before.title != after.title}
     return ChangedTests(deleted, new, renamed, kept)
 
