@@ -53,7 +53,7 @@ class Checkout:
     def history(self) -> History:
         """Of the private repository, which the first use creates."""
         self.repository.create()
-        return self._stack.enter_context(History(self.git_dir))
+        return self._stack.enter_context(History(self.git_dir, self._home))
 
     def working_tree(self, unowned: Collection[str], *, staged: bool = False) -> str:
         """The id of a tree that holds home's files as they are now, or its index."""

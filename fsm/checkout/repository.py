@@ -202,7 +202,7 @@ class PrivateRepository:
     def _reset(self, path: Path, tree: str) -> None:
         index = self.index_of(path)
         index.parent.mkdir(exist_ok=True)
-        fetch_missing(self.home, tree)
+        fetch_missing(self.home, tree, GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted(self.git_dir / "objects"))
         for arguments in (("read-tree", "--reset", "-u", "--no-recurse-submodules", tree), ("clean", "-ffdxq")):
             self.git(path, "-c", "core.fsync=none", *arguments, GIT_INDEX_FILE=str(index))
         for name, commit, inner in self.submodules(path):

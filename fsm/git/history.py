@@ -47,12 +47,12 @@ def _is_binary(start: bytes) -> bool:
 
 
 class History:
-    """Of a working tree's root, or of a bare repository. For one thread."""
+    """Of a working tree's root, or of a bare repository that borrows from `lender`. For one thread."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, lender: Path | None = None) -> None:
         self.root = root
         self._sizes = Sizes(root)
-        self._objects = Objects.of(root)
+        self._objects = Objects.of(root, lender)
 
     def __enter__(self) -> "History":
         return self
@@ -137,7 +137,9 @@ class History:
         """In bytes, without reading the file. 0 for what is missing, a folder or a submodule."""
         if not (entry and _is_file(entry)):
             return 0
-        size = self._sizes.of(entry.id)
+        if (size := self._sizes.of(entry.id)) is None:
+            self._objects.fetch(entry.id)
+            size = self._sizes.of(entry.id)
         if size is None:
             raise lacking(self.root, entry.id)
         return size

@@ -19,14 +19,14 @@ def lacking(root: Path, id: str) -> FsmError:
 
 
 class Objects(DiskObjectStore):
-    _root: Path
+    _root: Path  # the repository that can fetch
 
     @classmethod
-    def of(cls, root: Path) -> Self:
+    def of(cls, root: Path, lender: Path | None = None) -> Self:
         questions = ("rev-parse", "--show-object-format", "--git-path", "objects")
         format, _, path = git(root, *questions, GIT_CEILING_DIRECTORIES=str(root.resolve().parent)).partition("\n")
         objects = cls(root.absolute() / path, object_format=get_object_format(format))
-        objects._root = root
+        objects._root = lender or root
         return objects
 
     @property
@@ -45,13 +45,17 @@ class Objects(DiskObjectStore):
         # Twice, as a repack may move it from where we have yet to look to where we have looked.
         return super().__contains__(sha) or super().__contains__(sha)
 
+    def fetch(self, id: str) -> None:
+        """If this is a partial clone, or borrows from one."""
+        finish(start(self._root, *NO_HOOKS, "cat-file", "-e", id), fine=(0, 1, 128))
+        self.close()  # forgets which packs and lenders there were
+
     def get_raw(self, name: RawObjectID | ObjectID) -> tuple[int, bytes]:
         try:
             return super().get_raw(name)
         except KeyError:
             id = name.decode() if len(name) == self.object_format.hex_length else name.hex()
-        finish(start(self._root, *NO_HOOKS, "cat-file", "-e", id), fine=(0, 1, 128))  # a partial clone fetches it
-        self.close()  # forgets which packs and lenders there were
+        self.fetch(id)
         try:
             return super().get_raw(name)
         except KeyError:

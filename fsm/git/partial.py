@@ -23,25 +23,28 @@ def _promisors(root: Path) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _missing(root: Path, trees: list[str]) -> list[str]:
+def _missing(root: Path, trees: list[str], env: dict[str, str]) -> list[str]:
     arguments = ("--no-replace-objects", "rev-list", "--objects", "--quiet", "--missing=print", *trees, "--")
-    return [line[1:] for line in git(root, *arguments).split()]
+    return [line[1:] for line in git(root, *arguments, stdin=b"", **env).split()]
 
 
-def fetch_missing(root: Path, *trees: str) -> None:
-    """Make every object of these trees local, for a repository that borrows objects and cannot fetch."""
+def fetch_missing(root: Path, *trees: str, **env: str) -> None:
+    """Make every object of these trees local, for a repository that borrows objects and cannot fetch.
+
+    With `env`, git finds the objects that only the borrower has.
+    """
     wanted = list(filter(None, trees))
     if not (wanted and (remotes := _promisors(root))):
         return
     failure = f"{root}: is a partial clone, and could not fetch what it lacks from {', '.join(remotes)}."
     try:
-        git(root, *NO_HOOKS, "cat-file", "--batch-check", stdin="\n".join(wanted).encode())  # fetches the top folders
+        git(root, *NO_HOOKS, "cat-file", "--batch-check", stdin="\n".join(wanted).encode(), **env)  # the top folders
     except GitFailed as error:
         raise GitFailed(f"{failure} {error}") from None
     said = ""
     for remote in remotes:
         before = None
-        while (missing := _missing(root, wanted)) and missing != before:  # a folder that came shows more to fetch
+        while (missing := _missing(root, wanted, env)) and missing != before:  # a folder that came shows more to fetch
             before = missing
             try:
                 git(root, *NO_HOOKS, *_FETCH, remote, stdin="\n".join(missing).encode())

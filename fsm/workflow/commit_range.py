@@ -9,6 +9,7 @@ from attrs import asdict, evolve
 
 from fsm.errors import InputError, Reason
 from fsm.git.history import Difference, History
+from fsm.git.partial import fetch_missing
 from fsm.git.program import GitFailed, finish, git, start
 from fsm.git.revisions import FETCH, commit_named
 from fsm.inputs.policy import policy_in, read_policy
@@ -231,6 +232,7 @@ class _Checker:
             claims=tuple(result.command for result in said.claims),
             rework=Rework(was_red=True) if said.red_gate == CARRIED_OVER else None,
         )
+        fetch_missing(history.root, history.tree_of(contract.basis), tree)
         folder, saved = scratch / "checkout", scratch / "outcomes"
         with Repository(
             history.root, policy, base=contract.basis, folder=folder, saved=saved, progress=self.progress
