@@ -4,12 +4,13 @@ import os
 import re
 import stat
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from fsm.checkout.files import is_direct, is_folder, names_in
 from fsm.checkout.repository import PrivateRepository
-from fsm.git.program import nul_separated
+from fsm.git.program import GitFailed, nul_separated
 
 
 class Edits(NamedTuple):
@@ -39,10 +40,23 @@ def find_edits(
             else:  # there is nothing to compare with one that a worker has fetched
                 is_edited = bool(names := names_in(root / name)) and ".git" not in names
             strays |= {name: "an edit inside a submodule"} if is_edited else {}
+            if _staged_commit(repository, root, name) not in ("", commit):
+                strays[name] = "only a person can move a submodule to another commit"
     strays |= {path: "it cannot be read" for path in (*changed, *new) if _is_locked(root / path)}
     strays |= {path: "a nested repository" for path in changed if os.path.lexists(root / path / ".git")}
     changed, new = ([path for path in paths if path.rstrip("/") not in strays] for paths in (changed, new))
     return Edits(changed, new, strays)
+
+
+def _staged_commit(repository: PrivateRepository, root: Path, submodule: str) -> str:
+    """In the checkout's own index, which may be gone or wrecked."""
+    index = root / ".git/index"
+    with suppress(GitFailed):
+        if index.is_file():
+            arguments = ("ls-files", "-z", "--stage", "--", f":(literal){submodule}")
+            for line in repository.listed(root, *arguments, GIT_INDEX_FILE=str(index)):
+                return line.split()[1]
+    return ""
 
 
 def write_tree(repository: PrivateRepository, root: Path, paths: Collection[str]) -> str:

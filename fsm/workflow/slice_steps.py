@@ -7,6 +7,8 @@ from attrs import evolve
 from fsm.git.commits import loose_commit
 from fsm.git.history import History
 from fsm.git.refs import ATTEMPTS, pin, private_ref
+from fsm.git.trusted import trusted_files
+from fsm.proof.repository import Repository
 from fsm.proof.retries import confirmed
 from fsm.protocol import events
 from fsm.protocol.paths import covered, segments
@@ -27,7 +29,7 @@ def is_lost(session: Session, item: Slice) -> bool:
 
 
 def _lies_in_another_repository(root: Path, pattern: str) -> bool:
-    """A submodule's own path does not: a slice may move it to another commit."""
+    """A submodule's own path does not: a slice may remove it."""
     names = segments(pattern)
     return any(root.joinpath(*names[:depth], ".git").exists() for depth in range(1, len(names)))
 
@@ -52,6 +54,13 @@ def record_proof(session: Session, event: events.Prove, parent: str, text: str) 
     session.fire(evolve(event, commit=commit))
 
 
+def _trusted_edits(repository: Repository, tree: str) -> list[str]:
+    """Landing would put them where git runs them, so that takes a person's waiver."""
+    history, trusted = repository.history, trusted_files(repository.root)
+    edited = (change.path for change in history.differences(history.tree_of(repository.base), tree))
+    return [f"{path} (the person's git settings use it, unconfined)" for path in edited if path in trusted]
+
+
 def prove(session: Session, state: State, id: str) -> None:
     """The commit hooks come first, so that what is proved and reviewed is what lands."""
     item = state.slices[id]
@@ -64,7 +73,8 @@ def prove(session: Session, state: State, id: str) -> None:
         foreign = tuple(
             path for path in rewritten if not covered(path, contract.paths) or covered(path, contract.locked_paths)
         )
-        seen = {"strays": work.strays, "hook_failure": hooked.failure, "hook_paths": foreign}
         tree = work.tree if foreign else hooked.tree
+        strays = (*work.strays, *_trusted_edits(repository, tree))
+        seen = {"strays": strays, "hook_failure": hooked.failure, "hook_paths": foreign}
         evidence = gather(session, state, item, repository, work.report, tree=tree, **seen)
     record_proof(session, events.Prove(slice=id, report=work.report, evidence=evidence), contract.basis, hooked.message)

@@ -45,21 +45,29 @@ def run_commit_hooks(repository: Repository, tree: str, message: str, branch: st
     hooks = _Hooks(repository, branch)
     if not hooks.names:
         return Hooked(tree, message, "")
+    base = repository.history.tree_of(repository.base)
     for is_second in (False, True):
         finished = hooks.before_commit(tree)
+        if finished.exit_code in CANNOT_RUN:
+            # With the base's scripts and the same files staged, it fails so only if the work is not to blame.
+            if hooks.before_commit(base, staged=tree).exit_code in CANNOT_RUN:
+                raise _broken("pre-commit", "cannot start", finished)
+            return Hooked(tree, message, _said("pre-commit", finished))
         before, tree = tree, hooks.files_now(tree)
         if not finished.exit_code or tree == before:  # a formatter that passes may stamp a file each time
             break
         if is_second:
             raise _broken("pre-commit", "keeps rewriting files", finished)
     if finished.exit_code:
-        if (on_base := hooks.before_commit(repository.history.tree_of(repository.base))).exit_code:
+        if (on_base := hooks.before_commit(base)).exit_code:
             raise _broken("pre-commit", "also fails with nothing staged", on_base)
         return Hooked(tree, message, _said("pre-commit", finished))
     file, text = repository.checkout.path / _MESSAGE, message.rstrip("\n") + "\n"
     write(file, text)
     for name, *arguments in (("prepare-commit-msg", _MESSAGE, "message"), ("commit-msg", _MESSAGE)):
         if name in hooks.names and (finished := hooks.run(name, *arguments)).exit_code:
+            if finished.exit_code in CANNOT_RUN:
+                raise _broken(name, "cannot start", finished)
             return Hooked(tree, message, _said(name, finished))
     if read(file) == text:
         return Hooked(tree, message, "")
@@ -92,9 +100,11 @@ class _Hooks:
         else:
             self._folder = Path(self._checkout.repointed(str(self._theirs)))
 
-    def before_commit(self, tree: str) -> Finished:
+    def before_commit(self, tree: str, staged: str = "") -> Finished:
         """Load `tree`, and run the policy's setup and pre-commit."""
         root = self._repository.load(tree, self._branch)
+        if staged:
+            self._checkout.repository.git(root, "read-tree", staged, GIT_INDEX_FILE=str(root / ".git/index"))
         self._copied = []
         if self._folder != self._theirs:
             self._copy(self._theirs, self._folder)
@@ -128,10 +138,7 @@ class _Hooks:
 
     def run(self, name: str, *arguments: str) -> Finished:
         self._repository.progress(f"running the {name} hook")
-        finished = self._shell(name, shlex.join([str(self._folder / name), *arguments]))
-        if finished.exit_code in CANNOT_RUN:
-            raise _broken(name, "cannot start", finished)
-        return finished
+        return self._shell(name, shlex.join([str(self._folder / name), *arguments]))
 
     def _shell(self, name: str, command: str) -> Finished:
         as_git_does = {"GIT_INDEX_FILE": ".git/index", "GIT_EDITOR": ":"}

@@ -76,6 +76,7 @@ def test_a_rejection_is_returned(home, name):
 
 BROKEN = {
     "no-such-linter": "cannot start",
+    "git diff --cached --quiet || no-such-linter": "cannot start",
     "exit 1": "also fails with nothing staged",
     "echo more >> b.txt; exit 1": "keeps rewriting",
     "sleep 60": "did not end",
