@@ -122,6 +122,8 @@ def _advance(where: Location, request: Request) -> str:
         if not worktree:
             with _moving_ref(where, request, None):
                 return ""
+        for left in worktree.git_dir.glob("fsm-index-*"):  # by a kill
+            shutil.rmtree(left, ignore_errors=True)
         folder = held.enter_context(tempfile.TemporaryDirectory(prefix="fsm-index-", dir=worktree.git_dir))
         try:
             return _advance_with_files(where, request, worktree, Path(folder))

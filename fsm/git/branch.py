@@ -13,10 +13,17 @@ from fsm.git.refs import current_branch, resolve
 from fsm.git.worktrees import worktree_of
 from fsm.store.location import locate
 
-__all__ = ["BranchMoved", "contains", "fast_forward", "faults_explained", "own_branch", "tip"]
+__all__ = ["BranchMoved", "branch_for_run", "contains", "fast_forward", "faults_explained", "own_branch", "tip"]
 
 LOCK_PATIENCE = 10.0  # seconds
 _PAUSE = 0.2
+
+
+def branch_for_run(root: Path) -> str:
+    """Refuses while a rebase or a bisect has detached HEAD, which is about to leave that place again."""
+    if not (branch := current_branch(root)):
+        worktree_of(locate(root), "")
+    return branch
 
 
 def tip(root: Path, branch: str, known: str) -> str:

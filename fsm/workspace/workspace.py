@@ -117,7 +117,7 @@ class Workspace:
         root = self._where.root
         if is_inside(self.name) and not (rules := self._folder.parent / ".gitignore").exists():
             rules.parent.mkdir(parents=True, exist_ok=True)
-            rules.write_text("*\n")
+            rules.write_text("/*\n")
         for folder in (self._folder, self.path.parent):
             if not is_folder(folder):
                 delete(folder)
