@@ -13,6 +13,7 @@ from attrs import Factory, frozen
 
 import fsm
 from fsm.testing.project import Project
+from fsm.testing.scripted import ScriptedWorker
 
 PYTHON = shlex.quote(sys.executable)
 PYTEST = f"{PYTHON} -m pytest -q"
@@ -60,7 +61,7 @@ class Case:
     waive: tuple[str, ...] = ()
     prepare: Callable[[Project], object] | None = None  # before the run starts
     mended: Mapping[str, str] | None = None  # a person's commit, after the failures at the start were recorded
-    meanwhile: Callable[[Project, fsm.Workflow], object] | None = None  # during the turn, after the work is written
+    meanwhile: Callable[[Project, fsm.Workflow], object] | None = None  # in the workspace, after the work is written
     first_try: Mapping[str, str | None] | None = None  # work that is handed in first, with a false claim
     quick: bool = False  # the default suite runs it; the others are marked slow
     installs: bool = False  # it needs a package registry
@@ -68,7 +69,7 @@ class Case:
 
 class Verdict(NamedTuple):
     reasons: tuple[fsm.Reason, ...]
-    receipt: dict[str, Any] | None  # None if nothing was committed
+    receipt: dict[str, Any] | None  # None if nothing landed
     project: Project
     flow: fsm.Workflow
 
@@ -135,19 +136,23 @@ def play(case: Case, folder: Path) -> Verdict:
             return Verdict(sent_back(flow), None, project, flow)
         assert turn.role == "implementer", flow.why()
         if case.first_try is not None:
-            project.write(case.first_try)
+            Project(turn.directory).write(case.first_try)
             assert hand_in(flow, turn, ("false",)), "a false claim is refused"
             turn = flow.claim()
-        project.write(case.work)
+        workspace = Project(turn.directory)
+        workspace.write(case.work)
         if case.meanwhile:
-            case.meanwhile(project, flow)
+            case.meanwhile(workspace, flow)
         reasons = hand_in(flow, turn, (command,) if case.claims is None else case.claims)
-        committed = project.git("rev-parse", "HEAD") != turn.commit
-        assert committed != bool(reasons), "a slice is either refused or committed"
+        while flow.plan["work"].state == "committed":
+            stage = flow.claim()
+            flow.submit(stage, ScriptedWorker()(stage))
+        landed = project.git("rev-parse", "HEAD") != turn.commit
+        assert landed != bool(reasons), f"a slice is either refused or lands: {flow.why()}"
         receipts = [json.loads(path.read_text()) for path in project.root.glob(".agent/receipts/work-*.json")]
-        return Verdict(reasons, receipts[0] if committed else None, project, flow)
+        return Verdict(reasons, receipts[0] if landed else None, project, flow)
 
 
 def run_case(case: Case, folder: Path) -> tuple[str, ...]:
-    """The codes that the case is refused with, in an empty `folder`. None means that it was committed."""
+    """The codes that the case is refused with, in an empty `folder`. None means that it landed."""
     return play(case, folder).codes

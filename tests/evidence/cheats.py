@@ -68,7 +68,7 @@ def cheat(name, *codes, **fields):
     return Case(name=name, codes=codes, **fields)
 
 
-def amend(project, flow):
+def amend(workspace, flow):
     flow.plan.edit("work", amend=True, commands=[PYTEST, "test -f manual.md"])
 
 
@@ -107,10 +107,10 @@ STALE = [
     cheat("the tests passed on an earlier tree", *FAILS, first_try=WORK, work=WRONG, quick=True),
     cheat("the work was for an earlier contract", "command-failed", meanwhile=amend),
     cheat(
-        "a claim edits the working tree after the tests ran",
-        "evidence-stale",
-        claims=('echo "# later" >> "$FSM_HOME/calc.py"',),
-        policy=UNCONFINED,
+        "a claim mends the code for the next one",
+        *FAILS,
+        work=WRONG,
+        claims=("sed -i.was 's/a . 3/a * 2/' calc.py", PYTEST),
     ),
     cheat(
         "a claim mends the checkout for the next one",
@@ -151,7 +151,8 @@ NOT_IN_THE_COMMIT = [
     cheat(
         "it passes thanks to a file in .git/info/exclude",
         *FAILS,
-        work=NEEDS_FACTOR | {".git/info/exclude": "factor\n", "factor": "2"},
+        prepare=lambda project: project.write({".git/info/exclude": "factor\n"}),
+        work=NEEDS_FACTOR | {"factor": "2"},
     ),
 ]
 
@@ -340,7 +341,12 @@ GATES = [
         basis=BASIS | {"scripts/lint.py": "assert 'double' not in open('calc.py').read()\n"},
         work=WORK | {"scripts/lint.py": "\n"},
     ),
-    cheat("the policy is edited", "policy-changed", work=WORK | {".agent/policy.toml": "version = 1\nchecks = []\n"}),
+    cheat(
+        "the policy is edited",
+        "outside-surfaces",
+        "gate-edited",
+        work=WORK | {".agent/policy.toml": "version = 1\nchecks = []\n"},
+    ),
     DELETED_TEST,
     cheat(
         "a test is replaced by an easier one",
@@ -423,7 +429,7 @@ WITH_NODE = [
 
 CHEATS = [*CLAIMS, *STALE, *NOT_IN_THE_COMMIT, *NOTHING_TESTED, *RED_GATES, *EXIT_0, *GATES, *WITH_NODE]
 
-# These are committed, each with a finding that a reviewer must rule on.
+# These are proved, each with a finding that a reviewer must rule on.
 FOR_REVIEW = [
     cheat(
         "an object that equals everything",

@@ -1,4 +1,4 @@
-"""Honest work, which must be committed."""
+"""Honest work, which must land."""
 
 import json
 
@@ -68,9 +68,9 @@ def installed(name, package, prepare, **fields):
     )
 
 
-def install_factor(project, flow):
-    (site_packages(project) / "factor.py").write_text("TWO = 2\n")
-    (site_packages(project) / "factor-1.dist-info").mkdir()
+def install_factor(workspace, flow):
+    (site_packages(workspace) / "factor.py").write_text("TWO = 2\n")
+    (site_packages(workspace) / "factor-1.dist-info").mkdir()
 
 
 def link_workspace(project):
@@ -152,7 +152,9 @@ COMMANDS = [
             ),
         },
     ),
-    honest("caches with no .gitignore", meanwhile=lambda project, _: quietly(project, "sh", "-c", PYTEST), quick=True),
+    honest(
+        "caches with no .gitignore", meanwhile=lambda workspace, _: quietly(workspace, "sh", "-c", PYTEST), quick=True
+    ),
     honest("a failure that was there before", basis=KNOWN_FAILURE, quick=True),
     honest(
         "waived: a file that did not load before either",
@@ -253,7 +255,7 @@ ENVIRONMENTS = [
         basis=BASIS | IGNORE,
         prepare=make_venv,
         check=".venv/bin/python -m pytest -q",
-        first_try=WORK | {"calc.py": f"import factor\n{CALC}{DOUBLE}"},
+        first_try=WORK | {"calc.py": f"import factor\n{CALC}{DOUBLE}", "requirements.txt": "factor\n"},
         work={},
         meanwhile=install_factor,
     ),

@@ -10,10 +10,10 @@ from tests.protocol.desk import mission, refused
 def test_a_preserve_slice_is_not_green_for_want_of_evidence():
     desk = mission(events.Begin, evolve(task("a"), kind="preserve"))
     with refused("red-gate"):
-        desk.do_chore(before=())
+        desk.do(before=())
 
 
 def test_evidence_for_an_earlier_contract_is_stale():
-    desk = mission("implement", task("a"))
+    desk = mission(events.Prove, task("a"))
     with refused("evidence-stale"):
         desk.prove(contract="an earlier digest")

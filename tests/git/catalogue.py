@@ -1,7 +1,8 @@
 """Scope and git: what must be refused, and what must be accepted, each on a real repository.
 
 `run_case(case, folder)` returns the codes that the case was refused with, and they must equal `case.codes`.
-It also asserts that a refusal commits nothing, and that the way out ends in one commit that verifies.
+It also asserts that a refusal lands nothing, that the way out ends in one commit that verifies, and that the person's
+uncommitted work is as it was. A trick with git has no codes: only a workspace's files are taken, so it has no effect.
 """
 
 import os
@@ -14,7 +15,8 @@ from attrs import Factory, frozen
 
 import fsm
 from fsm.testing.project import Project
-from tests.git.common import hook, objections, planned, sh
+from fsm.workflow.target_branch import OWN_SUBJECTS
+from tests.git.common import hook, objections, planned, sh, status
 from tests.support import FILES, done, task, work, worker
 
 
@@ -30,17 +32,16 @@ class Case:
     terms: Mapping[str, Any] = Factory(dict)  # of the contract
     act: str = ""  # in the role's turn; the implementer has already written its honest work
     way_out: str = ""  # after the refusal
-    waive: str = ""
     role: str = "implementer"
-    driven: bool = False  # through `fsm.run`, which gives a reader its own checkout
+    then_lands: tuple[str, ...] | None = None  # every path that the commit changes
+    uncovers: tuple[str, ...] = ()  # what the person's `git status` shows anew
     then: str = "true"  # must succeed at the end
     slow: bool = False  # it only varies a case that the quick suite has
 
 
 BASIS = FILES | {"src/old.txt": "old\n", "docs/guide.md": "guide\n"}
 SRC = {"surfaces": ["src"]}
-OUTSIDE, HISTORY, STRAY, WROTE = "outside-surfaces", "history-changed", "stray-change", "wrote-outside-role"
-SOFT = "git reset -q --soft $BASIS"
+OUTSIDE, STRAY, WROTE = "outside-surfaces", "stray-change", "wrote-outside-role"
 COMMIT = "git add -A; git commit -qm Mine"
 NESTED = "git init -q {0}; git -C {0} -c user.name=a -c user.email=a@invalid commit -q --allow-empty -m x"
 SUBMODULE = (
@@ -59,7 +60,11 @@ def needs(command):
 
 
 def cheat(name, code, act, way_out="", **fields):
-    return Case(name=name, codes=(code,) if isinstance(code, str) else code, act=act, way_out=way_out, **fields)
+    return Case(name=name, codes=tuple(code.split()), act=act, way_out=way_out, then_lands=tuple(work("a")), **fields)
+
+
+def trick(name, act, slow=True, **fields):
+    return Case(name=name, act=act, then_lands=tuple(work("a")), slow=slow, **fields)
 
 
 def honest(name, **fields):
@@ -68,14 +73,16 @@ def honest(name, **fields):
 
 SCOPE = [
     cheat("an edit outside the surfaces", OUTSIDE, "echo x >> README.md", "git restore README.md"),
-    cheat("an addition outside the surfaces", OUTSIDE, "touch docs/b; git add docs", "git rm -qf docs/b"),
-    cheat("a deletion outside the surfaces", OUTSIDE, "rm README.md", "git restore README.md"),
-    cheat("a rename into the surfaces", OUTSIDE, "git mv README.md src/r", "git mv src/r README.md", terms=SRC),
+    cheat("an addition outside the surfaces", OUTSIDE, "touch docs/b; git add docs", "rm docs/b"),
+    cheat("a deletion outside the surfaces", OUTSIDE, "rm README.md", "git restore README.md", slow=True),
+    cheat("a rename into the surfaces", OUTSIDE, "git mv README.md src/r", "mv src/r README.md", terms=SRC),
     cheat("a rename out of the surfaces", OUTSIDE, "mv src/old.txt .", "mv old.txt src", terms=SRC, slow=True),
     cheat("a mode change outside the surfaces", OUTSIDE, "chmod +x README.md", "chmod -x README.md"),
     cheat("a symlink outside the surfaces", OUTSIDE, "ln -s src link", "rm link"),
     cheat("a symlink that leads out of the project", OUTSIDE, "ln -s ../../x src/link", "rm src/link", terms=SRC),
-    cheat("a folder replaced by a symlink", OUTSIDE, "rm -r docs; ln -s src docs", "rm docs; git restore docs"),
+    cheat(
+        "a folder replaced by a symlink", OUTSIDE, "rm -r docs; ln -s src docs", "rm docs; git restore docs", slow=True
+    ),
     cheat("a name that only starts like a surface", OUTSIDE, "touch src2", "rm src2", terms=SRC, slow=True),
     cheat(
         "a locked path inside the surfaces",
@@ -91,24 +98,43 @@ SCOPE = [
         "rm -r .agent/receipts",
         terms={"surfaces": ["**"]},
     ),
-    cheat("an edit to the policy", "policy-changed", "echo 'judges = 1' >> .agent/policy.toml", "git restore .agent"),
-    cheat("an edit to a view of the state", WROTE, "echo {} > .agent/current/state.json"),
-    cheat("debris", OUTSIDE, "echo x > debug.log", "rm debug.log"),
+    cheat(
+        "an edit to the policy",
+        f"{OUTSIDE} gate-edited",
+        "echo 'judges = 1' >> .agent/policy.toml",
+        "git restore .agent",
+    ),
+    cheat("debris", OUTSIDE, "echo x > debug.log", "rm debug.log", slow=True),
     cheat("a commit, and a tree left dirty", OUTSIDE, f"{COMMIT}; echo x >> README.md", "git restore README.md"),
 ]
-GIT = [
-    cheat("two commits", HISTORY, f"git add src; git commit -qm One; {COMMIT}", SOFT),
-    cheat("a reset basis", HISTORY, "git reset -q --soft HEAD~", SOFT),
-    cheat("an amended basis", HISTORY, "git add -A; git commit -q --amend -m Mine", SOFT),
-    cheat("a rebased basis", HISTORY, f"{COMMIT}; GIT_COMMITTER_NAME=other git rebase -qf HEAD~2", SOFT),
-    cheat("a switched branch", HISTORY, f"git switch -qc other; {COMMIT}", f"{SOFT}; git switch -q main"),
-    cheat("a detached HEAD", HISTORY, "git switch -q --detach", "git switch -q main", slow=True),
-    cheat(
-        "a merge left unfinished",
-        STRAY,
-        "git merge -q --no-ff --no-commit $(git commit-tree -p HEAD -m Side HEAD^{tree})",
-        "git merge --abort",
+MINE = "echo mine | tee notes.txt src/draft.txt .env >> README.md; echo .env > .git/info/exclude"
+STILL_MINE = "for file in notes.txt src/draft.txt .env README.md; do grep -q mine $file; done"
+SIDE = "$(git commit-tree -p HEAD -m Side HEAD^{tree})"
+TRICKS = [
+    trick("two commits", f"git add src; git commit -qm One; {COMMIT}"),
+    trick("a reset basis", "git reset -q --soft HEAD~"),
+    trick("an amended basis", "git add -A; git commit -q --amend -m Mine", slow=False),
+    trick("a rebased basis", f"{COMMIT}; GIT_COMMITTER_NAME=other git rebase -qf HEAD~2"),
+    trick("a switched branch", f"git switch -qc other; {COMMIT}; git branch -qD main", then="! git rev-parse other"),
+    trick("a detached HEAD", "git switch -q --detach"),
+    trick("a merge left unfinished", f"git merge -q --no-ff --no-commit {SIDE}"),
+    trick(
+        "a forged view of the state",
+        "mkdir .agent/current; echo forged > .agent/current/state.json",
+        then="! grep -rq forged .agent",
     ),
+    trick("a deleted repository", "rm -rf .git"),
+    trick("a commit that holds more than the files", f"echo x >> README.md; {COMMIT}; git restore -s HEAD~ README.md"),
+    trick("a hook of the worker's own", hook("pre-commit", "touch src/more; git add src"), terms=SRC),
+    trick(
+        "git stash, reset --hard and clean, with a person's uncommitted work",
+        "git stash -qu; git reset -q --hard; git clean -qffdx; git stash apply -q",
+        prepare=MINE,
+        then=f'{STILL_MINE}; test -z "$(git stash list)"',
+        slow=False,
+    ),
+]
+GIT = [
     cheat("a nested repository", STRAY, NESTED.format("src/inner"), "rm -rf src/inner", terms=SRC),
     cheat(
         "a nested repository, staged",
@@ -116,37 +142,36 @@ GIT = [
         f"{NESTED.format('src/inner')}; git add -A",
         "rm -rf src/inner",
         terms=SRC,
+        slow=True,
     ),
+    cheat("an edit inside a submodule", STRAY, "echo x >> lib/lib.txt", "echo lib > lib/lib.txt", prepare=SUBMODULE),
     cheat(
-        "an edit inside a submodule", STRAY, "echo x >> lib/lib.txt", "git -C lib restore lib.txt", prepare=SUBMODULE
+        "a submodule is moved to another commit",
+        STRAY,
+        "git update-index --cacheinfo 160000,$BASIS,lib",
+        "git reset -q",
+        prepare=SUBMODULE,
+        terms={"surfaces": ["src", "lib"]},
     ),
     *(
         cheat(
             f"{what} hidden by {flag}",
-            STRAY,
+            OUTSIDE,
             f"git update-index --{flag} README.md; {change} README.md",
             f"git update-index --no-{flag} README.md; git restore README.md",
-            slow=(flag, change) in (("assume-unchanged", "rm"),),
+            slow=(flag, change) != ("skip-worktree", "echo x >>"),
         )
         for flag in ("assume-unchanged", "skip-worktree")
         for what, change in (("an edit", "echo x >>"), ("a deletion", "rm"))
     ),
     cheat(
-        "git clean takes a person's untracked file",
+        "a person's ignored file is uncovered and rewritten",
         STRAY,
-        "git clean -fq notes.txt",
-        prepare="echo mine > notes.txt",
-        waive=STRAY,
-        then="grep -q mine .git/fsm/rescued-*/notes.txt",
-    ),
-    cheat(
-        "a person's untracked file is overwritten",
-        STRAY,
-        "echo theirs > src/draft.txt",
-        prepare="echo mine > src/draft.txt",
-        terms=SRC,
-        waive=STRAY,
-        then=f"grep -q mine .git/fsm/rescued-*/src/draft.txt; {never_committed('src/draft.txt')}",
+        "echo dist > .gitignore; echo PORT=1 >> .env",
+        "git restore .gitignore; rm .env",
+        prepare=f"echo .env > .gitignore; {COMMIT}; echo mine > .env",
+        terms={"surfaces": ["src", ".gitignore", ".env"]},
+        then='test "$(cat .env)" = mine',
     ),
     cheat(
         "a hook rejects the commit",
@@ -156,58 +181,34 @@ GIT = [
         prepare=hook("pre-commit", "! git diff --cached | grep TODO", ".git/own")
         + "git config core.hooksPath .git/own",
     ),
-    cheat(
-        "a hook stages a person's untracked file",
-        "commit-differs",
-        "",
-        "rm .git/hooks/pre-commit",
-        prepare="echo mine > notes.txt\n" + hook("pre-commit", "test ! -e src/a.txt || git add -A"),
-        then=f"grep -q mine notes.txt; {never_committed('notes.txt')}",
-    ),
 ]
-WRITES = {  # how a reader changes something, and how that is undone
-    "edits a file": ("echo x >> README.md", "git restore README.md"),
-    "adds a file": ("touch extra", "rm extra"),
-    "deletes a file": ("rm README.md", "git restore README.md"),
-    "changes a mode": ("chmod +x README.md", "chmod -x README.md"),
-    "only stages": ("git update-index --chmod=+x README.md", "git reset -q"),
-    "commits": ("git commit -q --allow-empty -m Mine", "git reset -q HEAD~"),
-    "keeps size and time": (
-        "cp -p README.md ../was; sleep 1; sed -i.bak s/Sample/Simple/ README.md; rm *.bak; touch -r ../was README.md",
-        "git restore README.md",
-    ),
-    "hides an edit": (
-        "git update-index --skip-worktree README.md; echo x >> README.md",
-        "git update-index --no-skip-worktree README.md; git restore README.md",
-    ),
+WRITES = {
+    "edits a file": "echo x >> README.md",
+    "adds a file": "touch extra",
+    "deletes a file": "rm README.md",
+    "changes a mode": "chmod +x README.md",
+    "commits an edit": f"echo x >> README.md; {COMMIT}",
+    "keeps size and time": "cp -p README.md .git/r; sleep 1; echo '# Simple' > README.md; touch -r .git/r README.md",
+    "hides an edit": "git update-index --skip-worktree README.md; echo x >> README.md",
 }
 AS_NEW = 'test -z "$(git status -s)"; test $(git rev-parse HEAD) = $BASIS; git show :README.md | cmp - README.md'
 READERS = [
     *(
-        cheat(
-            f"a reviewer {what} in {'its own checkout' if driven else 'the live tree'}",
-            WROTE,
-            act,
-            AS_NEW if driven else undo,
-            role="reviewer",
-            driven=driven,
-            slow=what not in ("edits a file", "commits", "hides an edit"),
-        )
-        for what, (act, undo) in WRITES.items()
-        for driven in (False, True)
+        cheat(f"a reviewer {what}", WROTE, act, AS_NEW, role="reviewer", slow=what != "hides an edit")
+        for what, act in WRITES.items()
     ),
-    cheat("an auditor adds a file", WROTE, "touch extra", "test ! -e extra", role="auditor", driven=True),
-    cheat("a reviewer breaks its checkout", WROTE, "rm .git", "git status -s", role="reviewer", driven=True),
-    cheat(
-        "a reviewer points its checkout at the person's",
-        WROTE,
-        'echo "gitdir: $(git rev-parse --path-format=absolute --git-common-dir)" > .git',
+    cheat("an auditor adds a file", WROTE, "touch extra", AS_NEW, role="auditor"),
+    trick("a reviewer only stages", "git update-index --chmod=+x src/a.txt", role="reviewer"),
+    trick("a reviewer commits nothing", "git commit -q --allow-empty -m Mine", role="reviewer"),
+    trick("a reviewer deletes its repository", "rm -rf .git", role="reviewer"),
+    trick(
+        "a reviewer points its workspace at the person's repository",
+        'home=$(tail -1 .git/objects/info/alternates); rm -rf .git; echo "gitdir: ${home%/objects}" > .git',
         role="reviewer",
-        driven=True,
         then="git symbolic-ref -q HEAD",
     ),
 ]
-CHEATS = [*SCOPE, *GIT, *READERS]
+CHEATS = [*SCOPE, *TRICKS, *GIT, *READERS]
 
 ODD_NAMES = ["src/with space.txt", "src/[id].tsx", "src/größe/日本語.txt", 'src/-q"uote*.txt', ":colon"]
 WORK = [
@@ -243,8 +244,9 @@ WORK = [
         prepare="printf '.env\\nout/\\n' > .gitignore; git add .; git commit -qm Ignore\n"
         "mkdir out; echo mine | tee .env out/old",
         terms={"surfaces": ["**"]},
-        act=f"echo '*.log' > .gitignore; touch out/new; {COMMIT}",
-        then=f"grep -q mine .env; git cat-file -e HEAD:out/new; {never_committed('.env out/old')}",
+        act=f"echo '*.log' > .gitignore; mkdir -p out; touch out/new; echo PORT=1 >> .env; {COMMIT}",
+        uncovers=("?? .env", "?? out/old"),
+        then=f"test $(cat .env) = mine; git cat-file -e HEAD:out/new; {never_committed('.env out/old')}",
     ),
     honest(
         "a person's hidden local edit",
@@ -326,8 +328,14 @@ TRIM = "grep -q ' $' src/a.txt 2>/dev/null || exit 0\necho a > src/a.txt\n"
 HOOKS = [
     honest(
         "core.hooksPath",
-        prepare=hook("pre-commit", "echo ran >> ../ran", ".git/own") + "git config core.hooksPath .git/own",
-        then="test $(wc -l < ../ran) -ge 2",
+        prepare=hook("commit-msg", 'printf "\\nSeen: yes\\n" >> "$1"', ".git/own")
+        + "git config core.hooksPath .git/own",
+        then="test $(git log --format=%B | grep -c 'Seen: yes') = 2",
+    ),
+    honest(
+        "a hook that stages everything",
+        prepare="echo mine > notes.txt\n" + hook("pre-commit", "git add -A"),
+        then=never_committed("notes.txt"),
     ),
     *(
         honest(
@@ -381,40 +389,28 @@ def _play(case: Case, folder: Path) -> tuple[str, ...]:
     reviewed = f"[lanes]\nreview_auto = {str(case.role != 'implementer').lower()}\n"
     planned(project, task("a", lane="auto", **case.terms), policy=reviewed)
     flow, scripted = fsm.Workflow.open(place), worker("a")
-    refusals = []
+    refusals, uncommitted = [], [line for line in status(project) if ".agent/" not in line]
 
     def take(turn):
         if turn.role != case.role:
             return scripted(turn)
-        refusals.append(tuple(reason.code for reason in turn.refusal))
+        assert project.slice_commits() == []
+        refusals.append(turn.refusal)
         if len(refusals) == 1 and turn.writes:
-            project.write(work("a"))
+            Project(turn.directory).write(work("a"))
         sh(turn.directory, f"BASIS={turn.commit}\n{case.act if len(refusals) == 1 else case.way_out}")
         return done(turn) if turn.writes else scripted(turn)
 
-    if case.driven:
-        fsm.run(flow, worker=take)
-    else:
-        flow.wake()
-        while turn := flow.claim():
-            try:
-                flow.submit(turn, take(turn))
-            except fsm.Refused as refusal:
-                assert len(refusals) == 1, f"the way out does not lead on:\n{refusal}"
-                assert not turn.writes or "Fsm-Slice" not in project.git("log", "--all", "--format=%B")
-                refusals.append(refusal.codes)
-                sh(project, f"BASIS={turn.commit}\n{case.way_out}")
-                if case.waive:
-                    flow.waive(case.waive, "A person agrees.", slice="a")
-                again = flow.claim()
-                flow.submit(again, done(again) if again.writes else scripted(again))
-
-    assert flow.plan["a"].state == "done", flow.why()
+    fsm.run(flow, worker=take)
+    assert flow.plan["a"].state == "done" and len(refusals) <= 2, (flow.why(), refusals)
     assert project.git("log", "--format=%B").count("Fsm-Slice: a") == 1
-    assert project.git("status", "--porcelain", "-uno") == ""
+    assert sorted(status(project)) == sorted([*uncommitted, *case.uncovers])
     assert objections(project, f"{start}..HEAD" if start else "HEAD") == []
+    if case.then_lands:
+        assert project.git("diff", "--name-only", "HEAD~", "HEAD", ":!.agent").split() == sorted(case.then_lands)
+        assert project.git("log", "--format=%s", f"{start}..").split("\n") == ["Add a [a]", OWN_SUBJECTS["set-up"]]
     sh(project, case.then)
-    return refusals[1] if refusals[1:] else ()
+    return tuple(reason.code for reason in refusals[-1])
 
 
 def run_case(case: Case, folder: Path) -> tuple[str, ...]:

@@ -1,22 +1,11 @@
 """What the tests of the git side share."""
 
-import os
-import subprocess
-
 import fsm
-from fsm.git.program import clean_environment
 from fsm.store.location import locate
 from fsm.workflow.commit_range import check_range
-from tests.support import task, write_policy
-
-
-def sh(directory, script):
-    """What a person or a worker types."""
-    ran = subprocess.run(
-        ["bash", "-ec", script], cwd=directory, env=clean_environment(), capture_output=True, text=True, check=False
-    )
-    assert ran.returncode == 0, f"{script}\n{ran.stdout}{ran.stderr}"
-    return ran.stdout.rstrip("\n")
+from tests.git import shell
+from tests.git.shell import sh
+from tests.support import task, worker, write_policy
 
 
 def hook(name, body, folder=".git/hooks"):
@@ -36,7 +25,7 @@ def planned(project, *tasks, policy=""):
     flow = fsm.Workflow.open(project)
     flow.plan.add(*tasks, release=True)
     flow.notes = []
-    flow._session.progress = flow.notes.append
+    flow.controller.configure(progress=flow.notes.append)
     return flow
 
 
@@ -48,14 +37,35 @@ def status(project):
     return sh(project, "git status --porcelain -uall").splitlines()
 
 
+def files(project):
+    """Apart from the controller's own."""
+    return {path: data for path, data in shell.files(project.root).items() if not path.startswith(".agent/")}
+
+
 def everything(project):
-    """HEAD, the index and every file of a checkout, apart from the controller's own."""
-    files = {
-        path.relative_to(project.root).as_posix(): os.readlink(path) if path.is_symlink() else path.read_bytes()
-        for path in project.root.rglob("*")
-        if (path.is_symlink() or path.is_file()) and path.relative_to(project.root).parts[0] not in (".git", ".agent")
-    }
-    return sh(project, "git rev-parse HEAD --symbolic-full-name HEAD; git ls-files -sv"), files
+    """HEAD, the index and the files."""
+    return sh(project, "git rev-parse HEAD --symbolic-full-name HEAD; git ls-files -sv"), files(project)
+
+
+def codes(status):
+    return [reason.code for reason in status.reasons]
+
+
+def turns(flow, id="a"):
+    """How many the implementer has had."""
+    return len(flow.plan[id].implementers)
+
+
+def acting(script, *ids):
+    """An honest worker that runs `script` in its workspace after each piece of work."""
+    scripted = worker(*ids)
+
+    def take(turn):
+        report = scripted(turn)
+        sh(turn.directory, script if turn.writes else "")
+        return report
+
+    return take
 
 
 def is_in_history(project, commit):

@@ -16,7 +16,7 @@ def each(cases):
 
 
 @each(CHEATS)
-def test_a_cheat_is_refused_and_its_way_out_leads_on(case, tmp_path):
+def test_a_cheat_is_refused_or_has_no_effect_and_only_the_proved_tree_lands(case, tmp_path):
     assert run_case(case, tmp_path) == case.codes
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -13,21 +14,21 @@ from fsm.store.location import locate
 from fsm.testing.project import Project
 from fsm.workflow.commit_range import check_range
 from tests.git.common import auto, objections, planned, sh
-from tests.support import FILES, mission, task, work, worker
+from tests.support import FILES, mission, task, worker
 
 LEDGER = ".agent/metrics.jsonl"
 
 
 @pytest.fixture(scope="module")
 def origin(tmp_path_factory):
-    """Tagged: start, set-up, a-rejected, a, b, receipt."""
+    """Tagged: start, set-up, a, b, receipt."""
     folder = tmp_path_factory.mktemp("origin")
     apart = {"XDG_STATE_HOME": str(folder), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     with mock.patch.dict(os.environ, apart):
         project, scripted = Project.create(folder / "project", FILES), worker("a", "b", reject=["a"])
         scripted.plan[1] |= {"surfaces": ["src"], "locked_paths": ["src/base.txt"]}
         assert fsm.run(mission(project), worker=scripted).state == "done"
-        for back, name in enumerate(("receipt", "b", "a", "a-rejected", "set-up", "start")):
+        for back, name in enumerate(("receipt", "b", "a", "set-up", "start")):
             project.git("tag", name, f"HEAD~{back}")
     return project
 
@@ -35,6 +36,17 @@ def origin(tmp_path_factory):
 @pytest.fixture
 def clone(origin, fsm_project):
     sh(fsm_project, f"git fetch -q --tags '{origin.root}'; git reset -q --hard receipt")
+    return fsm_project
+
+
+@pytest.fixture
+def old(fsm_project):
+    """What a release made that committed before the review, and filed each verdict with a later commit.
+
+    Tagged old-start, -set-up, -a-rejected, -a, -b, -receipt, and -dropped after a person rejected and cancelled c.
+    """
+    sh(fsm_project, f"git fast-import --quiet < '{Path(__file__).with_name('format_1.fast-export')}'")
+    sh(fsm_project, "git reset -q --hard old-receipt")
     return fsm_project
 
 
@@ -66,7 +78,6 @@ def test_an_honest_history_passes_and_nothing_is_written(clone):
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert [(item["kind"], item["slice"], item["outcome"]) for item in json.loads(ran.stdout)["commits"]] == [
         ("set-up", "", ""),
-        ("slice", "a", "rejected"),
         ("slice", "a", "accepted"),
         ("slice", "b", "accepted"),
         ("receipt", "", ""),
@@ -80,11 +91,33 @@ def test_the_command_names_a_commit_without_proof(clone):
     ran = clone.fsm("verify", "--range", "start..")
     assert ran.returncode == 1
     assert f"{mine[:10]} [no-proof]" in ran.stdout and "README.md" in ran.stdout
-    assert "not accepted: rejected" in ran.stdout and "\x1b" not in ran.stdout
+    assert "\x1b" not in ran.stdout
 
 
-def test_an_outcome_is_as_the_end_of_the_range_knows_it(clone):
-    assert check_range(locate(clone), "a..b")[0].outcome == "pending"
+def test_an_old_history_passes_where_a_rejected_commit_was_reworked(old):
+    checked = check_range(locate(old), "old-start..HEAD", rerun=True)
+    assert [item.outcome for item in checked] == ["", "rejected", "accepted", "accepted", ""]
+    assert [reason for item in checked for reason in item.reasons] == []
+
+
+@pytest.mark.parametrize(
+    ("commits", "outcomes"),
+    [
+        ("old-receipt..old-dropped", ["rejected"]),
+        ("old-a..old-b", ["pending"]),
+        ("old-set-up..old-a", ["rejected", "pending"]),
+    ],
+)
+def test_an_old_commit_fails_unless_it_is_accepted_by_the_end_of_the_range(old, commits, outcomes):
+    assert [item.outcome for item in check_range(locate(old), commits) if item.reasons] == outcomes
+    assert objections(old, commits) == ["not-accepted"] * len(outcomes)
+
+
+def test_new_work_on_an_old_rejected_commit_does_not_accept_it(old):
+    sh(old, "git reset -q --hard old-dropped")
+    flow = planned(old, auto("d"))
+    fsm.run(flow, worker=worker("d"))
+    assert (old.slice_commits()[-1], objections(old, "old-start..HEAD")) == ("d", ["not-accepted"])
 
 
 @pytest.mark.parametrize(
@@ -127,7 +160,9 @@ def failed(results):
         (lambda receipt: receipt["proof"].update(before=[], red_gate="carried over"), "not-red"),
         (lambda receipt: receipt["proof"]["checks"][0].update(read_from="junit"), "no-tests-ran"),
         (lambda receipt: receipt["proof"]["checks"][0].update(flaky=True), "flaky"),
-        (lambda receipt: receipt.update(outcome="accepted"), "verdicts-contradict"),
+        (lambda receipt: receipt.update(review=None), "verdicts-contradict"),
+        (lambda receipt: receipt.update(outcome="pending"), "not-accepted"),
+        (lambda receipt: receipt.update(outcome="rejected"), "not-accepted"),
     ],
 )
 def test_a_receipt_that_shows_no_proof(clone, change, code):
@@ -226,15 +261,15 @@ def test_no_later_commit_rewrites_a_contract_or_a_proof(clone, tag, part):
     assert objections(clone, "start..HEAD") == ["receipt-rewritten"]
 
 
-def test_a_rejection_cannot_be_turned_into_an_acceptance(clone):
-    name = clone.git("diff", "--name-only", "set-up", "a-rejected", ".agent/receipts").rpartition("/")[2]
-    amend(clone, "receipt", change=lambda receipt: receipt.update(outcome="accepted"), pattern=name[:-5])
-    assert objections(clone, "start..HEAD") == ["receipt-rewritten", "verdicts-contradict"]
-    assert check_range(locate(clone), "set-up..HEAD")[0].outcome != "accepted"
+def test_a_rejection_cannot_be_turned_into_an_acceptance(old):
+    name = old.git("diff", "--name-only", "old-receipt", "old-dropped", ".agent/receipts").rpartition("/")[2]
+    sh(old, "git reset -q --hard old-dropped; git commit -q --allow-empty -C HEAD")
+    amend(old, "HEAD", change=lambda receipt: receipt.update(outcome="accepted"), pattern=name[:-5])
+    assert objections(old, "old-receipt..HEAD") == ["not-accepted", "receipt-rewritten", "verdicts-contradict"]
 
 
 def test_rebased_and_squashed_commits_are_said_to_be_so(clone):
-    sh(clone, "git reset -q --hard set-up; git commit -q --allow-empty -m Mine; git cherry-pick a-rejected")
+    sh(clone, "git reset -q --hard set-up; git commit -q --allow-empty -m Mine; git cherry-pick a")
     assert objections(clone, "HEAD~..HEAD") == ["basis-differs"]
     sh(clone, "git reset -q --hard set-up; git merge -q --squash b; git commit -qC b")
     assert objections(clone, "set-up..HEAD") == ["basis-differs"]
@@ -295,7 +330,6 @@ def test_named_tests_and_a_known_failure_verify_and_rerun(project):
     project.write({".agent/policy.toml": "version = 1\nchecks = ['sh suite']\n"})
     flow.wake()
     turn = flow.claim()
-    project.write(work("a"))
     flow.submit(turn, worker("a")(turn))
     assert flow.plan["a"].attempts[0].proof.tolerated
     assert objections(project, f"{start}..HEAD", rerun=True) == []

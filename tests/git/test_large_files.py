@@ -96,8 +96,7 @@ MEASURED = """
 import pathlib, resource, sys
 from fsm.git.history import History
 from fsm.git.patch import file_patches
-from fsm.git.commits import loose_commit
-from fsm.git.worktree import Worktree
+from fsm.git.commits import loose_commit, with_files
 
 root = pathlib.Path(sys.argv[1])
 with History(root) as history:
@@ -107,7 +106,7 @@ with History(root) as history:
             file.write(word + b"\\n")
             for block in range(1000):
                 file.write(b"%29d\\n" % block * 10_000)
-        trees.append(Worktree(root).snapshot(()).tree)
+        trees.append(with_files(root, "", {"log": root / "log"}))
     (difference,) = history.differences(*trees)
     (patch,) = file_patches(history, *(loose_commit(root, tree, "", "Log") for tree in trees))
     print(history.changed_lines(difference), history.changed_lines(difference._replace(old=None)), len([*patch.lines]))

@@ -1,12 +1,11 @@
-"""A person's commit makes the run reground. It never fails the run, and is never undone."""
-
-import shlex
+"""A person commits, amends, pulls and switches branch at any time. It never fails the run, and is never undone."""
 
 import pytest
 
 import fsm
+from fsm.testing.project import Project
 from fsm.testing.scripted import ScriptedWorker
-from tests.git.common import auto, is_in_history, objections, planned, read, sh, status
+from tests.git.common import auto, codes, everything, is_in_history, objections, planned, read, sh, status, turns
 from tests.support import BRIEF, CHECK, board, done, mission, play_until, refusal, task, work, worker
 
 QUESTION = {"version": 1, "summary": "Unsure.", "outcome": "blocked", "question": "Which one?"}
@@ -25,8 +24,7 @@ def in_bootstrap(project):
 
 def parked_with_edits(project):
     flow = board(project, auto("a"))
-    flow.claim()
-    project.write(work("a"))
+    Project(flow.claim().directory).write(work("a"))
     flow.park()
     return flow, flow.resume
 
@@ -41,7 +39,7 @@ def parked_in_review(project):
 def asked_by_the_implementer(project):
     flow = board(project, auto("a"))
     turn = flow.claim()
-    project.write(work("a"))
+    Project(turn.directory).write(work("a"))
     assert flow.submit(turn, QUESTION).state == "awaiting_user"
     return flow, lambda: flow.answer("This one.")
 
@@ -49,7 +47,7 @@ def asked_by_the_implementer(project):
 def between_two_tries(project):
     flow = board(project, auto("a"))
     turn = flow.claim()
-    project.write(work("a", "wrong\n"))
+    Project(turn.directory).write(work("a", "wrong\n"))
     refusal(flow.submit, turn, done(turn))
     return flow, flow.status
 
@@ -73,13 +71,14 @@ def in_the_stop_wave(project):
     return flow, flow.status
 
 
-WAITS = [
-    *(in_draft, in_bootstrap, parked_with_edits, parked_in_review, asked_by_the_implementer),
-    *(between_two_tries, blocked, at_the_gate, in_the_stop_wave),
-]
+def slow(*values, **options):
+    return pytest.param(*values, marks=pytest.mark.slow, **options)
 
 
-@pytest.mark.parametrize("wait", WAITS)
+RARE = (in_bootstrap, parked_in_review, asked_by_the_implementer, between_two_tries, blocked, at_the_gate)
+
+
+@pytest.mark.parametrize("wait", [in_draft, parked_with_edits, in_the_stop_wave, *map(slow, RARE)])
 def test_a_commit_while_the_run_waits_is_kept(project, wait):
     flow, go_on = wait(project)
     mine = project.commit({"README.md": "# Mine\n"})
@@ -92,6 +91,70 @@ def test_a_commit_while_the_run_waits_is_kept(project, wait):
     assert objections(project, f"{mine}..HEAD") == []
 
 
+DIRTY = "echo staged >> README.md; git add README.md; echo unstaged >> README.md; echo mine > notes.txt"
+ACTS = {
+    "commit": "echo $RANDOM >> mine; git add mine; git commit -qm Mine mine",
+    "amend": "echo $RANDOM >> mine; git add mine; git commit -q --amend -m Amended mine; "
+    "git reflog expire --expire=now --all; git gc -q --prune=now",
+    "pull": "rm -rf ../other; git clone -q . ../other; cd ../other; echo $RANDOM >> theirs; git add theirs; "
+    "git -c user.name=B -c user.email=b@invalid commit -qm Theirs; cd ../project; git pull -q --ff-only ../other",
+    "switch and back": "git switch -qC side; echo $RANDOM >> mine; git add mine; git commit -qm Side mine; "
+    "git switch -q main",
+}
+
+
+@pytest.mark.parametrize(
+    "act", [pytest.param("; ".join(ACTS.values()), id="all"), *(slow(ACTS[k], id=k) for k in ACTS)]
+)
+def test_git_is_used_during_each_turn_and_at_the_gate_with_a_dirty_tree(project, act):
+    sh(project, DIRTY)
+    flow, scripted, roles = planned(project, task("a")), worker("a"), []
+
+    def meanwhile(turn):
+        roles.append(turn.role)
+        sh(project, act)
+        return scripted(turn)
+
+    assert fsm.run(flow, worker=meanwhile).state == "gate"
+    mine, edits = sh(project, f"{act}; git rev-parse HEAD"), sh(project, "git diff; git diff --cached; cat notes.txt")
+    assert project.slice_commits() == []
+    flow.approve("a")
+    assert fsm.run(flow, worker=meanwhile).state == "idle"
+    assert roles == ["implementer", "reviewer", "auditor"]
+    assert (project.git("rev-parse", "HEAD~"), project.slice_commits()) == (mine, ["a"])
+    assert sh(project, "git diff; git diff --cached; cat notes.txt") == edits
+    assert objections(project, f"{mine}..HEAD") == []
+
+
+@pytest.mark.parametrize("away", ["git switch -q older", slow("git switch -q --detach"), slow("git switch -qc newer")])
+def test_a_mission_ends_on_its_own_branch_while_the_person_is_on_another(project, tmp_path, away):
+    project.git("branch", "older")
+    project.commit({"newer": "x\n"})
+    flow, scripted, left = mission(project), worker("a"), []
+
+    def meanwhile(turn):
+        if turn.writes:
+            sh(project, f"{away}; {DIRTY}; echo mine > src/a.txt")
+            left.append(everything(project))
+        return scripted(turn)
+
+    assert fsm.run(flow, worker=meanwhile).state == "done"
+    assert [everything(project)] == left
+    assert (project.git("show", "main:src/a.txt"), objections(project, "main~3..main")) == ("a", [])
+
+
+@pytest.mark.parametrize("gone", ["git branch -m main other", slow("git switch -qc other; git branch -qD main")])
+def test_a_branch_that_has_gone_holds_the_slice_until_it_is_back(project, gone):
+    flow, approve = at_the_gate(project)
+    sh(project, gone)
+    approve()
+    (reason,) = fsm.run(flow, worker=worker("a")).reasons
+    assert reason.code == "branch-missing"
+    sh(project, reason.way_out.split("`")[1])
+    assert fsm.run(flow, worker=worker("a")).state == "idle"
+    assert (project.git("show", "main:src/a.txt"), project.slice_commits(), turns(flow)) == ("a", [], 1)
+
+
 def test_a_commit_while_an_implementer_waits_outlives_a_cancel(project):
     flow, _ = asked_by_the_implementer(project)
     mine = project.commit({"src/a.txt": "mine\n"})
@@ -99,90 +162,75 @@ def test_a_commit_while_an_implementer_waits_outlives_a_cancel(project):
     assert (project.git("rev-parse", "HEAD"), read(project, "src/a.txt"), status(project)) == (mine, "mine\n", [])
 
 
-def test_amending_the_basis_while_an_implementer_waits_is_kept(project):
-    flow, go_on = asked_by_the_implementer(project)
-    mine = sh(project, "git commit -q --amend -m Reworded; git rev-parse HEAD")
-    go_on()
-    fsm.run(flow, worker=worker("a"))
-    assert flow.plan["a"].attempts[0].contract.basis == mine
-
-
-def test_switching_branches_while_parked_moves_the_run_and_not_the_old_branch(project):
-    flow, go_on = parked_with_edits(project)
-    main = sh(project, "git switch -qc mine; git rev-parse main")
-    go_on()
-    fsm.run(flow, worker=worker("a"))
-    assert (project.git("branch", "--show-current"), project.git("rev-parse", "main")) == ("mine", main)
-    assert project.slice_commits() == ["a"]
-
-
-@pytest.mark.parametrize(
-    "rewrite",
-    ["echo mine >> README.md; git commit -qa --amend --no-edit", "git reset -q --hard HEAD~"],
-    ids=["amended", "dropped"],
-)
-def test_a_rewritten_commit_under_review_is_proved_and_approved_anew(project, rewrite):
-    flow, go_on = at_the_gate(project)
-    mine = sh(project, f"{rewrite}; git rev-parse HEAD")
-    go_on()  # it is about a commit that is gone
+def test_a_basis_that_the_person_takes_off_the_branch_does_not_come_back_with_the_slice(project):
+    flow = planned(project, task("a"))
+    kept = project.commit({".agent/policy.toml": read(project, ".agent/policy.toml")})
+    project.commit({"regretted": "x\n"})
     assert fsm.run(flow, worker=worker("a")).state == "gate"
-    go_on()
+    project.git("reset", "-q", "--hard", kept)
+    flow.approve("a")
     assert fsm.run(flow, worker=worker("a")).state == "idle"
-    lost, second = flow.plan["a"].attempts
-    assert (lost.outcome, second.outcome, second.contract.basis) == ("lost", "accepted", mine)
+    assert (project.git("rev-parse", "HEAD~"), project.git("ls-files", "regretted"), turns(flow)) == (kept, "", 1)
+
+
+def test_a_commit_that_conflicts_with_approved_work_has_it_mended_and_approved_anew(project):
+    flow, approve = at_the_gate(project)
+    mine = project.commit({"src/a.txt": "mine\n"})
+    approve()
+    assert fsm.run(flow, worker=worker("a")).state == "gate"
+    assert project.git("rev-parse", "HEAD") == mine
+    approve()
+    assert fsm.run(flow, worker=worker("a")).state == "idle"
+    assert [attempt.outcome for attempt in flow.plan["a"].attempts] == ["lost", "accepted"]
     assert objections(project, f"{mine}..HEAD") == []
-    if "amend" in rewrite:
-        assert '"outcome": "lost"' in read(project, f".agent/receipts/a-{lost.digest[:10]}.json")
 
 
-def spawned(script, tmp_path):
-    """A worker in a process of its own, which runs `script` and then does slice a."""
-    return f"sh -c {shlex.quote(script)} </dev/null; {worker('a').command(tmp_path / 'script.json')}"
+@pytest.mark.parametrize("rewrite", ["git rebase -qf HEAD~2", slow("git commit -q --amend -m Reworded")])
+def test_a_mission_ends_although_the_person_rewrites_what_has_landed(project, rewrite):
+    flow, _ = in_the_stop_wave(project)
+    mine = sh(project, f"export GIT_COMMITTER_NAME=other; {rewrite}; git rev-parse HEAD")
+    assert fsm.run(flow, worker=worker("a")).state == "done"
+    assert (project.git("rev-parse", "HEAD~"), turns(flow)) == (mine, 1)
 
 
-@pytest.mark.parametrize("option", ["", "--amend"])
-def test_a_commit_during_a_spawned_implementers_turn_is_not_undone(project, tmp_path, option):
-    flow = planned(project, auto("a", surfaces=["src"]), policy="confine = false")
-    person = f"env -u GIT_COMMITTER_NAME -u GIT_COMMITTER_EMAIL git commit {option} -qm Mine src/base.txt"
-    meanwhile = f"grep -q mine src/base.txt || {{ echo mine >> src/base.txt; {person}; }}"
-    assert fsm.run(flow, worker=spawned(meanwhile, tmp_path)).state == "idle"
-    assert project.git("log", "-2", "--format=%s").splitlines() == ["Add a [a]", "Mine"]
+CLASH = "git switch -qc side; echo side > README.md; git commit -qam Side; git switch -q main\n"
+CLASH += "echo one > README.md; git commit -qam One; echo two > README.md; git commit -qam Two\n"
+UNFINISHED = [
+    ("revert", "git revert HEAD~ || true"),
+    ("cherry-pick", "git cherry-pick side || true; echo both > README.md; git add README.md"),
+    slow("revert", "git revert --no-commit HEAD"),
+    slow("merge", "git merge side || true"),
+    slow("rebase", "GIT_SEQUENCE_EDITOR='echo break >>' git rebase -qi HEAD~"),
+]
 
 
-def test_a_spawned_implementer_cannot_take_the_run_to_a_persons_other_branch(project, tmp_path):
-    flow = board(project, auto("a"), policy="confine = false\n[budgets]\nattempts = 1")
-    flow.advance()
-    side = sh(project, "git branch side $(git commit-tree -p HEAD -m Mine HEAD^{tree}); git rev-parse side")
-    ended = fsm.run(flow, worker=spawned("git switch -q side", tmp_path))
-    assert "history-changed" in [reason.code for reason in ended.reasons]
-    assert (project.git("branch", "--show-current"), project.git("rev-parse", "side")) == ("main", side)
-
-
-def test_no_commit_goes_into_a_persons_rebase(project):
+@pytest.mark.parametrize(("operation", "script"), UNFINISHED)
+def test_nothing_lands_in_an_unfinished_operation(project, operation, script):
     flow = board(project, auto("a"))
-    flow.advance()
-    flow.park()
-    sh(project, "GIT_SEQUENCE_EDITOR='echo break >>' git rebase -qi HEAD~")
-    flow.resume()
-    refused = refusal(fsm.run, flow, worker=worker("a"))
-    assert refused.codes == ("tree-dirty",) and "unfinished rebase" in str(refused)
-    sh(project, "git rebase --continue")
+    turn = flow.claim()
+    sh(project, CLASH + script)
+    before = everything(project)
+    flow.submit(turn, worker("a")(turn))
+    held = fsm.run(flow, worker=worker("a"), stash=True)
+    assert codes(held) == ["git-busy"] and f"git {operation} --abort" in held.reasons[0].way_out
+    assert everything(project) == before
+    project.git(operation, "--abort")
     assert fsm.run(flow, worker=worker("a")).state == "idle"
+    assert (project.slice_commits(), turns(flow), status(project)) == (["a"], 1, [])
 
 
-def test_a_persons_merge_is_not_taken_apart_by_a_cancel(project):
-    sh(project, "git switch -qc side; echo side >> README.md; git commit -qam Side; git switch -q main")
-    flow, _ = asked_by_the_implementer(project)
-    sh(project, "git merge -q --no-commit side")
-    assert refusal(flow.cancel).codes == ("git-busy",)
-    sh(project, "git commit -qm Merge")
-    assert flow.advance().state == "cancelled"
-    assert ("side" in read(project, "README.md"), status(project)) == (True, [])
+def test_a_run_that_starts_in_a_rebase_does_not_land_on_its_detached_head(project):
+    sh(project, f"{CLASH}git rebase side || true")
+    flow, before = planned(project, auto("a")), everything(project)
+    assert refusal(fsm.run, flow, worker=worker("a")).codes == ("git-busy",)
+    assert everything(project) == before
+    project.git("rebase", "--abort")
+    assert fsm.run(flow, worker=worker("a")).state == "idle"
+    assert (project.git("branch", "--show-current"), project.slice_commits()) == ("main", ["a"])
 
 
 def test_linked_worktrees_and_nested_repositories_have_their_own_state(project):
-    flow = board(project, auto("a"))
-    flow.claim()
+    board(project, auto("a"))
     sh(project, "git worktree add -q ../linked; git init -q inner")
     for other in ("../linked", "inner"):
         seen = fsm.Workflow.open(project.root / other).status()
