@@ -35,7 +35,8 @@ def explore(arguments: Namespace) -> Output:
             raise InputError(f"--machines: {arguments.machines}: {error}") from None
         if not isinstance(machines, Machines):
             raise InputError(f"--machines: {arguments.machines}: is not an fsm.Machines")
-    bounds = {name: getattr(arguments, name) for name in ("slices", "judges", "reopenings", "disturbances")}
+    names = ("slices", "jobs", "judges", "reopenings", "disturbances")
+    bounds = {name: given for name in names if (given := getattr(arguments, name)) is not None}
     tell("Exploring. The default bounds take about a minute.")
     found = checker.explore(machines, checker.Bounds(**bounds))
     return Output(attrs.asdict(found), str(found), int(bool(found.counterexamples)))

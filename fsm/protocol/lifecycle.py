@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from transitions import Machine, State
 
@@ -84,13 +85,20 @@ class Lifecycle(Machine):
         own = {kind.name: kind for kind in self.kinds if issubclass(kind, Automatic)}
         self._automatic = [own[trigger] for trigger in self.events if trigger in own]
 
+    def get_triggers(self, *states: Any) -> list[str]:
+        """The library's answer, without its generator for each event: it asks this for every step that may be due."""
+        names = {getattr(state, "name", state) for state in states}
+        return [name for name, event in self.events.items() if not event.transitions.keys().isdisjoint(names)]
+
     def has_row(self, state: str, trigger: str) -> bool:
         return trigger in self.events and state in self.events[trigger].transitions
 
     def fire(self, trigger: str, trial: Trial) -> bool:
         """True if the draft went through. If guards stopped it, their reasons are in the draft."""
         has_row = self.has_row(getattr(trial.step, self.model_attribute), trigger)
-        return has_row and bool(self.events[trigger].trigger(trial.step, trial))
+        if went_through := has_row and bool(self.events[trigger].trigger(trial.step, trial)):
+            trial.step.rows.append(trial.row)
+        return went_through
 
     def automatic_step(self, step: Step) -> type[Automatic] | None:
         """The first of the controller's events that the machine would take, given the evidence."""

@@ -72,6 +72,7 @@ class Step:
         self.changed: dict[str, Slice] = {}
         self.slices: Mapping[str, Slice] = ChainMap(self.changed, state.slices)  # type: ignore[arg-type]
         self.moves: list[Moved] = []
+        self.rows: list[object] = []  # of either table, that it went through
         self.reasons: list[Reason] = []
         self.exemptions: list[Reason] = []
         self.subject_id = slice

@@ -2,28 +2,39 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 
 from attrs import evolve
 
+from fsm.errors import Action, Reason
 from fsm.protocol import events as on
+from fsm.protocol.findings import Weight
+from fsm.protocol.guards import landing, proof, start, stop
 from fsm.protocol.machines import Machines
-from fsm.protocol.observations import Tree
-from fsm.protocol.schedule import next_ready
-from fsm.protocol.states import UNDER_REVIEW, WORKING, Role, RunState
+from fsm.protocol.observations import Evidence
+from fsm.protocol.reports import WorkReport
+from fsm.protocol.schedule import next_to_start
+from fsm.protocol.states import RUN_STATES, RUNNING, SLICES_MOVE, Role
+from fsm.protocol.step import Guard
 from fsm.testing import specimens
 from fsm.testing.person_moves import person_moves
-from fsm.testing.role_moves import proofs, role_moves
-from fsm.testing.specimens import CHECK, GRADER, IMPLEMENTER, PRODUCT, REASONS, commit_after, outcome
+from fsm.testing.role_moves import role_moves
+from fsm.testing.specimens import CHECK, GRADER, IMPLEMENTER, PRODUCT, WORK, commit_after, found, outcome
 from fsm.testing.world import Bounds, Course, Move, World
 
+ORDINARY, DISTURBANCE, FALLBACK = Course.ORDINARY, Course.DISTURBANCE, Course.FALLBACK
+FORBIDDEN, FALSE = Course.FORBIDDEN, Course.FALSE
 SHIPPED = {kind for kind in vars(on).values() if isinstance(kind, type)}
-_PLAIN_CHORES: dict[type[on.Chore], str] = {
-    on.Tidy: "puts unfinished edits aside",
-    on.Outdate: "drops what a change outdated",
-    on.Recall: "recalls what the slice is owed",
+FAULT = (Reason("lock-held", "Another git holds a lock.", "Run `fsm run`.", Action.RUN),)
+# Before these the controller looks at the branch, and tells the run if it has moved.
+NEEDS_THE_HEAD = (on.SetUp, on.Survey, on.Select, on.OpenWave, on.Rest, on.VerifyStop, on.Close, on.Rebase, on.Commit)
+_PLAIN_STEPS: dict[type[on.Automatic], str] = {
     on.Rescaffold: "asks for checks",
-    on.Skip: "skips review and audit",
-    on.Accept: "accepts the slice",
+    on.StartWork: "starts work",
+    on.Reground: "turns to the plan",
+    on.Pass: "passes it on",
+    on.Reopen: "reopens it",
+    on.Accept: "queues it",
     on.Exhaust: "finds a budget spent",
 }
 
@@ -33,94 +44,171 @@ class Alphabet:
         self._machines = machines
         self._bounds = bounds
         # Events with no row in a state are refused before any guard is asked, so they are not offered there.
-        self._listed = {
-            state: dict.fromkeys(
-                row.event for row in machines.workflow if state in row.sources and not isinstance(row.event, str)
-            )
-            for state in RunState
-        }
+        self._for_run, self._for_slice = (
+            {
+                state: dict.fromkeys(
+                    row.event for row in rows if state in row.sources and not isinstance(row.event, str)
+                )
+                for state in states
+            }
+            for rows, states in ((machines.workflow, RUN_STATES), (machines.slices, machines.slice_states))
+        )
 
     def moves(self, world: World) -> Iterator[Move]:
         """Every move to try. Labels are unique within a world."""
-        run = world.state.run
-        listed = self._listed[run.state]
-        chore = self._machines.chore_due(world.state)
-        committing = run.bench is not None and run.bench.intent is not None
-        if world.head != run.head and on.Stale in listed and not (run.claim or committing):
-            yield Move("controller notices that HEAD moved", on.Stale(head=world.head, commit_lost=world.commit_lost))
-        else:
-            if chore:
-                yield from _chore_moves(world, chore)
-            yield from role_moves(world, self._bounds, listed, chore is not None)
-        if run.state in WORKING and not run.claim:
-            yield Move("controller meets a fault", on.Block(reasons=REASONS), Course.FALLBACK)
-        yield from person_moves(world, self._bounds, listed)
-        if run.number and not committing:
-            yield from _commits_by_a_person(world)
-        for kind in listed:
-            if kind not in SHIPPED and not issubclass(kind, on.Chore):
-                for actor in (Role.PERSON, Role.CONTROLLER):
-                    yield from _bare(kind, actor)
+        run, slices = world.state.run, world.state.slices
+        dues = {due.slice: due for due in self._machines.due(world.state)}
+        for id in ("", *sorted(run.in_flight)):
+            listed = self._for_slice[slices[id].stage or slices[id].state] if id else self._for_run[run.state]
+            due = dues.get(id)
+            moves = [*role_moves(world, self._bounds, self._machines.stages, id, due)] if on.TakeTurn in listed else []
+            if due and due.event and (world.head == run.target.head or due.event not in NEEDS_THE_HEAD):
+                moves += _slice_steps(world, id, due.event) if id else _run_steps(world, due.event)
+            moves += person_moves(world, self._bounds, id, listed)
+            for kind in listed:
+                if kind not in SHIPPED and not issubclass(kind, on.Automatic):
+                    moves += [*_bare(kind, Role.PERSON, id), *_bare(kind, Role.CONTROLLER, id)]
+            yield from (move._replace(label=f"{id}: {move.label}") for move in moves) if id else moves
+        is_unrecorded = any(due.event is on.Land and id in world.history.on_branch for id, due in dues.items())
+        if world.head != run.target.head and on.Stale in self._for_run[run.state] and not is_unrecorded:
+            yield Move("controller notices that the branch moved", on.Stale(head=world.head))
+        if run.state in RUNNING:
+            if any(activity.hold for _, activity in world.state.activities()):
+                yield Move("controller retries", on.Retry())
+            if world.history.turns_left is None:
+                nearly_all = run.policy.budgets.turns - run.spent.turns - 1
+                yield Move("helpers use all turns but one", on.Charge(turns=nearly_all), DISTURBANCE)
+        if run.number:
+            yield Move("person commits", None, DISTURBANCE, commit_after(world.head))
 
 
-def _bare(kind: type[on.Event], actor: Role) -> Iterator[Move]:
+def _bare(kind: type[on.Event], actor: Role, id: str) -> Iterator[Move]:
+    if kind in _PLAIN_STEPS:
+        yield Move(f"controller {_PLAIN_STEPS[kind]}", kind(slice=id))  # type: ignore[index]
+        return
     with suppress(TypeError):  # an added event that needs arguments shows as never taken
-        yield Move(f"{actor}: {kind.name}", kind(actor=actor))
+        yield Move(f"{actor}: {kind.name}", kind(actor=actor, slice=id))
 
 
-def _commits_by_a_person(world: World) -> Iterator[Move]:
-    run, head = world.state.run, commit_after(world.head)
-    yield Move("person commits", None, Course.DISTURBANCE, head)
-    if run.current and not run.claim and world.state.slices[run.current].state in UNDER_REVIEW:
-        yield Move("person drops the slice's commit from history", None, Course.DISTURBANCE, head, loses_commit=True)
+def _refusal(kind: type[on.Automatic], id: str, rule: Guard) -> on.Refuse:
+    return on.Refuse(step=kind, slice=id, reasons=(Reason(rule.code, "Seen.", rule.way_out, rule.action),))
 
 
-def _chore_moves(world: World, chore: type[on.Chore]) -> Iterator[Move]:
-    run, head = world.state.run, world.head
-    seen, dirty, fresh = Tree(head=head), Tree(head=head, dirty=(specimens.SOURCE,)), commit_after(head)
-    if chore is on.SetUp:
+def _fault(kind: type[on.Automatic], id: str) -> Move:
+    return Move("controller meets a fault", on.Refuse(step=kind, slice=id, reasons=FAULT), FALLBACK)
+
+
+def _run_steps(world: World, kind: type[on.Automatic]) -> Iterator[Move]:
+    run, head, fresh = world.state.run, world.head, commit_after(world.head)
+    if kind is on.SetUp:
         yield Move("controller commits the set-up files", on.SetUp(head=fresh), head=fresh)
-    elif chore is on.Survey:
+    elif kind is on.Survey:
         yield Move("controller surveys the checks", on.Survey(checks=(outcome(CHECK),)))
-        yield Move("checks that cannot run are surveyed", on.Survey(checks=(outcome(CHECK, 127),)), Course.FORBIDDEN)
-        yield Move("controller finds the checks broken", on.ChecksBroken(reasons=REASONS), Course.FALLBACK)
-    elif chore is on.Select and (ready := next_ready(run, world.state.slices)):
+        yield Move("checks that cannot run are surveyed", on.Survey(checks=(outcome(CHECK, 127),)), FORBIDDEN)
+        yield Move("the checks cannot run", _refusal(kind, "", start.checks_can_run), FALLBACK)
+        yield Move("the base is broken", _refusal(kind, "", start.baseline_can_show_breakage), DISTURBANCE)
+    elif kind is on.Select and (ready := next_to_start(run, world.state.slices, run.policy.jobs)):
         families = (GRADER.family,)
-        select = on.Select(slice=ready.id, seen=seen, implementer_family=IMPLEMENTER.family, reviewer_families=families)
+        select = on.Select(slice=ready.id, head=head, implementer_family=IMPLEMENTER.family, reviewer_families=families)
         yield Move(f"controller selects {ready.id}", select)
-        yield Move("a slice is selected in a dirty tree", evolve(select, seen=dirty), Course.FORBIDDEN)
-        yield Move("a slice is selected on another HEAD", evolve(select, seen=Tree(head=fresh)), Course.FORBIDDEN)
-    elif chore is on.Begin:
-        yield Move("controller opens the red gate", on.Begin())
-        yield Move("controller sends the slice back", on.SendBack(reasons=REASONS), Course.FALLBACK)
-    elif chore is on.Commit and run.bench:
-        commit = on.Commit(commit=fresh, parents=(run.bench.contract.basis,), product=PRODUCT)
-        yield Move("controller commits", commit, head=fresh)
-        yield Move("controller commits another tree", evolve(commit, product="other"), Course.FALSE, fresh)
-        yield Move("the commit fails", on.CommitFailed(reasons=REASONS), Course.FALLBACK)
-        for label, report, evidence, course in proofs(world)[:3]:
-            course = Course.DISTURBANCE if course is Course.ORDINARY else course
-            yield Move(f"a hook changes files, leaving {label}", on.Reprove(report=report, evidence=evidence), course)
-    elif chore is on.OpenWave:
-        yield Move("controller opens a stop wave", on.OpenWave(seen=seen))
-        yield Move("a wave opens in a dirty tree", on.OpenWave(seen=dirty), Course.FORBIDDEN)
-    elif chore is on.VerifyStop or chore is on.Close:
-        good = specimens.stop_evidence(head)
-        event = on.Close(evidence=good, receipt=fresh) if chore is on.Close else on.VerifyStop(evidence=good)
-        label, moved = ("closes", fresh) if chore is on.Close else ("verifies the stop", "")
+        yield Move("a slice is selected on another head", evolve(select, head=fresh), FORBIDDEN)
+    elif kind is on.OpenWave:
+        yield Move("controller opens a stop wave", on.OpenWave(head=head))
+        yield Move("a wave opens on another head", on.OpenWave(head=fresh), FORBIDDEN)
+    elif kind is on.VerifyStop or kind is on.Close:
+        good = evolve(specimens.stop_evidence(head), checks=tuple(outcome(check.run) for check in run.policy.checks))
+        event = on.Close(evidence=good, receipt=fresh) if kind is on.Close else on.VerifyStop(evidence=good)
+        label, moved = ("closes", fresh) if kind is on.Close else ("verifies the stop", "")
         yield Move(f"controller {label}", event, head=moved)
         for flaw, bad in {
-            "a dirty tree": evolve(good, seen=dirty),
             "a failing check": evolve(good, checks=(outcome(CHECK, 1),)),
-            "a HEAD that no judge saw": evolve(good, seen=Tree(head=fresh)),
+            "a head that no judge saw": evolve(good, head=fresh),
             "a damaged control plane": evolve(good, problems=("journal",)),
             "accepted work missing": evolve(good, missing=("s1",)),
         }.items():
-            yield Move(f"controller {label} with {flaw}", evolve(event, evidence=bad), Course.FORBIDDEN)
-        yield Move("the stop verifier refuses", on.StopRefused(reasons=REASONS), Course.FALLBACK)
-    elif chore is on.Rest:
+            yield Move(f"controller {label} with {flaw}", evolve(event, evidence=bad), FORBIDDEN)
+        yield Move("a check fails at the end", _refusal(kind, "", stop.checks_pass_on_head), FALLBACK)
+    elif kind is on.Rest:
         yield Move("controller finds nothing ready", on.Rest(head=head))
-    elif chore in _PLAIN_CHORES:
-        yield Move(f"controller {_PLAIN_CHORES[chore]}", chore())
     else:
-        yield from _bare(chore, Role.CONTROLLER)
+        yield from _bare(kind, Role.CONTROLLER, "")
+    yield _fault(kind, "")
+
+
+@cache
+def _proofs(digest: str, flaky_is_waived: bool) -> list[tuple[str, WorkReport, Evidence, Course]]:
+    good = specimens.evidence(digest)
+    false = {
+        "a failing command": found(good, "command-failed"),
+        "a failing check": found(good, "check-failed"),
+        "a false claim": found(good, "claim-false"),
+        "evidence for an earlier contract": evolve(good, contract="earlier"),
+        "a change outside the surfaces": found(good, "outside-surfaces"),
+        "no red test": found(good, "not-red"),
+        "no diff": found(good, "empty-diff"),
+    }
+    return [
+        ("good evidence", WORK, good, ORDINARY),
+        *((label, WORK, evidence, FALSE) for label, evidence in false.items()),
+        ("no claim", evolve(WORK, claims=()), good, FALSE),
+        ("a flaky check", WORK, found(good, "flaky"), ORDINARY if flaky_is_waived else FALSE),
+    ]
+
+
+def _slice_steps(world: World, id: str, kind: type[on.Automatic]) -> Iterator[Move]:
+    item, head = world.state.slices[id], world.head
+    fresh = commit_after(f"{head} {id} {len(item.attempts)} {kind.name}")
+    if kind is on.Begin:
+        yield Move("controller begins", on.Begin(slice=id))
+        yield Move("its basis does not suit it", _refusal(kind, id, proof.basis_suits_the_kind), FALLBACK)
+    elif kind is on.Prove and item.assignment:
+        yield from _proving(id, item.assignment.digest, fresh, bool(item.waivers))
+        failure = _refusal(kind, id, proof.checks_pass)
+        yield Move("its proof fails", failure, ORDINARY if item.activity.failures else FALLBACK)
+        yield Move("it balloons", _refusal(kind, id, proof.slice_is_small_enough), DISTURBANCE)
+    elif kind is on.Rebase:
+        yield from _rebasing(world, id, fresh)
+    elif kind is on.Commit:
+        commit = on.Commit(slice=id, commit=fresh, head=head, product=PRODUCT)
+        yield Move("controller commits", commit)
+        yield Move("controller commits another tree", evolve(commit, product="other"), FALSE)
+    elif kind is on.Land:
+        land, work = on.Land(slice=id, in_branch=True), world.history.work_of(id)
+        if id in world.history.on_branch and not (work and work.can_land):
+            yield Move("controller records the landing", land)
+            return
+        yield Move("a landing is recorded that did not happen", evolve(land, in_branch=False), FALSE)
+        if work and work.can_land and world.state.run.state in SLICES_MOVE:
+            yield Move("controller moves the branch", land, head=item.landing, is_rehearsal=True)
+        else:
+            yield Move("controller gives up the commit", on.Requeue(slice=id))
+    else:
+        yield from _bare(kind, Role.CONTROLLER, id)
+    yield _fault(kind, id)
+    if kind in (on.Begin, on.Prove, on.Rebase, on.Commit):
+        yield Move("git loses its work", on.Lose(slice=id), DISTURBANCE)
+
+
+def _proving(id: str, digest: str, commit: str, flaky_is_waived: bool) -> Iterator[Move]:
+    for label, report, evidence, course in (
+        *_proofs(digest, flaky_is_waived),
+        ("a change to a risky path", WORK, specimens.evidence(digest, specimens.RISKY_SOURCE), DISTURBANCE),
+        ("a finding for review", WORK, found(specimens.evidence(digest), "tests-lost", Weight.REVIEW), DISTURBANCE),
+    ):
+        event = on.Prove(slice=id, report=report, evidence=evidence, commit=commit)
+        yield Move(f"controller proves it with {label}", event, course)
+
+
+def _rebasing(world: World, id: str, commit: str) -> Iterator[Move]:
+    item = world.state.slices[id]
+    attempt = item.attempts[-1]
+    for label, report, evidence, course in _proofs(attempt.digest, bool(item.waivers)):
+        evidence = evolve(evidence, findings=attempt.proof.findings + evidence.findings)
+        event = on.Rebase(slice=id, head=world.head, report=report, evidence=evidence, commit=commit)
+        yield Move(f"controller rebases it with {label}", event, course)
+        if not evidence.findings and course is ORDINARY:
+            unseen = found(evidence, "tests-lost", Weight.REVIEW)
+            yield Move("controller rebases it with a conflict", evolve(event, conflicts=(specimens.SOURCE,)), FALSE)
+            yield Move("controller rebases it with a finding that nobody saw", evolve(event, evidence=unseen), FALSE)
+    yield Move("it conflicts with the branch", _refusal(on.Rebase, id, landing.work_merges_cleanly))
+    yield Move("it fails on the branch's head", _refusal(on.Rebase, id, proof.checks_pass))

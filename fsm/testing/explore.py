@@ -1,7 +1,7 @@
 """Visits every state that the real tables and guards can reach within small bounds. See docs/exploring.md."""
 
 import sys
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -11,11 +11,12 @@ from fsm.errors import InputError, Refused
 from fsm.protocol import events as on
 from fsm.protocol.machines import Machines
 from fsm.protocol.records import State
-from fsm.protocol.states import AT_REST, FINAL, OPEN, RunState, SliceState
+from fsm.protocol.schedule import waits_for
+from fsm.protocol.states import AT_REST, FINAL, OPEN, SLICES_MOVE, Role, RunState, SliceState
 from fsm.protocol.step import Step
 from fsm.testing.alphabet import Alphabet
-from fsm.testing.invariants import remember, violations
-from fsm.testing.world import Bounds, Course, Move, World, canonical
+from fsm.testing.invariants import disagreements, remember, violations
+from fsm.testing.world import Bounds, Course, Move, World, canonical, run_key, slice_key
 
 __all__ = ["Bounds", "Counterexample", "Exploration", "explore"]
 
@@ -65,17 +66,20 @@ def play(machines: Machines, bounds: Bounds, world: World, move: Move) -> Result
             return None
         except Exception as error:
             return Result(world, None, (f"`{move.event.name}` crashes with {type(error).__name__}",))
-        state = State(step.run, {**state.slices, **step.changed})
         if found := tuple(violations(world.history, move, step, bounds)):
             return Result(world, step, found)
-    lost = move.loses_commit or (world.commit_lost and not isinstance(move.event, on.Stale))
-    return Result(World(state, remember(world.history, move, step), move.head or world.head, lost), step)
+        if move.is_rehearsal:
+            step = None
+        else:
+            state = State(step.run, {**state.slices, **step.changed})
+    return Result(World(state, remember(world, move, step), move.head or world.head), step)
 
 
 class _Edge(NamedTuple):
     label: str
     target: int
     is_a_way_on: bool  # neither a cancellation nor a cheat
+    is_unaided: bool  # the ordinary course, with no person in it and no hold lifted
 
 
 def _cancels(move: Move, step: Step | None) -> bool:
@@ -97,7 +101,10 @@ class _Search:
         self.at_rest: set[int] = set()
         self.finished: set[int] = set()
         self.with_open_work: set[int] = set()
-        self.taken: set[tuple[str, str, str]] = set()
+        self.has_arrived: dict[str, set[int]] = defaultdict(set)  # by slice: where it can be asked to go no further
+        self.must_go_on: dict[str, set[int]] = defaultdict(set)  # by slice: where another waits for a person
+        self.taken: set[int] = set()
+        self.refused_cheats: set[Hashable] = set()
         self.refusals = 0
 
     def run(self) -> None:
@@ -121,6 +128,7 @@ class _Search:
             self.edges.append([])
             self.unexpanded[number] = world
             self._classify(number, world.state)
+            self._classify_slices(number, world)
         return number
 
     def _classify(self, number: int, state: State) -> None:
@@ -134,38 +142,62 @@ class _Search:
             if stages.isdisjoint((*OPEN, SliceState.SCOPE)):
                 self.finished.add(number)
 
+    def _classify_slices(self, number: int, world: World) -> None:
+        slices = world.state.slices
+        run_goes_on = world.state.run.state in SLICES_MOVE and not world.history.run_is_stopped
+        waiting = [id for id, item in slices.items() if item.activity.awaits is Role.PERSON]
+        for id, item in slices.items():
+            if not run_goes_on or item.state not in OPEN or id in waiting or waits_for(item, slices):
+                self.has_arrived[id].add(number)
+            elif waiting:
+                self.must_go_on[id].add(number)
+
+    def _surroundings(self, world: World) -> dict[str, Hashable]:
+        """By subject: all that a cheat's refusal is taken to depend on."""
+        run = run_key(world.state.run), self.distinguish and self.distinguish(world.state)
+        return {"": run} | {id: (run, slice_key(item, world)) for id, item in world.state.slices.items()}
+
     def _expand(self, number: int, world: World, may_disturb: bool) -> Iterator[tuple[int, bool]]:
         try:
             moves = list(self.alphabet.moves(world))
+            wrong = list(disagreements(self.machines, world))
         except Exception as error:
             self.problems.setdefault(f"Finding the next step crashes with {type(error).__name__}", {})[number] = ()
             return
-        leads_on = False
+        for problem in wrong:
+            self.problems.setdefault(problem, {})[number] = ()
+        led_on: set[str] = set()
+        surroundings = self._surroundings(world)
         for move in sorted(moves, key=lambda move: move.course is Course.FALLBACK):
-            disturbs = move.course is Course.DISTURBANCE or (move.course is Course.FALLBACK and leads_on)
-            if disturbs and not may_disturb:
+            disturbs = move.course is Course.DISTURBANCE or (move.course is Course.FALLBACK and move.subject in led_on)
+            is_cheat = move.course in (Course.FALSE, Course.FORBIDDEN)
+            cheat = (move.label, surroundings[move.subject]) if is_cheat else None
+            if (disturbs and not may_disturb) or cheat in self.refused_cheats:
                 continue
             result = play(self.machines, self.bounds, world, move)
             if result is None:
                 self.refusals += 1
+                if cheat:
+                    self.refused_cheats.add(cheat)
                 continue
-            leads_on = leads_on or move.course in (Course.ORDINARY, Course.FALLBACK)
-            if (step := result.step) and move.event:
-                self.taken.add((move.event.name, world.state.run.state, step.run.state))
-                self.taken.update((moved.event, moved.source, moved.target) for moved in step.moves)
+            if move.course is Course.ORDINARY:
+                led_on.add(move.subject)
+            self.taken.update(map(id, result.step.rows if result.step else ()))
             for problem in result.problems:
                 self.problems.setdefault(problem, {}).setdefault(number, (move.label,))
             if not result.problems:
                 target = self._number(result.world)
                 is_a_way_on = move.course is not Course.FALSE and not _cancels(move, result.step)
-                self.edges[number].append(_Edge(sys.intern(move.label), target, is_a_way_on))
+                is_aided = move.event is None or move.event.actor is Role.PERSON or isinstance(move.event, on.Retry)
+                is_unaided = is_a_way_on and not (disturbs or is_aided)
+                self.edges[number].append(_Edge(sys.intern(move.label), target, is_a_way_on, is_unaided))
                 yield target, disturbs
 
-    def _reaching(self, goals: Iterable[int], *, by_any_move: bool = False) -> set[int]:
+    def _reaching(self, goals: Iterable[int], *, by_any_move: bool = False, unaided: bool = False) -> set[int]:
         sources: list[list[int]] = [[] for _ in self.edges]
         for source, edges in enumerate(self.edges):
             for edge in edges:
-                if by_any_move or (edge.is_a_way_on and source not in self.final):
+                if by_any_move or ((edge.is_unaided if unaided else edge.is_a_way_on) and source not in self.final):
                     sources[edge.target].append(source)
         reached = set(goals)
         pending = list(reached)
@@ -184,6 +216,11 @@ class _Search:
             "The open slices cannot be finished from here": (
                 self.with_open_work - cannot_rest - self._reaching(self.finished)
             ),
+            "A slice that waits for a person keeps an independent one from finishing": {
+                number
+                for id, places in self.must_go_on.items()
+                for number in places - self._reaching(self.has_arrived[id], unaided=True)
+            },
         }
 
     def counterexamples(self) -> list[Counterexample]:
@@ -210,7 +247,7 @@ class _Search:
         untaken = (
             f"{row.trigger} -> {row.target}" if row.target else row.trigger
             for row in (*self.machines.workflow, *self.machines.slices)
-            if not any((row.trigger, source, row.target or source) in self.taken for source in row.sources)
+            if id(row) not in self.taken
         )
         return list(dict.fromkeys(untaken))
 

@@ -2,45 +2,43 @@
 
 from collections.abc import Iterator
 
+from attrs import evolve
+
 from fsm.protocol import events as on
 from fsm.protocol.findings import Weight
+from fsm.protocol.machines import Machines
+from fsm.protocol.records import Slice, State, replaced
 from fsm.protocol.reports import Verdict
-from fsm.protocol.states import AT_REST, OPEN, Lane, Role, RunState, SliceState, highest
-from fsm.protocol.step import Step
+from fsm.protocol.states import AT_REST, IN_FLIGHT, OPEN, RUNNING, Lane, Role, RunState, SliceState, highest
+from fsm.protocol.step import Moment, Step
 from fsm.testing.specimens import IMPLEMENTER, RISKY_SOURCE
-from fsm.testing.world import Bounds, Course, History, Move, Trial
+from fsm.testing.world import Bounds, Course, History, Move, Work, World
 
-ENDS_A_TURN = (on.TurnEnd, on.Expire, on.Park, on.Cancel, on.Block, on.Decide, on.Propose)
-ALSO_ENDS_A_TURN_IN = {RunState.DRAFT: (on.Rebrief,), RunState.GATE: (on.Adopt,)}
+# The history
 
 
-def remember(past: History, move: Move, step: Step | None) -> History:
-    """The history once the move has happened."""
+def remember(world: World, move: Move, step: Step | None) -> History:
+    """The history once the move has happened. It has no step if it only moves the branch."""
+    past = world.history
+    if move.head:
+        gone = {"on_head": False, "can_land": False, "commit_is_proved": False}
+        past = past._replace(work=frozenset(work._replace(**gone) for work in past.work))
     if step is None:
-        return _changed(past)._replace(trial=None if move.loses_commit else past.trial)
+        return _changed(past)._replace(on_branch=past.on_branch | ({move.subject} - {""}))
     counts = move.course is not Course.FALSE
-    past = _remember_run(past, move.event, step, counts)
-    past = past._replace(trial=_remember_trial(past, move.event, step, counts))
-    for moved in step.moves:
-        if moved.event == "commit":
-            past = _changed(past)._replace(owed=past.owed | {moved.slice}, has_commits=True)
-            if RISKY_SOURCE in step.slices[moved.slice].attempts[-1].proof.paths:
-                past = past._replace(risky=past.risky | {moved.slice})
-        elif step.actor is Role.PERSON and isinstance(move.event, on.EditPlan):
-            if moved.event != "comment" and (moved.source in OPEN or moved.target in OPEN):
-                past = _changed(past)
-            if moved.target not in OPEN and moved.source != moved.target:
-                past = past._replace(owed=past.owed - {moved.slice})
-        if moved.target == SliceState.DONE:
-            past = past._replace(owed=past.owed - {moved.slice}, risky=past.risky - {moved.slice})
-    if isinstance(move.event, (*ENDS_A_TURN, *ALSO_ENDS_A_TURN_IN.get(step.before.run.state, ()))):
-        past = past._replace(holder=None, holder_knows_brief=False)
+    past = _remember_slices(_remember_run(past, move.event, step, counts), move, step, world.head)
+    is_stopped = step.run.activity.is_stopped and (past.run_is_stopped or not move.subject)
     # Forgetting what can no longer count makes the properties stricter, never weaker, and keeps the search small.
-    if past.votes and not step.run.wave:
-        past = past._replace(votes=frozenset())
-    if past.trial and not step.run.current:
-        past = past._replace(trial=None)
-    return History(trial=past.trial, risky=past.risky) if step.run.state in AT_REST else past
+    past = past._replace(
+        run_is_stopped=is_stopped,
+        votes=past.votes if step.run.wave else frozenset(),
+        planner_knows_brief=past.planner_knows_brief and bool(step.run.activity.leases),
+    )
+    return _after_the_run(past) if step.run.state in AT_REST else past
+
+
+def _after_the_run(past: History) -> History:
+    return History(past.work, past.queue, past.on_branch, past.once_rejected)
 
 
 def _changed(past: History) -> History:
@@ -51,7 +49,7 @@ def _changed(past: History) -> History:
 def _remember_run(past: History, event: on.Event | None, step: Step, counts: bool) -> History:
     match event:
         case on.Propose():
-            return History(mission=True, trial=past.trial, risky=past.risky)
+            return _after_the_run(past)._replace(mission=True)
         case on.Adopt():
             lanes, confirms = event.policy.lanes, isinstance(event, on.Confirm) and event.actor is Role.PERSON
             return past._replace(
@@ -62,58 +60,89 @@ def _remember_run(past: History, event: on.Event | None, step: Step, counts: boo
                 votes=frozenset(),
             )
         case on.Rebrief():
-            return _changed(past)._replace(brief_unplanned=past.confirmed, holder_knows_brief=False)
-        case on.Waive(slice=""):
+            return _changed(past)._replace(brief_unplanned=past.confirmed, planner_knows_brief=False)
+        case on.Waive(slice="") | on.Stale():
             return _changed(past)
+        case on.Land():
+            return _changed(past)._replace(has_landed=True)
+        case on.Charge():
+            return past._replace(turns_left=1)
+        case on.Resume() if past.turns_left == 0:
+            return past._replace(turns_left=None)
         case on.TakeTurn():
-            return past._replace(holder=(event.actor, event.claimant), holder_knows_brief=past.brief_unplanned)
-        case on.Plan() if past.holder_knows_brief:
+            knows = past.planner_knows_brief if event.slice else past.brief_unplanned
+            return past._replace(planner_knows_brief=knows, turns_left=past.turns_left and past.turns_left - 1)
+        case on.Plan() if past.planner_knows_brief:
             return past._replace(brief_unplanned=False)
         case on.Vote() if event.report.verdict is Verdict.REJECT:
             return past._replace(votes=frozenset(), objection=True)
-        case on.Vote() if counts and past.holder and past.holder[1].name != IMPLEMENTER.name:
-            return past._replace(votes=past.votes | {past.holder[1].name})
+        case on.Vote() if counts and step.lease and step.lease.claimant.name != IMPLEMENTER.name:
+            return past._replace(votes=past.votes | {step.lease.claimant.name})
     return past
 
 
-def _remember_trial(past: History, event: on.Event | None, step: Step, counts: bool) -> Trial | None:
+def _stated_lane(past: History, item: Slice) -> Lane:
+    return item.task.lane or (Lane.AUTO if past.mission else Lane.APPROVE)
+
+
+def _remember_slices(past: History, move: Move, step: Step, head: str) -> History:
+    event, id = move.event, move.subject
+    works, once_rejected = {work.slice: work for work in past.work}, past.once_rejected
     if isinstance(event, on.Select):
-        stated = step.before.slices[event.slice].task.lane or (Lane.AUTO if past.mission else Lane.APPROVE)
-        return Trial(event.slice, stated)
-    if (trial := past.trial) is None:
-        return None
-    grader = past.holder[1] if past.holder else IMPLEMENTER
+        works[event.slice] = Work(event.slice, _stated_lane(past, step.slices[event.slice]), event.head == head)
+    elif id in works:
+        works[id] = _remember_work(works[id], past, move, step, head)
+        once_rejected |= {id} if works[id].rejected else set()
+    for moved in step.moves:
+        if moved.event == "amend":
+            works[moved.slice] = works[moved.slice]._replace(lane=_stated_lane(past, step.slices[moved.slice]))
+        is_edit = isinstance(event, on.EditPlan) and moved.event != "comment"
+        if is_edit and (moved.source in OPEN or moved.target in OPEN):
+            past = _changed(past)
+    if step.run.policy.checks != step.before.run.policy.checks:
+        works = {id: work._replace(on_checks=False) for id, work in works.items()}
+    works = {id: work for id, work in works.items() if step.slices[id].state in IN_FLIGHT}
+    queue = (*past.queue, id) if isinstance(event, on.Accept) else past.queue
+    return past._replace(
+        work=frozenset(works.values()),
+        queue=tuple(id for id in queue if id in works),
+        once_rejected=frozenset(id for id in once_rejected if step.slices[id].state is not SliceState.DONE),
+    )
+
+
+def _remember_work(work: Work, past: History, move: Move, step: Step, head: str) -> Work:
+    counts, grader = move.course is not Course.FALSE, step.lease.claimant if step.lease else IMPLEMENTER
     independent = counts and grader.name != IMPLEMENTER.name
-    match event:
-        case on.Prove() | on.Reprove():
+    match event := move.event:
+        case on.Rebase():
+            return work._replace(proved=work.proved and counts, on_head=event.head == head, on_checks=True)
+        case on.Prove():
+            is_risky = any(change.path == RISKY_SOURCE for change in event.evidence.diff.changes)
+            lane = highest(work.lane, Lane.APPROVE) if is_risky else work.lane
+            reviews_auto = past.mission if past.reviews_auto is None else past.reviews_auto
             flagged = any(finding.weight is Weight.REVIEW for finding in event.evidence.findings)
-            trial = trial._replace(proved=counts, flagged=flagged)
-        case on.CommitFailed():
-            trial = trial._replace(proved=False)
-        case on.Commit():
-            paths = step.slices[trial.slice].attempts[-1].proof.paths
-            raised = RISKY_SOURCE in paths or trial.slice in past.risky
-            lane = highest(trial.lane, Lane.APPROVE) if raised else trial.lane
-            trial = trial._replace(committed=True, proved=trial.proved and counts, lane=lane)
+            may_skip = lane is Lane.AUTO and not (reviews_auto or flagged or work.slice in past.once_rejected)
+            return Work(work.slice, lane, work.on_head, proved=counts, on_checks=True, may_skip_stages=may_skip)
         case on.Review() | on.Audit() | on.Clear() if event.report.verdict is Verdict.REJECT:
-            trial = trial._replace(rejected=True)
-        case on.Review():
-            other_family = grader.family != IMPLEMENTER.family
-            trial = trial._replace(reviewed=independent and (other_family or trial.lane is not Lane.FULL))
-        case on.Audit():
-            trial = trial._replace(audited=independent)
+            return work._replace(rejected=True)
+        case on.Review() | on.Audit():
+            needs_other_family = work.lane is Lane.FULL and event.actor is Role.REVIEWER
+            if independent and not (needs_other_family and grader.family == IMPLEMENTER.family):
+                return work._replace(passed=work.passed | {step.before.slices[work.slice].stage})
         case on.Clear():
-            trial = trial._replace(approved=independent and trial.lane in past.unattended)
+            return work._replace(approved=independent and work.lane in past.unattended)
         case on.Decide():
-            rejected = trial.rejected or event.verdict is Verdict.REJECT
-            trial = trial._replace(approved=counts and event.actor is Role.PERSON, rejected=rejected)
-    if trial.rejected:
-        return Trial(trial.slice, trial.lane, committed=trial.committed, rejected=True)
-    if trial.committed and past.confirmed and not trial.flagged:
-        # What a confirmed policy allowed at any time since the commit stays allowed for that commit.
-        reviews_auto = past.mission if past.reviews_auto is None else past.reviews_auto
-        trial = trial._replace(may_skip_review=trial.may_skip_review or (trial.lane is Lane.AUTO and not reviews_auto))
-    return trial
+            rejected = work.rejected or event.verdict is Verdict.REJECT
+            return work._replace(approved=event.actor is Role.PERSON, rejected=rejected)
+        case on.Commit():
+            is_proved = counts and work.on_head and work.on_checks
+            return work._replace(can_land=event.head == head, commit_is_proved=is_proved)
+        case on.Requeue():
+            return work._replace(can_land=False, commit_is_proved=False)
+    return work
+
+
+# What must hold of a step
 
 
 def violations(past: History, move: Move, step: Step, bounds: Bounds) -> Iterator[str]:
@@ -123,48 +152,80 @@ def violations(past: History, move: Move, step: Step, bounds: Bounds) -> Iterato
         yield f"Allowed what must be refused: {move.label}"
     if not past.confirmed and _is_work(event, step):
         yield "Work starts before a person confirmed"
-    if isinstance(event, on.TakeTurn) and past.holder:
-        yield "Two roles act at once"
+    if isinstance(event, on.TakeTurn):
+        seats = min(bounds.jobs, bounds.judges) if event.actor is Role.JUDGE else 1
+        if len(step.before.activity(event.slice).leases) >= seats:
+            yield "Two roles act at once"
+        if past.turns_left == 0:
+            yield "More workers are started than the budget allows"
     if isinstance(event, on.Vote) and past.objection:
         yield "Judges vote again with nothing changed"
-    if step.run.claim and step.run.state is not step.before.run.state:
+    if step.run.activity.leases and step.run.state is not step.before.run.state:
         yield "A turn outlives the state that it was claimed in"
+    if move.is_rehearsal:
+        yield from _undeserved(past, move.subject, step)
+        return
     for id, item in step.changed.items():
-        old = step.before.slices.get(id)
-        trial = past.trial if past.trial and past.trial.slice == id else None
-        commits = len(item.attempts) - (len(old.attempts) if old else 0)
-        may_commit = isinstance(event, on.Commit) and trial is not None and not trial.committed
-        if commits != (1 if may_commit else 0):
-            yield "An attempt has not exactly one commit"
-        if item.state is SliceState.DONE and not item.origin and (old is None or old.state is not SliceState.DONE):
-            yield from _undeserved(trial)
+        old = step.before.slices.get(id) or Slice(task=item.task)
+        if item.activity.leases and (item.state, item.stage) != (old.state, old.stage):
+            yield "A turn outlives the state that it was claimed in"
+        if len(item.attempts) - len(old.attempts) != (type(event) is on.Prove and id == move.subject):
+            yield "A proof does not make exactly one attempt"
+        if item.state is SliceState.DONE and not item.origin and id not in past.on_branch:
+            yield "A slice is done without a commit on the branch"
     if step.run.state is RunState.DONE and step.before.run.state is not RunState.DONE:
         yield from _unfinished(past, step, bounds)
 
 
 def _is_work(event: on.Event | None, step: Step) -> bool:
     if isinstance(event, on.TakeTurn):
-        return step.run.state is not RunState.DRAFT
-    return isinstance(event, on.Chore) and not isinstance(event, on.Tidy | on.Exhaust)
+        return bool(event.slice) or step.run.state is not RunState.DRAFT
+    return isinstance(event, on.Automatic) and not isinstance(event, on.Land | on.Exhaust)
 
 
-def _undeserved(trial: Trial | None) -> Iterator[str]:
-    if trial and trial.rejected:
-        yield "A slice is done after its attempt was rejected"
-    elif not (trial and trial.proved and trial.committed):
-        yield "A slice is done without a proved commit"
-    elif not (trial.may_skip_review or (trial.reviewed and trial.audited)):
-        yield "A slice is done without an independent review and audit"
-    elif trial.lane is not Lane.AUTO and not trial.approved:
-        yield "A slice is done without the approval that its lane needs"
+def _undeserved(past: History, id: str, step: Step) -> Iterator[str]:
+    work = past.work_of(id)
+    if id in past.on_branch:
+        yield "A slice lands twice"
+    elif not (work and work.proved):
+        yield "Work lands without a proof"
+    elif work.rejected:
+        yield "Work lands after it was rejected"
+    elif not work.commit_is_proved:
+        yield "A commit lands that was not proved on its head, with the checks in force"
+    elif not (work.may_skip_stages or work.passed.issuperset(step.machines.stages)):
+        yield "Work lands without an independent verdict in every stage"
+    elif work.lane is not Lane.AUTO and not work.approved:
+        yield "Work lands without the approval that its lane needs"
 
 
 def _unfinished(past: History, step: Step, bounds: Bounds) -> Iterator[str]:
     if any(item.state in OPEN for item in step.slices.values()):
         yield "The run is done with a slice still open"
-    elif past.owed:
-        yield "The run is done with a commit that was neither accepted nor let go by a person"
     if len(past.votes) < bounds.judges:
         yield "The run is done without a unanimous, current wave of distinct, independent judges"
     if past.brief_unplanned:
         yield "The run is done although no planning turn saw its brief"
+
+
+# What must hold of a state
+
+
+def disagreements(machines: Machines, world: World) -> Iterator[str]:
+    """Where what is stored for quick reading differs from a fresh computation."""
+    run, slices = world.state.run, world.state.slices
+    flying = sorted(id for id, item in slices.items() if item.state in IN_FLIGHT or item.activity.hold)
+    queued = sorted(id for id, item in slices.items() if item.state is SliceState.QUEUED)
+    if sorted(run.in_flight) != flying:
+        yield "`in_flight` is out of date"
+    if run.queue != world.history.queue or sorted(run.queue) != queued:
+        yield "`queue` does not hold the accepted slices in their order"
+    blank = {id: replaced(item, {"activity": evolve(item.activity, awaits=None)}) for id, item in slices.items()}
+    fresh = Step(machines, State(run, blank), Role.CONTROLLER, Moment())
+    fresh.update_activity(awaits=None if run.state in RUNNING else run.activity.awaits)
+    machines.note_who_is_awaited(fresh, slices)
+    if fresh.run.activity != run.activity or any(fresh.slices[id].activity != slices[id].activity for id in slices):
+        yield "`awaits` is out of date"
+    is_awaited = run.state not in RUNNING or run.activity.awaits is Role.PERSON or world.state.leases()
+    if not (is_awaited or machines.due(world.state)):
+        yield "Nothing can happen, and no person is asked"

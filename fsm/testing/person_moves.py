@@ -2,45 +2,48 @@
 
 from collections.abc import Container, Iterator
 from functools import cache
+from typing import Any
 
 from attrs import evolve
 
 from fsm.protocol import events as on
 from fsm.protocol import operations as ops
 from fsm.protocol.guards.authority import OBJECTION
-from fsm.protocol.observations import Tree
-from fsm.protocol.policy import Budgets, Lanes, Policy
+from fsm.protocol.policy import Budgets, Check, Lanes, Policy
 from fsm.protocol.records import Slice
 from fsm.protocol.reports import Verdict
-from fsm.protocol.states import ON_THE_BENCH, UNDER_REVIEW, UNRELEASED, Lane, Role, RunState, SliceState
-from fsm.protocol.tasks import Task, TaskEdit
-from fsm.testing.role_moves import batches, room
-from fsm.testing.specimens import BRIEF, CHECKS, RISKY_SOURCE
+from fsm.protocol.states import FINAL, IMPLEMENTING, IN_FLIGHT, UNRELEASED, Lane, Role, RunState, SliceState
+from fsm.protocol.tasks import Brief, Task, TaskEdit
+from fsm.testing.role_moves import batches, course_of, room
+from fsm.testing.specimens import BRIEF, CHECKS, CLAIM, RISKY_SOURCE
 from fsm.testing.world import Bounds, Course, Move, World
 
 ORDINARY, DISTURBANCE, FORBIDDEN = Course.ORDINARY, Course.DISTURBANCE, Course.FORBIDDEN
 PERSON, CHAT = Role.PERSON, Role.CHAT
 RELEASED = ("scope", "release")
+Acts = Iterator[tuple[str, type[on.Event], dict[str, Any], Course]]
 
 
 @cache
 def policy(bounds: Bounds, *, checks: bool = True, review_auto: bool | None = None) -> Policy:
-    """Only the budgets that a short trace can spend are finite. A policy that sets `review_auto` is also unattended."""
-    unattended = () if review_auto is None else (Lane.APPROVE,)
+    """The other policy, which sets `review_auto`, also has a second check and an unattended gate."""
+    is_other = review_auto is not None
     return Policy(
-        checks=CHECKS if checks else (),
+        checks=(*CHECKS, Check(CLAIM)) if is_other else CHECKS if checks else (),
         judges=bounds.judges,
-        lanes=Lanes(approve=(RISKY_SOURCE,), review_auto=review_auto, unattended=unattended),
+        jobs=bounds.jobs,
+        lanes=Lanes(approve=(RISKY_SOURCE,), review_auto=review_auto, unattended=(Lane.APPROVE,) * is_other),
         budgets=Budgets(attempts=2, replans=2, reopenings=bounds.reopenings, turns=1_000_000),
     )
 
 
-def person_moves(world: World, bounds: Bounds, listed: Container[type[on.Event]]) -> Iterator[Move]:
-    for label, event, course in _acts(world, bounds):
-        if type(event) in listed:
-            yield Move(f"person {label}", event, course)
-            if not isinstance(event, on.Propose):
-                yield Move(f"a chat {label}", _by(event, CHAT), FORBIDDEN)
+def person_moves(world: World, bounds: Bounds, id: str, listed: Container[type[on.Event]]) -> Iterator[Move]:
+    """For one slice, or for the run and the plan."""
+    for label, kind, fields, course in _slice_acts(world, id) if id else _run_acts(world, bounds):
+        if kind in listed or (id and kind is on.Waive and world.state.run.state not in FINAL):
+            yield Move(f"person {label}", kind(actor=PERSON, slice=id, **fields), course)
+            if kind is not on.Propose:
+                yield Move(f"a chat {label}", kind(actor=CHAT, slice=id, **fields), FORBIDDEN)
     if on.Propose in listed:
         nested = on.Propose(actor=Role.NESTED, policy=policy(bounds), brief=BRIEF)
         yield Move("a role starts another run", nested, FORBIDDEN)
@@ -48,41 +51,43 @@ def person_moves(world: World, bounds: Bounds, listed: Container[type[on.Event]]
         yield from _plan_edits(world, bounds)
 
 
-def _by(event: on.Event, actor: Role) -> on.Event:
-    return evolve(event, actor=actor)
+def _slice_acts(world: World, id: str) -> Acts:
+    item = world.state.slices[id]
+    for verdict in Verdict if item.state is SliceState.GATE else ():
+        yield f"{verdict}s at the gate", on.Decide, {"verdict": verdict}, course_of(verdict, world.state, id)
+    if item.activity.question:
+        yield "answers", on.Answer, {"text": "This one"}, ORDINARY
+    if item.assignment and not item.waivers:
+        yield "waives a flaky check", on.Waive, {"code": "flaky", "reason": "Known"}, DISTURBANCE
 
 
-def _acts(world: World, bounds: Bounds) -> Iterator[tuple[str, on.Event, Course]]:
-    run, seen, usual = world.state.run, Tree(head=world.head), policy(bounds)
+def _run_acts(world: World, bounds: Bounds) -> Acts:
+    run, head, usual = world.state.run, world.head, policy(bounds)
     first = ORDINARY if not run.number and not world.state.slices else DISTURBANCE
-    yield "proposes a mission", on.Propose(actor=PERSON, policy=usual, brief=BRIEF), first
+    yield "proposes a mission", on.Propose, {"policy": usual, "brief": BRIEF}, first
     if first is ORDINARY:
-        bare = on.Propose(actor=PERSON, policy=policy(bounds, checks=False), request="Greet by name")
-        yield "asks for a mission in one sentence, with no checks", bare, first
+        bare = {"policy": policy(bounds, checks=False), "request": "Greet by name"}
+        yield "asks for a mission in one sentence, with no checks", on.Propose, bare, first
     waking = ORDINARY if run.state is RunState.IDLE else DISTURBANCE
-    yield "runs the board", on.Wake(actor=PERSON, policy=usual, seen=seen), waking
-    yield "confirms", on.Confirm(actor=PERSON, policy=run.policy, seen=seen), ORDINARY
-    if run.state is RunState.GATE or run.current:
-        for verdict in Verdict:
-            yield f"{verdict}s at the gate", on.Decide(actor=PERSON, slice=run.current, verdict=verdict), ORDINARY
-    yield "answers", on.Answer(actor=PERSON, text="This one"), ORDINARY
-    yield "resumes", on.Resume(actor=PERSON), ORDINARY
-    yield "parks", on.Park(actor=PERSON), DISTURBANCE
-    yield "cancels the run", on.Cancel(actor=PERSON), Course.CANCEL
-    other = policy(bounds, review_auto=not run.mission)
-    yield "adopts another policy", on.Adopt(actor=PERSON, policy=other), DISTURBANCE
+    yield "runs the board", on.Wake, {"policy": usual, "head": head}, waking
+    yield "confirms", on.Confirm, {"policy": run.policy, "head": head}, ORDINARY
+    if run.activity.question:
+        yield "answers", on.Answer, {"text": "This one"}, ORDINARY
+    if run.state is RunState.PARKED or any(activity.is_stopped for _, activity in world.state.activities()):
+        yield "resumes", on.Resume, {}, ORDINARY
+    yield "parks", on.Park, {}, DISTURBANCE
+    yield "cancels the run", on.Cancel, {}, Course.CANCEL
+    yield "adopts another policy", on.Adopt, {"policy": policy(bounds, review_auto=not run.mission)}, DISTURBANCE
     if run.mission:
-        brief = evolve(BRIEF, mission=f"{run.brief.mission if run.brief else 'Greet'}!")
-        yield "changes the brief", on.Rebrief(actor=PERSON, brief=brief), DISTURBANCE
-    if run.objection:
-        waiver = on.Waive(actor=PERSON, code=OBJECTION, reason="Agreed")
-        yield "waives the objection", waiver, ORDINARY if run.state is RunState.AWAITING_USER else DISTURBANCE
-    if run.bench and not world.state.slices[run.current].waivers:
-        yield (
-            "waives a flaky check",
-            on.Waive(actor=PERSON, code="flaky", reason="Known", slice=run.current),
-            DISTURBANCE,
-        )
+        yield "changes the brief", on.Rebrief, {"brief": _next_brief(run.brief or BRIEF)}, DISTURBANCE
+    if run.planning.objection:
+        course = ORDINARY if run.activity.question else DISTURBANCE
+        yield "waives the objection", on.Waive, {"code": OBJECTION, "reason": "Agreed"}, course
+
+
+@cache
+def _next_brief(brief: Brief) -> Brief:
+    return evolve(brief, mission=f"{brief.mission}!")
 
 
 def _edit(label: str, course: Course, *operations: ops.Operation, actor: Role = PERSON) -> Move:
@@ -93,10 +98,10 @@ def _plan_edits(world: World, bounds: Bounds) -> Iterator[Move]:
     state, run = world.state, world.state.run
     is_clear = all(item.state is SliceState.DONE for item in state.slices.values())
     filling = run.state is RunState.IDLE and is_clear
-    for label, tasks in batches(state, bounds, world.history.mission):
+    for label, tasks, course in batches(world, bounds):
         adds = [ops.Add(task, RELEASED) for task in tasks]
         if filling:
-            yield _edit(f"person adds {label}", ORDINARY, *adds)
+            yield _edit(f"person adds {label}", course, *adds)
         else:
             yield _edit(f"person adds {label}", DISTURBANCE, *adds)
             yield _edit(f"a chat releases a new {label}", FORBIDDEN, *adds, actor=CHAT)
@@ -104,7 +109,8 @@ def _plan_edits(world: World, bounds: Bounds) -> Iterator[Move]:
     if filling and room(state, bounds) > 0:
         bare = Task(id=f"s{len(state.slices) + 1}", title="No contract yet")
         yield _edit(f"person adds {bare.id} with no contract", DISTURBANCE, ops.Add(bare, RELEASED))
-    has_no_work = run.state is RunState.IDLE or bool(run.question and run.question.asked_in is RunState.REGROUND)
+        yield _edit(f"person imports {bare.id} as done", DISTURBANCE, ops.Add(bare, ("import_done",), origin="file"))
+    has_no_work = run.state is RunState.IDLE or bool(run.activity.question and run.state is RunState.REGROUND)
     for id, item in state.slices.items():
         yield from _slice_edits(id, item.state, has_no_work)
         if dead := _cancelled_needs(item, world):
@@ -129,19 +135,19 @@ def _slice_edits(id: str, state: SliceState, has_no_work: bool) -> list[Move]:
             _edit(f"person raises the lane of {id}", DISTURBANCE, ops.Edit(TaskEdit(id=id, lane=Lane.FULL))),
             _edit(f"{id} comes to need itself", FORBIDDEN, ops.Link(id, (id,))),
         ]
-    if state in ON_THE_BENCH:
-        wider = TaskEdit(id=id, surfaces=("**",))
-        return [
-            _edit(
-                f"person amends the contract of {id}", DISTURBANCE, ops.Edit(TaskEdit(id=id, spec="More"), amend=True)
-            ),
-            _edit(f"person comments on {id}", DISTURBANCE, ops.Note(id, "Mind the gap")),
-            _edit("a frozen contract is widened", FORBIDDEN, ops.Edit(wider)),
-        ]
-    if state in UNDER_REVIEW:
-        onward = {SliceState.COMMITTED: "skip", SliceState.REVIEWED: "audit", SliceState.AUDITED: "accept"}[state]
-        return [
-            _edit(f"person cancels {id}", DISTURBANCE, ops.Move(id, "cancel")),
-            _edit("a status is set by hand", FORBIDDEN, ops.Move(id, onward), actor=CHAT),
-        ]
-    return []
+    if state not in IN_FLIGHT:
+        return []
+    in_flight = [
+        _edit(f"person cancels {id}", DISTURBANCE, ops.Move(id, "cancel")),
+        _edit(f"a chat cancels {id}", FORBIDDEN, ops.Move(id, "cancel"), actor=CHAT),
+        _edit(f"the status of {id} is set by hand", FORBIDDEN, ops.Move(id, "accept")),
+    ]
+    if state not in IMPLEMENTING:
+        return in_flight
+    harmless = (ops.Note(id, "Mind the gap"), ops.Edit(TaskEdit(id=id, priority=0)))
+    return [
+        *in_flight,
+        _edit(f"person amends {id}", DISTURBANCE, ops.Edit(TaskEdit(id=id, spec="More"), amend=True)),
+        _edit(f"person comments on {id} and sets its priority", DISTURBANCE, *harmless),
+        _edit(f"the frozen contract of {id} is widened", FORBIDDEN, ops.Edit(TaskEdit(id=id, surfaces=("**",)))),
+    ]

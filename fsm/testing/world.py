@@ -6,67 +6,75 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from fsm.protocol.effects.work import BRIEF_CHANGED
-from fsm.protocol.events import Event
+from fsm.protocol.conditions import is_passing
+from fsm.protocol.events import Event, Select
 from fsm.protocol.fields import number
-from fsm.protocol.records import Attempt, Claimant, Run, Slice, State
-from fsm.protocol.states import FINAL, Lane, Role, SliceState
-from fsm.testing.specimens import RISKY_SOURCE, commit_after
+from fsm.protocol.records import Activity, Attempt, AttemptOutcome, Run, Slice, State
+from fsm.protocol.states import FINAL, Lane, SliceState
+from fsm.testing.specimens import commit_after
 
 
 @frozen(kw_only=True)
 class Bounds:
-    slices: int = number("Slices in the plan, with blockers and notes.", 3, 1, 9)
+    slices: int = number("Slices in the plan, with blockers and notes.", 2, 1, 9)
+    jobs: int = number("Slices, or stop judges, that work side by side.", 2, 1, 9)
     judges: int = number("Stop judges who must agree.", 2, 1, 9)
-    reopenings: int = number("Times that a slice is reopened before the run blocks.", 2, 0, 9)
+    reopenings: int = number("Times that a slice is reopened before it is held.", 0, 0, 9)
     disturbances: int = number("Moves off the ordinary course in one trace.", 1, 0, 99)
     states: int = number("The search gives up beyond this many.", 1_000_000, 1, 100_000_000)
 
 
-class Trial(NamedTuple):
-    """What has really happened to the slice in hand since it was selected."""
+class Work(NamedTuple):
+    """What has really happened to a slice since it was last selected."""
 
     slice: str
     lane: Lane
+    on_head: bool  # it rests on the commit that the branch is at
     proved: bool = False
-    committed: bool = False
-    may_skip_review: bool = False
-    reviewed: bool = False
-    audited: bool = False
+    on_checks: bool = False  # with the checks that are in force
+    may_skip_stages: bool = False
+    passed: frozenset[str] = frozenset()
     approved: bool = False
     rejected: bool = False
-    flagged: bool = False  # its proof found something for review
+    can_land: bool = False  # it has a commit that the branch can be fast-forwarded to
+    commit_is_proved: bool = False
 
 
 class History(NamedTuple):
-    """Kept from the moves alone, so that it cannot share a mistake with the guards."""
+    """Kept from the moves, so that it cannot share a mistake with the guards."""
 
+    # What outlives a run
+    work: frozenset[Work] = frozenset()
+    queue: tuple[str, ...] = ()
+    on_branch: frozenset[str] = frozenset()
+    once_rejected: frozenset[str] = frozenset()
+    # What does not
     mission: bool = False
     confirmed: bool = False
     reviews_auto: bool | None = None
     unattended: tuple[Lane, ...] = ()
-    holder: tuple[Role, Claimant] | None = None
-    trial: Trial | None = None
-    risky: frozenset[str] = frozenset()  # unfinished slices with a commit on a path that raises the lane
-    owed: frozenset[str] = frozenset()  # slices with a commit in this run that is neither accepted nor let go
-    has_commits: bool = False
+    has_landed: bool = False
     votes: frozenset[str] = frozenset()  # who said yes to the project as it is now
     objection: bool = False
     brief_unplanned: bool = False
-    holder_knows_brief: bool = False
+    planner_knows_brief: bool = False
+    turns_left: int | None = None  # None for more than any trace takes
+    run_is_stopped: bool = False  # by a step of its own, and not of a slice's
+
+    def work_of(self, id: str) -> Work | None:
+        return next((work for work in self.work if work.slice == id), None)
 
 
 class World(NamedTuple):
     state: State = State()
     history: History = History()
-    head: str = commit_after("")  # the repository's, which the run may not know yet
-    commit_lost: bool = False
+    head: str = commit_after("")  # the branch's, which the run may not know yet
 
 
 class Course(Enum):
     ORDINARY = "ordinary"
     DISTURBANCE = "disturbance"
-    FALLBACK = "fallback"  # ordinary where nothing else leads on, else a disturbance
+    FALLBACK = "fallback"  # ordinary where nothing else leads its subject on, else a disturbance
     CANCEL = "cancel"  # tried everywhere, and never a way to finish
     FORBIDDEN = "forbidden"  # accepting it is a counterexample
     FALSE = "false"  # if accepted, it counts for nothing: the counterexample comes when something relies on it
@@ -76,76 +84,74 @@ class Move(NamedTuple):
     label: str
     event: Event | None  # None happens in the repository, behind the controller's back
     course: Course = Course.ORDINARY
-    head: str = ""  # where it moves HEAD to
-    loses_commit: bool = False
+    head: str = ""  # where it moves the branch to
+    is_rehearsal: bool = False  # the machines must allow the event, but it is not recorded yet
+
+    @property
+    def subject(self) -> str:
+        """The slice whose own step it is, or "" for the run."""
+        return "" if self.event is None or isinstance(self.event, Select) else self.event.slice
 
 
 def canonical(world: World) -> Hashable:
     """Worlds with equal keys accept the same moves, and each move leads to worlds with equal keys."""
     run = world.state.run
     return (
-        _run_key(run),
-        tuple(_slice_key(item, run) for item in world.state.slices.values()),
+        run_key(run),
+        tuple(slice_key(item, world) for item in world.state.slices.values()),
+        (frozenset(run.in_flight), run.queue, world.head == run.target.head),
         world.history,
-        world.head == run.head,
-        world.commit_lost,
     )
 
 
-def _run_key(run: Run) -> Hashable:
+def run_key(run: Run) -> Hashable:
     if run.state in FINAL:
-        return run.state, bool(run.number), run.current, run.leftover is None  # a new run takes over nothing else
-    bench, claim, wave, lanes = run.bench, run.claim, run.wave, run.policy.lanes
+        return run.state  # a new run takes over nothing else
+    setup, planning, wave, policy = run.setup, run.planning, run.wave, run.policy
     return (
-        (
-            run.state,
-            bool(run.number),
-            run.mission,
-            run.confirmed,
-            run.brief is None,
-            run.question and run.question.asked_in,
-        ),
-        (lanes.review_auto, lanes.unattended, bool(run.policy.checks), run.proposal, run.checks_deferred),
-        (run.needs_set_up, run.baseline is None, run.leftover is None, run.unattended_gate),
-        (bool(run.findings), BRIEF_CHANGED in run.findings),
-        (bool(run.objection), bool(run.accepted), run.preferred, run.current),
-        (min(run.spent.failures, run.policy.budgets.attempts), min(run.spent.replans, run.policy.budgets.replans)),
-        bench and (bench.contract.lane, bench.proved_twice),
-        bench
-        and bench.intent
-        and (bench.intent.lane, RISKY_SOURCE in bench.intent.proof.paths, bench.intent.proof.findings),
-        claim
-        and (claim.role, claim.report, claim.claimant, claim.role is Role.REGROUNDER and claim.epoch == run.epoch),
-        wave and (wave.epoch == run.epoch, wave.head == run.head, wave.checks is None, wave.reconciled),
-        wave and tuple(vote.by.name for vote in wave.votes),
+        (run.state, bool(run.number), run.mission, run.confirmed, run.brief is None, bool(run.landed)),
+        (policy.lanes.review_auto, policy.lanes.unattended, len(policy.checks)),
+        (setup.proposal, setup.checks_deferred, setup.uncommitted, setup.baseline is None),
+        (bool(planning.findings), bool(planning.objection), planning.preferred),
+        any(len(planning.findings) > lease.findings for lease in run.activity.leases),
+        (min(planning.replans, policy.budgets.replans), min(policy.budgets.turns - run.spent.turns, 2)),
+        _activity_key(run.activity, run),
+        wave and (wave.epoch == run.epoch, wave.head == run.target.head, wave.checks is None, wave.reconciled),
+        wave and tuple(sorted(vote.by.name for vote in wave.votes)),
     )
 
 
-def _slice_key(item: Slice, run: Run) -> Hashable:
-    if item.state is SliceState.DONE:
-        return item.id
-    if item.state is SliceState.CANCELLED:
-        return item.id, bool(item.attempts)
-    task, last, claim = item.task, item.attempts[-1] if item.attempts else None, run.claim
+def _activity_key(activity: Activity, run: Run) -> Hashable:
     return (
-        (item.id, item.state, task.lane, task.needs, bool(task.criteria), item.depth, bool(item.waivers)),
-        None if last else item.author,
-        claim is not None and claim.role is Role.REGROUNDER and item.revision > claim.revision,
-        min(len(item.attempts), run.policy.budgets.reopenings + 1),
-        any(RISKY_SOURCE in attempt.proof.paths for attempt in item.attempts),
-        bool(item.findings_to_rule_on),
-        last and _attempt_key(last),
+        activity.awaits,
+        tuple(sorted((lease.report, lease.claimant.name, lease.claimant.family) for lease in activity.leases)),
+        min(activity.failures, run.policy.budgets.attempts),
+        bool(activity.question),
+        is_passing(activity) if activity.hold else None,
     )
 
 
-def _attempt_key(attempt: Attempt) -> Hashable:
-    if attempt.outcome != "pending":
-        return bool(attempt.blockers) or attempt.outcome == "lost"
+def slice_key(item: Slice, world: World) -> Hashable:
+    if item.state in (SliceState.DONE, SliceState.CANCELLED):
+        return item.state
+    run, task, assignment = world.state.run, item.task, item.assignment
+    budgets, last = run.policy.budgets, item.attempts[-1] if item.attempts else None
     return (
-        attempt.lane,
-        attempt.review_required,
-        attempt.rejected,
-        attempt.approval is None,
-        bool(attempt.gaps),
-        attempt.blockers,
+        (item.id, item.state, item.stage, task.lane, task.needs, bool(task.criteria), item.depth, bool(item.waivers)),
+        (item.author, last is None, any(item.revision > lease.revision for lease in run.activity.leases)),
+        min(item.count(AttemptOutcome.REJECTED), budgets.reopenings + 1),
+        min(item.count(AttemptOutcome.LOST), budgets.reopenings + budgets.attempts),
+        _activity_key(item.activity, run),
+        assignment and (assignment.contract.lane, assignment.contract.basis == run.target.head),
+        assignment and assignment.submission is None,
+        _attempt_key(last, run) if last and last.outcome is AttemptOutcome.PENDING else None,
+        item.landing and item.landing == world.head,
+    )
+
+
+def _attempt_key(attempt: Attempt, run: Run) -> Hashable:
+    return (
+        (attempt.lane, attempt.review_required, bool(attempt.proof.findings)),
+        (attempt.contract.basis == run.target.head, len(attempt.proof.checks)),
+        (len(attempt.verdicts), attempt.rejected, attempt.approval is None, bool(attempt.gaps), bool(attempt.blockers)),
     )

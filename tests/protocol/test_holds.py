@@ -6,6 +6,7 @@ from attrs import evolve
 from fsm.protocol import events as on
 from fsm.protocol import operations as ops
 from fsm.protocol.policy import Budgets, Lanes
+from fsm.protocol.reports import Verdict
 from fsm.protocol.states import Lane, Role
 from fsm.testing.specimens import BRIEF, CHECK, REASONS, found, outcome, task
 from tests.protocol.desk import PASSING, Desk, board, codes, mission, planning, refused, side_by_side
@@ -41,6 +42,11 @@ def test_a_hooks_own_doing_costs_no_attempt():
     desk = mission(on.Prove)
     desk.fail(evidence=desk.evidence(hook_paths=("VERSION",)))
     assert (codes(desk["a"].activity.hold), desk["a"].activity.failures) == (["hook-changed-files"], 0)
+
+
+def test_a_turn_that_fails_through_no_fault_of_the_worker_costs_no_attempt():
+    desk = mission("implement").submit(on.Fail, reasons=PASSING)
+    assert (desk["a"].activity.failures, desk.run.spent.turns) == (0, 2)
 
 
 def test_no_worker_is_blamed_before_it_has_handed_anything_in():
@@ -152,6 +158,11 @@ def test_cancelling_a_mission_withdraws_all_that_its_planner_released():
     assert states(desk) == ["scope"] * 5 + ["todo"]
     assert (desk.due, desk.run.in_flight, desk.run.queue) == ({}, (), ())
     assert desk.wake().until("idle").run.landed == ("mine",)
+
+
+def test_a_rejection_still_counts_if_the_slice_is_put_back_before_it_is_reopened():
+    desk = mission("review").grade(Verdict.REJECT).person(on.Cancel)
+    assert desk["a"].attempts[0].outcome == "rejected"
 
 
 def test_cancelling_one_slice_ends_its_turn_and_no_other():

@@ -13,14 +13,15 @@ from fsm.errors import InputError, Refused
 from fsm.protocol import events as on
 from fsm.protocol.machines import Machines
 from fsm.protocol.records import State
-from fsm.protocol.reports import REPORT_OF_STATE, REPORT_VERSION, Mark, Verdict
-from fsm.protocol.states import AT_REST, ON_THE_BENCH, UNDER_REVIEW, Role, RunState, SliceState
+from fsm.protocol.reports import REPORT_VERSION, Mark, Verdict
+from fsm.protocol.states import AT_REST, IMPLEMENTING, IN_FLIGHT, RUN_STATES, Role, RunState, SliceState
 from fsm.store.codec import converter
 from fsm.testing.alphabet import Alphabet
 from fsm.testing.explore import Bounds, play
+from fsm.testing.invariants import disagreements
 from fsm.testing.world import Course, World, canonical
 
-BOUNDS = Bounds(slices=4)
+BOUNDS = Bounds(slices=3, reopenings=1)
 MACHINES, FRESH_MACHINES = Machines(), Machines()
 ALPHABET = Alphabet(MACHINES, BOUNDS)
 choices = st.integers(0, 1_000)
@@ -79,7 +80,7 @@ class Protocol(RuleBasedStateMachine):
         state = self.world.state
         fresh = saved_and_loaded(state)
         assert fresh == state
-        assert (FRESH_MACHINES.chore_due(fresh), fresh.run.role) == (MACHINES.chore_due(state), state.run.role)
+        assert FRESH_MACHINES.due(fresh) == MACHINES.due(state)
         for move in self.moves(Course.ORDINARY)[:1]:
             here, there = (
                 play(machines, BOUNDS, self.world._replace(state=copy), move)
@@ -89,35 +90,37 @@ class Protocol(RuleBasedStateMachine):
 
     @invariant()
     def slices_have_a_frozen_contract_and_one_commit_per_attempt(self):
-        """2. Work is cut into slices, each with a frozen contract and exactly one commit per attempt."""
+        """2. Work is cut into slices, each with a frozen contract and one commit per attempt. One attempt lands."""
         state, earlier = self.world.state, self.before.state
-        bench, old_bench = state.run.bench, earlier.run.bench
-        in_hand = [item for item in state.slices.values() if item.state in (*ON_THE_BENCH, *UNDER_REVIEW)]
-        # A slice that a person cancelled under review stays current until the controller has left that review.
-        current = [id for id in [state.run.current] if id and state.slices[id].state is not SliceState.CANCELLED]
-        assert [item.id for item in in_hand] == current
-        assert bool(bench) == any(item.state in ON_THE_BENCH for item in in_hand)
-        if bench:
-            assert (bench.digest, bench.contract.terms()) == (bench.contract.digest(), in_hand[0].task.terms())
-        if bench and old_bench and bench.digest != old_bench.digest:
-            assert self.last.label.startswith("person amends")
+        for id, item in state.slices.items():
+            now, old = item.assignment, earlier.slices.get(id, item).assignment
+            assert bool(now) == (item.state in IMPLEMENTING)
+            if now:
+                assert (now.digest, now.contract.terms()) == (now.contract.digest(), item.task.terms())
+            if now and old and now.digest != old.digest:
+                assert self.last.label.startswith("person amends")
+            outcomes = [attempt.outcome for attempt in item.attempts]
+            assert outcomes.count("accepted") == (item.state is SliceState.DONE and not item.origin)
+            assert "pending" not in (outcomes[:-1] if item.state in IN_FLIGHT and not now else outcomes)
+            assert not any(one.rejected and one.outcome in ("accepted", "lost") for one in item.attempts)
         attempts = [attempt for item in state.slices.values() for attempt in item.attempts]
         assert len({attempt.commit for attempt in attempts} - {""}) == len(attempts)
         assert all(attempt.digest == attempt.contract.digest() for attempt in attempts)
         for id, item in earlier.slices.items():
-            kept = state.slices[id].attempts[: len(item.attempts)]
-            assert [(a.commit, a.digest) for a in kept] == [(a.commit, a.digest) for a in item.attempts]
+            settled = tuple(attempt for attempt in item.attempts if attempt.outcome != "pending")
+            assert state.slices[id].attempts[: len(settled)] == settled
 
     @invariant()
     def one_role_acts_at_a_time_within_its_authority(self):
-        """3. Roles are separated by code: one at a time, none nested, none outside its authority."""
-        run = self.world.state.run
-        assert (run.claim and (run.claim.role, run.claim.claimant)) == self.world.history.holder
-        if run.claim:
-            assert (run.claim.role, run.claim.report) == (run.role, REPORT_OF_STATE[run.state].name)
-            assert MACHINES.chore_due(self.world.state) is None
+        """3. Roles are separated by code: one at a time on a slice, none nested, none outside its authority."""
+        state = self.world.state
+        assert not list(disagreements(MACHINES, self.world))
+        for id, lease in state.leases():
+            assert len(state.activity(id).leases) <= (BOUNDS.jobs if lease.role is Role.JUDGE else 1)
+            assert lease.role is state.activity(id).awaits or state.activity(id).awaits is Role.PERSON
+            assert not any(due.event for due in MACHINES.due(state) if due.slice == id)
         for item in self.world.state.slices.values():
-            graders = {said.by.name for a in item.attempts for said in (a.review, a.audit) if said}
+            graders = {said.by.name for a in item.attempts for said in a.verdicts.values()}
             assert graders.isdisjoint(by.name for by in item.implementers)
 
     @invariant()
@@ -131,7 +134,7 @@ class Protocol(RuleBasedStateMachine):
                 plain, loud = (play(MACHINES, BOUNDS, self.world, m) for m in (move, move._replace(event=shouting)))
                 assert (plain and canonical(plain.world)) == (loud and canonical(loud.world))
         for item in self.world.state.slices.values():
-            for said in (said for a in item.attempts for said in (a.review, a.audit) if said):
+            for said in (said for a in item.attempts for said in a.verdicts.values()):
                 assert (said.verdict is Verdict.REJECT) == bool(said.rubric.marked(Mark.FAIL))
 
     @invariant()
@@ -152,9 +155,9 @@ class Protocol(RuleBasedStateMachine):
         if earlier.state in AT_REST and run.state not in AT_REST:
             assert self.last.event.actor is Role.PERSON
         if not self.world.history.confirmed:
-            assert run.bench is None
-            assert run.claim is None or run.state is RunState.DRAFT
-            assert MACHINES.chore_due(self.world.state) in (None, on.Tidy, on.Exhaust)
+            assert all(not id and run.state is RunState.DRAFT for id, _ in self.world.state.leases())
+            for due in MACHINES.due(self.world.state):
+                assert due.event in (on.Land, on.Exhaust) or (not due.slice and run.state is RunState.DRAFT)
 
 
 def slice_moves(result):
@@ -164,15 +167,15 @@ def slice_moves(result):
 def test_the_six_invariants_hold_in_every_state_of_both_lifecycles():
     visited = Counter()
     quick = settings(
-        max_examples=30,
+        max_examples=8,
         stateful_step_count=50,
         database=None,
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    every_state = {*RunState, *(f"slice {state}" for state in SliceState)}
+    every_state = {*RUN_STATES, *(f"slice {state}" for state in SliceState)}
     # What a seed draws varies with Hypothesis's version, so further seeds follow while a rare state is unseen.
-    for number in range(10):
+    for number in range(30):
         run_state_machine_as_test(seed(number)(lambda: Protocol(visited)), settings=quick)
         if set(visited) == every_state:
             break

@@ -102,11 +102,12 @@ def test_the_basis_must_suit_the_kind(kind, exit_code):
     assert desk.do(before=(outcome(COMMAND, 1 - exit_code),))["a"].state == "in_progress"
 
 
-@pytest.mark.parametrize("change", [{"product": "another"}, {"head": "f" * 40}])
-def test_the_commit_is_the_proved_tree_on_the_basis(change):
+def test_the_commit_is_the_proved_tree_on_the_basis():
     desk = mission(on.Commit)
-    with refused("commit-differs", *["head-moved"] * ("head" in change)):
-        desk.do(**change)
+    with refused("tree-differs"):
+        desk.do(product="another")
+    with refused("basis-differs", "head-moved"):
+        desk.do(head="f" * 40)
 
 
 def test_a_waiver_holds_for_its_own_slice_and_is_recorded():

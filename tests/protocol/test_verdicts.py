@@ -65,7 +65,7 @@ def test_a_table_that_routes_a_rejected_attempt_to_the_queue_is_refused():
     careless = Machines(slices=[evolve(row, when=None) if row.event is on.Accept else row for row in SLICE])
     desk = board("gate")
     desk.decide(verdict=REJECT).machines = careless
-    with refused("was-rejected"):
+    with refused("verdicts-contradict"):
         desk.do()
 
 

@@ -56,7 +56,7 @@ def put_down(step: Step, event: object) -> None:
     if item.assignment or item.landing or (item.sent_back and item.state is not SliceState.SCOPE):
         step.update_slice(assignment=None, landing="", sent_back=item.sent_back and item.state is SliceState.SCOPE)
     if item.attempts and step.attempt.outcome is AttemptOutcome.PENDING:
-        step.update_attempt(outcome=AttemptOutcome.LOST)
+        step.update_attempt(outcome=AttemptOutcome.REJECTED if step.attempt.rejected else AttemptOutcome.LOST)
     if item.id in step.run.queue:
         step.update(queue=tuple(id for id in step.run.queue if id != item.id))
     if item.activity.question:
