@@ -96,7 +96,7 @@ def _work_in(where: Location, linked: Linked, run: Document) -> list[str]:
 
 def remove_all(where: Location, run: Document, tell: Callable[[str], None]) -> None:
     for linked in _all(where):
-        folder = linked.folder
+        folder, discarded = linked.folder, linked.folder.with_name(f"{linked.folder.name}.discarded")
         if _connect(linked):
             if folder.name == "work" and (found := _work_in(where, linked, run)):
                 if current_branch(folder):  # or its files would be in the way of every landing
@@ -106,10 +106,10 @@ def remove_all(where: Location, run: Document, tell: Callable[[str], None]) -> N
                     f"To drop it: git worktree remove --force {shlex.quote(str(folder))}"
                 )
                 continue
-            folder.rename(discarded := folder.with_name(f"{folder.name}.discarded"))  # half a tree would pass for work
-            delete(discarded)
             delete(folder.with_name(f"{folder.name}.private"))
-            with suppress(OSError):
-                folder.parent.rmdir()
+            folder.rename(discarded)  # after a kill, half a tree would pass for work
+        delete(discarded)
+        with suppress(OSError):
+            folder.parent.rmdir()
         delete(linked.git_dir)
     delete(where.outside / "checkout")

@@ -17,6 +17,7 @@ from collections import Counter
 def main(release, project, script):
     sys.path.insert(0, release)
     import fsm
+    from fsm.store.codec import load
     from fsm.testing.scripted import ScriptedWorker
 
     assert fsm.__file__.startswith(release)
@@ -37,7 +38,7 @@ def main(release, project, script):
     flow = fsm.Workflow.open(project, listeners=[listen])
     isolate, stash = script.get("isolate", False), script.get("stash", False)
     if script.get("board"):
-        flow.plan.add(*(fsm.Task(**task) for task in scripted.plan), release=True)
+        flow.plan.add(*(load(fsm.Task, task, "task") for task in scripted.plan), release=True)
         flow.wake(isolate=isolate, stash=stash)
     else:
         flow.propose("Add some files.", isolate=isolate)
