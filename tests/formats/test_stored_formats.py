@@ -13,6 +13,7 @@ from fsm.store.status import read_status
 from fsm.workflow.receipts import read_receipt
 
 FORMAT_1 = Path(__file__).with_name("1")
+FORMAT_2 = Path(__file__).with_name("2")
 
 
 def holds(loaded, stored):
@@ -72,6 +73,18 @@ def test_the_first_write_migrates_a_format_1_journal(fsm_project):
     # This repository lacks the commit that waited at the gate.
     assert (flow.plan["b"].state, flow.plan["b"].attempts[-1].outcome) == ("todo", "lost")
     assert flow.verify() == ()
+
+
+def test_a_format_2_journal_and_policy_open_and_lead_on(fsm_project):
+    shutil.copytree(FORMAT_2, fsm_project.root / ".agent")
+    flow, documents = fsm.Workflow.open(fsm_project), stored_documents(fsm_project)
+    state, status = flow.state, flow.status()
+    assert [(item.slice, item.state) for item in status.in_flight] == [("b", "gate"), ("c", "awaiting_user")]
+    assert [attempt.outcome for attempt in state.slices["a"].attempts] == ["rejected", "accepted"]
+    assert holds(dump(state.run), documents["run"])
+    assert all(holds(dump(item), documents[f"slice/{id}"]) for id, item in state.slices.items())
+    assert len(list(flow.log())) == status.step and flow.verify() == ()
+    assert flow.answer("That one.", slice="c").in_flight[1].state == "implement"
 
 
 def test_a_version_1_receipt_is_read_and_its_digest_holds(fsm_project):
