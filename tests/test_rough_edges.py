@@ -67,7 +67,7 @@ def test_a_cancelled_missions_slices_do_not_run_in_the_next(project):
 
 def test_a_rework_may_replace_the_test_that_was_rejected_but_no_other(fsm_project):
     check = f"{sys.executable} -m pytest -q"
-    tests = "import app\n\ndef test_old():\n    assert app\n"
+    tests = "import app\n\ndef test_old():\n    assert app\n\ndef test_older():\n    assert app.__name__\n"
     fsm_project.commit({"app.py": "", "test_app.py": tests})
     vacuous, better = "\ndef test_vague():\n    assert app.x\n", "\ndef test_exact():\n    assert app.x == 7\n"
     scripted = ScriptedWorker([], {"a": {"app.py": "x = 7\n", "test_app.py": tests + vacuous}}, reject=["a"])
@@ -77,8 +77,9 @@ def test_a_rework_may_replace_the_test_that_was_rejected_but_no_other(fsm_projec
     flow.submit(turn := play_until(flow, scripted, "reviewer"), scripted(turn))
     turn = flow.claim()
     write_files(turn.directory, {"test_app.py": "import app\n" + better})
-    (reason,) = refusal(flow.submit, turn, done(turn)).reasons
-    assert "test_old" in reason.cause and "test_vague" not in reason.cause
+    refused = refusal(flow.submit, turn, done(turn))
+    assert set(refused.codes) == {"tests-lost"}
+    assert "`test_old`" in str(refused) and "test_vague" not in str(refused)
     turn = flow.claim()
     write_files(turn.directory, {"test_app.py": tests + better})
     assert flow.submit(turn, done(turn)).state == "review"
@@ -95,7 +96,7 @@ def test_a_person_can_drop_a_slice_at_its_gate(project):
     flow = board(project, task("a"), task("b", lane="auto"))
     assert fsm.run(flow, worker=worker("a", "b")).state == "gate"
     flow.plan.cancel("a")
-    assert refusal(flow.approve, "a").codes == ("not-at-gate",)
+    assert refusal(flow.approve, "a").codes == ("wrong-slice-state",)
     assert fsm.run(flow, worker=worker("a", "b")).slices == {"done": 1, "cancelled": 1}
     assert json.loads(project.fsm("stats", "--json").stdout)["total"]["rejected"] == 1
 
