@@ -54,7 +54,7 @@ if __name__ == "__main__":
         os.environ["XDG_STATE_HOME"] = folder
         os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         with served(scripted_board(Path(folder))) as server, chromium() as browser:
-            page = browser.new_page(viewport={"width": 1440, "height": 860})
+            page = browser.new_page(viewport={"width": 1700, "height": 850})
             page.goto(server.new_address())
             page.click(".card[data-key=refund]")
             page.wait_for_selector("button")
