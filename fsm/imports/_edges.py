@@ -64,7 +64,7 @@ def _inferred(draft: Draft, drafts: Drafts) -> Iterator[Draft]:
 def _infer_from_parents(stated: Graph, drafts: Drafts) -> None:
     """A parent waits for its parts, and its parts wait for whatever blocks the parent."""
     parents = {draft: drafts.by_key[draft.parent] for draft in stated if draft.parent in drafts.by_key}
-    heirs = defaultdict(list)
+    descendants = defaultdict(list)
     for draft, parent in parents.items():
         parent.inferred.append(draft.key)
         if draft.status != "open":
@@ -76,12 +76,12 @@ def _infer_from_parents(stated: Graph, drafts: Drafts) -> None:
         ancestor = draft
         for _ in range(MAX_ANCESTORS):
             ancestor = parents[ancestor]
-            heirs[ancestor].append(draft)
+            descendants[ancestor].append(draft)
             if ancestor not in parents:
                 break
         else:
             drafts.note(draft.name, f"takes on the blockers of its nearest {MAX_ANCESTORS} ancestors only")
-    for ancestor, waiting in heirs.items():
+    for ancestor, waiting in descendants.items():
         # A parent may name its own parts as blockers; those do not block each other.
         drafts.all_wait(waiting, [other for other in stated[ancestor] if parents.get(other) is not ancestor])
 

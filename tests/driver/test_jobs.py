@@ -68,7 +68,8 @@ def test_a_slice_waits_for_what_it_needs_and_for_one_whose_surfaces_overlap(proj
 def test_checks_have_a_limit_of_their_own(project, crew, check_jobs):
     """On a slice's tree the check notes how many are running, after giving the others a moment to start."""
     running, seen = crew.path("running"), crew.path("seen")
-    meet = f"for i in $(seq {1200 if check_jobs > 1 else 4}); do [ -e {seen} -o $(ls {running} | wc -l) -gt 1 ] || sleep 0.1; done"
+    has_met = f"[ -e {seen} -o $(ls {running} | wc -l) -gt 1 ]"
+    meet = f"for i in $(seq {1200 if check_jobs > 1 else 4}); do {has_met} || sleep 0.1; done"
     count = f"mkdir -p {running}; me=$(mktemp -d -p {running}); {meet}; ls {running} | wc -l >> {seen}; rmdir $me"
     check = f"if [ $(ls src | wc -l) -gt 1 ]; then {crew.script(count)}; fi; {CHECK}"
     flow = board(project, *auto(*"abc"), policy=toml(check_jobs=check_jobs), checks=[check])

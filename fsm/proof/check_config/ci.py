@@ -118,18 +118,20 @@ def _lost_trigger(old: Any, new: Any) -> str | None:
 
 
 def _weakened(old: set[Step], new: set[Step]) -> str | None:
-    """Each step that is gone needs an heir of its own with no more limits."""
-    heirs = sorted(new - old, key=lambda step: step.command)[:500]
+    """Each step that is gone needs a successor of its own with no more limits."""
+    successors = sorted(new - old, key=lambda step: step.command)[:500]
     kept = {step.command for step in new if not step.limits}
     for step in sorted(old - new, key=lambda step: (len(step.limits), step.command)):
         if step.command in kept:
             continue
         words = set(step.command.split())
-        alike = [heir for heir in heirs if heir.is_test == step.is_test]
-        alike.sort(key=lambda heir: -len(words.intersection(heir.command.split())))
-        fitting = (heir for heir in alike if heir.limits <= step.limits)
-        if heir := next((heir for heir in fitting if not words & _WIDENS or _WIDENS & set(heir.command.split())), None):
-            heirs.remove(heir)
+        alike = [other for other in successors if other.is_test == step.is_test]
+        alike.sort(key=lambda other: -len(words.intersection(other.command.split())))
+        fitting = (other for other in alike if other.limits <= step.limits)
+        if other := next(
+            (other for other in fitting if not words & _WIDENS or _WIDENS & set(other.command.split())), None
+        ):
+            successors.remove(other)
         else:
             change = min(alike[0].limits - step.limits, default="is narrowed") if alike else "is removed"
             return f"the step `{step.command[:80]}` {change[:120]}"
