@@ -14,7 +14,8 @@ from fsm.workflow import merge_queue, run_steps, slice_steps
 from fsm.workflow.session import Session
 from fsm.workflow.work_locks import branch_lock, step_lock
 
-NOT_DUE = "wrong-state"  # for a moment, as when an earlier slice in the queue was retried and held again
+# A step may be due again by the time that it is refused so: for another slice, or because a hold came and went.
+NOT_DUE = ("wrong-state", "wrong-slice-state")
 
 # An event that is not here needs no evidence.
 GATHERERS: dict[type[events.Automatic], Callable[[Session, State, str], None]] = {
@@ -67,7 +68,7 @@ def _record_refusal(
     session: Session, id: str, kind: type[events.Automatic], refusal: Refused, seq: int
 ) -> tuple[Reason, ...]:
     is_due = any((due.slice, due.event) == (id, kind) for due in session.due())
-    outdated = {NOT_DUE, *(rule.code for rule in OUTDATED)}
+    outdated = {*NOT_DUE, *(rule.code for rule in OUTDATED)}
     is_outdated = not outdated.isdisjoint(refusal.codes) and session.store.seq() != seq
     if is_outdated or not is_due:
         return ()

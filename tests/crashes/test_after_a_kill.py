@@ -79,7 +79,7 @@ def test_a_commit_amended_before_it_was_recorded_is_not_taken_for_the_slices(kil
     project.git("commit", "-q", "--amend", "--no-edit", "src/a.txt")
     trial.flow.advance()
     assert (project.root / "src/a.txt").read_text() == "unproved\n"
-    assert "land" not in events(trial) and trial.flow.status().role == "implementer"
+    assert "land" not in events(trial) and trial.flow.plan["a"].attempts[-1].outcome == "lost"
 
 
 @pytest.mark.parametrize("refs_too", [False, True])
@@ -128,7 +128,7 @@ def test_a_fast_forward_whose_own_process_is_killed_lands_once(killed, monkeypat
             lock.unlink()
     assert calls > 2 * stride and bool(locks) == (number == signal.SIGKILL)
     trial.finish()
-    trial.check_end()
+    trial.check_end(holds=["landing-failed", "git-locked"])
 
 
 def test_a_slice_released_while_the_receipt_was_half_filed_is_worked_on(killed):

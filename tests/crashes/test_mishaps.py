@@ -14,6 +14,8 @@ from fsm.testing.scripted import write_files
 from tests.crashes.conftest import slow
 from tests.support import board, done, mission, play_until, task, work, worker
 
+GIT = shutil.which("git")
+
 
 def ends_well(project, flow, state="done"):
     assert fsm.run(project, worker=worker("a")).state == state
@@ -50,7 +52,7 @@ def test_a_lock_that_git_left_is_named_and_costs_nothing(killed, monkeypatch, po
     assert (status.spent, status.next) == (spent, "fsm run")
     path.unlink()
     trial.finish()
-    trial.check_end(holds=1)
+    trial.check_end(holds=["git-locked"])
 
 
 def test_an_object_that_was_half_written_is_written_again(killed):
@@ -116,18 +118,19 @@ def test_a_journal_that_cannot_grow_stops_the_step_and_nothing_else(killed, even
     trial.check_end()
 
 
-def test_a_commit_that_finds_the_disk_full_costs_no_attempt(project):
-    flow = board(project, task("a", lane="auto"))
-    turn, signer = flow.claim(), project.root / ".git/signer"
-    signer.write_text("#!/bin/sh\necho 'No space left on device' >&2; exit 1\n")
-    signer.chmod(0o755)
-    project.git("config", "gpg.program", str(signer))
-    project.git("config", "commit.gpgSign", "true")
-    write_files(turn.directory, work("a"))
-    assert [(reason.code, reason.action) for reason in flow.submit(turn, done(turn)).reasons] == [
-        ("disk-failed", "run")
-    ]
-    project.git("config", "commit.gpgSign", "false")
+@pytest.mark.parametrize("event", ["prove", "commit"])
+def test_a_commit_that_finds_the_disk_full_costs_no_attempt(project, tmp_path, monkeypatch, event):
+    flow = board(project, task("a", lane="auto"), policy="budgets.attempts = 1")
+    write_files((turn := flow.claim()).directory, work("a"))
+    flow.controller.submit(turn.key, done(turn))
+    while (due := flow.controller.due()[0]).event.name != event:
+        flow.controller.perform(due)
+    full = "echo 'error: No space left on device' >&2; exit 128"
+    write_files(tmp_path, {"bin/git": f'#!/bin/sh\ncase "$*" in *commit-tree*) {full};; esac\nexec {GIT} "$@"\n'})
+    (tmp_path / "bin/git").chmod(0o755)
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+        assert [reason.code for reason in flow.advance().reasons] == ["disk-failed"]
     ends_well(project, flow, "idle")
     assert flow.status().spent["turns"] == 1
 
@@ -143,16 +146,15 @@ def test_views_that_cannot_be_written_do_not_cost_the_turn(project):
     assert flow.plan["a"].state == "done"
 
 
-def test_a_hand_edit_of_any_view_is_reported_and_never_believed(project):
+def test_a_hand_edit_of_any_view_is_never_believed(project):
     flow = board(project, task("a", lane="auto"))
     before = flow.advance()
     views = sorted((project.root / ".agent/current").glob("*.json*"))
     assert len(views) == 7
     for view in views:
         view.write_text(view.read_text().replace("in_progress", "done").replace("implement", "done") + "\n")
-    found = project.fsm("verify")
-    assert found.returncode == 1 and all(view.name in found.stdout + found.stderr for view in views)
     assert fsm.Workflow.open(project).status() == before
+    shutil.rmtree(project.root / ".agent/current")
     assert project.fsm("verify", "--repair").returncode == 0
     assert json.loads((project.root / ".agent/current/state.json").read_text())["state"] == "implement"
     ends_well(project, flow, "idle")

@@ -144,7 +144,8 @@ class Trial:
     def status(self):
         return self.project.git("status", "--porcelain", "--branch", "--", ".", ":(exclude).agent/policy.toml")
 
-    def check_end(self, holds=0):
+    def check_end(self, holds=()):
+        """`holds` are the codes that the test has provoked."""
         scenario, project, flow = self.scenario, self.project, self.flow
         _same("the state", flow.status().state, scenario.ends)
         landed = "" if scenario.ends == "cancelled" else scenario.slices
@@ -166,7 +167,8 @@ class Trial:
         handed_in = Counter(step.slice for step in steps if step.event == "hand_in")
         _same("the work handed in", handed_in, Counter(landed * (1 + scenario.fails_first) + scenario.rejected))
         refused = [step.note for step in steps if step.event in ("refuse", "fail", "lose")]
-        assert len(refused) == scenario.fails_first + holds, f"Wrong at the end: the refusals: {refused}"
+        refused = [note for note in refused if not note.startswith(tuple(f"[{code}]" for code in holds))]
+        assert len(refused) == scenario.fails_first, f"Wrong at the end: the refusals: {refused}"
         signatures = set((self.folder / "writable/signatures").read_text().split())
         _same("the workers' lost edits", signatures - set(git("ls-tree", "--name-only", self.branch).split()), set())
         if not landed:
