@@ -98,7 +98,8 @@ def test_a_person_can_drop_a_slice_at_its_gate(project):
     flow.plan.cancel("a")
     assert refusal(flow.approve, "a").codes == ("wrong-slice-state",)
     assert fsm.run(flow, worker=worker("a", "b")).slices == {"done": 1, "cancelled": 1}
-    assert json.loads(project.fsm("stats", "--json").stdout)["total"]["rejected"] == 1
+    assert (flow.plan["a"].attempts[-1].outcome, project.slice_commits()) == ("rejected", ["b"])
+    assert json.loads(project.fsm("stats", "--json").stdout)["total"]["commits"] == 1
 
 
 def test_the_regrounder_cannot_strand_a_slice_or_put_a_persons_aside(project):
