@@ -18,7 +18,8 @@ function draw() {
       html("a", { href: addressOf(id, name), "data-key": name, "aria-current": name === view && "page" }, name),
     ),
   );
-  redraw(byId("status"), [board.status, board.run_state, board.queue, board.idle_because, view], () => statusView(board));
+  const standing = [board.status, board.run_state, board.queue, board.idle_because];
+  redraw(byId("status"), [standing, view], () => statusView(board));
   for (const name of VIEWS) byId(name).hidden = name !== view;
   byId("panel").hidden = !id;
   if (view === "columns") drawColumns(board, matching, id);

@@ -23,7 +23,8 @@ function flightRow(item, queue) {
     place > 0 && html("span", {}, `${place} of ${queue.length} in the merge queue`),
     item.role === "person" && nextCommand(item),
   );
-  const cells = [sliceLink(item.slice), chip(item.state, PHASE_TONES[item.state] ?? "continue"), [line, obstacles(item)]];
+  const phase = chip(item.state, PHASE_TONES[item.state] ?? "continue");
+  const cells = [sliceLink(item.slice), phase, [line, obstacles(item)]];
   return html("tr", { "data-slice": item.slice }, cells.map((cell) => html("td", {}, cell)));
 }
 
@@ -60,7 +61,7 @@ function markSlices(box, ids) {
 
 function drawWorkflow({ status, run_state, slices }) {
   const boxes = (chart) => byId("workflow").querySelectorAll(`[data-chart=${chart}] .state`);
-  const light = (box, isLit) => (isLit ? box.setAttribute("aria-current", "true") : box.removeAttribute("aria-current"));
+  const light = (box, lit) => (lit ? box.setAttribute("aria-current", "true") : box.removeAttribute("aria-current"));
   const flying = slices.filter(({ id }) => status.in_flight.some((item) => item.slice === id));
   for (const box of boxes("workflow")) light(box, box.dataset.name === run_state);
   for (const box of boxes("slice")) {
