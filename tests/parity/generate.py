@@ -50,10 +50,11 @@ def commands():
 
 
 def refusals():
-    rows = [("Code", "Guard", "Way out", "Exemption")]
+    rows = [("Code", "Guard", "Way out", "Action", "Exemption")]
     for guard in sorted(Machines().guards(), key=lambda guard: guard.code):
         exemption = "contract, waiver" if guard.contract_may_allow else "waiver" if guard.waivable else ""
-        rows.append((f"`{guard.code}`", f"`{guard.check.__name__}`", guard.way_out.replace("{slice}", "ID"), exemption))
+        way_out = guard.way_out.replace("{slice}", "ID")
+        rows.append((f"`{guard.code}`", f"`{guard.check.__name__}`", way_out, guard.action, exemption))
     return table(*rows)
 
 

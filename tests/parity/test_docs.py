@@ -11,11 +11,13 @@ import pytest
 
 import fsm
 from fsm.cli.parser import build_parser
+from fsm.errors import Action
 from fsm.imports import FORMATS
+from fsm.protocol.guards.sets import PROOF
 from fsm.protocol.policy import Policy
-from fsm.protocol.tables import PROOF
 from fsm.store.codec import load
 from fsm.testing import read_block
+from fsm.testing.scripted import write_files
 from tests.parity.generate import ROOT, expected, subcommands
 from tests.support import BRIEF, CHECK, mission, task, worker
 
@@ -54,11 +56,28 @@ def test_the_import_formats_on_offer_are_the_ones_that_can_be_read():
     assert next(action.choices for action in command._actions if action.dest == "format") == list(FORMATS)
 
 
-def test_every_refusal_code_is_documented():
+def reasons_outside_guards():
+    """Each code that the product spells out in a `Reason`, with its action."""
     product = [path for path in SOURCES if path.parent.name != "testing"]
-    codes = {code for path in product for code in re.findall(r'\bReason\(\s*"([a-z-]+)"', path.read_text())}
-    documented = "".join(page.read_text() for page in PAGES)
+    for node in (node for path in product for node in ast.walk(ast.parse(path.read_text()))):
+        match node:
+            case ast.Call(func=ast.Name(id="Reason"), args=[ast.Constant(value=code), *_]):
+                named = re.findall(r"\bAction\.([A-Z]+)", ast.unparse(node))
+                yield code, Action[named[0]] if named else Action.FIX
+
+
+def test_every_refusal_code_is_documented():
+    codes, documented = dict(reasons_outside_guards()), "".join(page.read_text() for page in PAGES)
     assert codes and not [code for code in codes if f"`{code}`" not in documented]
+
+
+def test_the_refusals_page_explains_every_action_and_gives_only_real_codes_with_their_actions():
+    before, _, after = (ROOT / "docs/refusals.md").read_text().partition("<!-- end -->")
+    assert not [action for action in Action if f"`{action}`" not in before]
+    rows = re.findall(r"(?m)^\| (`.*?) \| (\w+) \|", after)
+    listed = {(code, action) for codes, action in rows for code in re.findall("`(.*?)`", codes)}
+    spelt_out = {(code, action) for code, action in listed if action != "varies" and not code.startswith("worker-")}
+    assert spelt_out and not spelt_out - set(reasons_outside_guards())
 
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
@@ -114,10 +133,9 @@ def test_every_roles_prompts_hold_the_schema_the_contract_and_the_last_refusal(p
                 flow.confirm()
             continue
         report = scripted(turn)
-        project.write({"stray.txt": "x"})
+        write_files(turn.directory, {"stray.txt": "x"})
         with pytest.raises(fsm.Refused) as refusal:
             flow.submit(turn, report)
-        project.write({"stray.txt": None})
         turn = flow.claim()
         for prompt in (turn.prompt, turn.quick_reference):
             assert read_block(prompt, "schema") == json.loads((ROOT / f"docs/schemas/{turn.report}.json").read_text())
@@ -125,6 +143,7 @@ def test_every_roles_prompts_hold_the_schema_the_contract_and_the_last_refusal(p
             assert (read_block(prompt, "contract") or {}).get("slice", "") == turn.slice
         assert ("Mind the gap." in turn.prompt) == (turn.role == "reviewer")
         roles.add(turn.role)
+        write_files(turn.directory, {"stray.txt": None})
         flow.submit(turn, report)
     assert roles == {"bootstrapper", "regrounder", "implementer", "reviewer", "auditor", "judge"}
 
@@ -138,4 +157,6 @@ def test_the_implementer_is_told_every_rule_of_the_proof_also_a_users_own(projec
     flow = fsm.Workflow.open(project, guards={"prove": [the_kettle_is_on]})
     flow.submit(flow.claim(), {"version": 1, "summary": "Planned."})
     prompt = flow.claim().prompt
-    assert all(guard.check.__name__.replace("_", " ") in prompt for guard in (*PROOF, the_kettle_is_on))
+    rules = {guard.check.__name__.replace("_", " ") for guard in (*PROOF, the_kettle_is_on)}
+    not_its_doing = {"evidence is current", "hooks keep to the surfaces"}
+    assert {rule for rule in rules if rule not in prompt} == not_its_doing
