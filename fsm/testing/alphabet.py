@@ -8,12 +8,13 @@ from attrs import evolve
 
 from fsm.errors import Action, Reason
 from fsm.protocol import events as on
+from fsm.protocol import operations as ops
 from fsm.protocol.findings import Weight
 from fsm.protocol.guards import landing, proof, start, stop
 from fsm.protocol.machines import Machines
 from fsm.protocol.observations import Evidence
 from fsm.protocol.reports import WorkReport
-from fsm.protocol.schedule import next_to_start
+from fsm.protocol.schedule import next_to_start, open_slices
 from fsm.protocol.states import RUN_STATES, RUNNING, SLICES_MOVE, Role
 from fsm.protocol.step import Guard
 from fsm.testing import specimens
@@ -56,6 +57,10 @@ class Alphabet:
 
     def moves(self, world: World) -> Iterator[Move]:
         """Every move to try. Labels are unique within a world."""
+        is_brief = self._bounds.disturbances < 2 and len(open_slices(world.state.slices)) > 1
+        return (move for move in self._all_moves(world) if not (is_brief and _is_tried_on_one_slice(move)))
+
+    def _all_moves(self, world: World) -> Iterator[Move]:
         run, slices = world.state.run, world.state.slices
         dues = {due.slice: due for due in self._machines.due(world.state)}
         for id in ("", *sorted(run.in_flight)):
@@ -80,6 +85,17 @@ class Alphabet:
                 yield Move("helpers use all turns but one", on.Charge(turns=nearly_all), DISTURBANCE)
         if run.number:
             yield Move("person commits", None, DISTURBANCE, commit_after(world.head))
+
+
+def _is_tried_on_one_slice(move: Move) -> bool:
+    """Beside a second open slice these would more than double the states."""
+    if move.course is not DISTURBANCE:
+        return False
+    if isinstance(move.event, on.EditPlan):
+        return not isinstance(move.event.operations[0], ops.Move)
+    if isinstance(move.event, on.Audit):
+        return bool(move.event.report.gaps)
+    return isinstance(move.event, on.Adopt | on.Propose | on.Rebrief | on.Waive | on.Prove | on.Abandon | on.Expire)
 
 
 def _bare(kind: type[on.Event], actor: Role, id: str) -> Iterator[Move]:

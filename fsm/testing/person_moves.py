@@ -54,7 +54,7 @@ def person_moves(world: World, bounds: Bounds, id: str, listed: Container[type[o
 def _slice_acts(world: World, id: str) -> Acts:
     item = world.state.slices[id]
     for verdict in Verdict if item.state is SliceState.GATE else ():
-        yield f"{verdict}s at the gate", on.Decide, {"verdict": verdict}, course_of(verdict, world.state, id)
+        yield f"{verdict}s at the gate", on.Decide, {"verdict": verdict}, course_of(verdict, world.state)
     if item.activity.question:
         yield "answers", on.Answer, {"text": "This one"}, ORDINARY
     if item.assignment and not item.waivers:

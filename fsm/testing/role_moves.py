@@ -12,7 +12,7 @@ from fsm.protocol import reports
 from fsm.protocol.records import Claimant, Lease, Slice, State
 from fsm.protocol.reports import Mark, PlanReport, Verdict, WorkOutcome
 from fsm.protocol.stages import Stage
-from fsm.protocol.states import EVALUATORS, OPEN, UNRELEASED, Lane, Role, SliceState
+from fsm.protocol.states import EVALUATORS, UNRELEASED, Lane, Role, SliceState
 from fsm.protocol.step import Due
 from fsm.protocol.tasks import Task, TaskEdit
 from fsm.testing import specimens
@@ -108,11 +108,9 @@ def batches(world: World, bounds: Bounds) -> Iterator[tuple[str, tuple[Task, ...
         yield f"{bounds.slices} slices, where s1 needs s2", (task("s1", lanes[0], ("s2",)), *rest), DISTURBANCE
 
 
-def course_of(verdict: Verdict, state: State, id: str) -> Course:
-    """Free rejections of slices side by side would multiply the states beyond reach."""
-    others = (item for item in state.slices.values() if item.id != id and item.state in OPEN)
-    has_company = any(id not in item.task.needs for item in others)
-    return DISTURBANCE if verdict is Verdict.REJECT and has_company else ORDINARY
+def course_of(verdict: Verdict, state: State) -> Course:
+    """Free rejections of several slices would multiply the states beyond reach."""
+    return DISTURBANCE if verdict is Verdict.REJECT and len(state.slices) > 1 else ORDINARY
 
 
 def _hand_in(*_: object) -> Offers:
@@ -143,7 +141,7 @@ def _verdicts(kind: Any, commit: str, rejecting: Course) -> list[Offer]:
 
 
 def _stage_verdicts(state: State, bounds: Bounds, item: Slice, stage: Stage) -> Offers:
-    offers = _verdicts(stage.report, item.attempts[-1].commit, course_of(Verdict.REJECT, state, item.id))
+    offers = _verdicts(stage.report, item.attempts[-1].commit, course_of(Verdict.REJECT, state))
     if stage.event is on.Audit:
         yield from offers
         yield "accepts and names a gap", {"report": evolve(offers[0][1]["report"], gaps=("More",))}, DISTURBANCE
@@ -166,10 +164,10 @@ def _vote(world: World, *_: object) -> Offers:
         yield label, fields | {"head": world.head}, course
 
 
-def _clear(world: World, _: Bounds, id: str) -> Offers:
+def _clear(world: World, *_: object) -> Offers:
     for verdict in Verdict:
         report = reports.ClearanceReport(version=1, summary="Gate", verdict=verdict, reasoning="Because")
-        yield f"{verdict}s at the gate", {"report": report}, course_of(verdict, world.state, id)
+        yield f"{verdict}s at the gate", {"report": report}, course_of(verdict, world.state)
 
 
 @cache

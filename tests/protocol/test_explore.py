@@ -85,6 +85,12 @@ def test_the_protocol_holds_with_a_disturbance_and_every_row_is_taken():
     assert found.never_taken == ()
 
 
+@pytest.mark.slow
+def test_the_protocol_holds_for_one_slice_in_each_lane_with_any_number_of_rejections():
+    found = explore(bounds=Bounds(slices=1))
+    assert not found.counterexamples, str(found)
+
+
 def test_a_missing_proof_guard_prints_as_the_shortest_trace():
     (example,) = explore(without("claim-false"), TINY).counterexamples
     assert str(example).splitlines() == [
@@ -326,7 +332,7 @@ def test_the_checker_needs_no_test_library():
 
 def incongruent_pairs(key, walks, seed=0):
     """Among random walks with any number of disturbances: worlds with one key whose moves lead to different keys."""
-    machines, bounds, chance = Machines(), Bounds(), random.Random(seed)
+    machines, bounds, chance = Machines(), Bounds(slices=3, disturbances=99), random.Random(seed)
     alphabet = Alphabet(machines, bounds)
     seen, pairs, different = defaultdict(list), 0, []
     for _ in range(walks):

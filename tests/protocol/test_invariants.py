@@ -1,13 +1,10 @@
 """The six invariants, held by long random runs of both lifecycles with any number of disturbances."""
 
 import json
-from collections import Counter
+import random
 
 import pytest
 from attrs import evolve
-from hypothesis import HealthCheck, seed, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from fsm.errors import InputError, Refused
 from fsm.protocol import events as on
@@ -21,60 +18,37 @@ from fsm.testing.explore import Bounds, play
 from fsm.testing.invariants import disagreements
 from fsm.testing.world import Course, World, canonical
 
-BOUNDS = Bounds(slices=3, reopenings=1)
+BOUNDS = Bounds(slices=3, reopenings=1, disturbances=99)
 MACHINES, FRESH_MACHINES = Machines(), Machines()
 ALPHABET = Alphabet(MACHINES, BOUNDS)
-choices = st.integers(0, 1_000)
 
 
 def saved_and_loaded(state):
     return converter.structure(json.loads(json.dumps(converter.unstructure(state))), State)
 
 
-class Protocol(RuleBasedStateMachine):
-    def __init__(self, visited):
-        super().__init__()
-        self.visited = visited
+class Walk:
+    def __init__(self):
         self.world = self.before = World()
-        self.last = None
+        self.last, self.offered = None, list(ALPHABET.moves(self.world))
 
     def moves(self, *courses):
-        return [move for move in ALPHABET.moves(self.world) if move.course in courses]
+        return [move for move in self.offered if move.course in courses]
 
-    def make(self, choice, *courses):
-        """Make the first move that is allowed, counting from the chosen one."""
-        moves = self.moves(*courses)
-        start = choice % len(moves) if moves else 0
-        for move in moves[start:] + moves[:start]:
+    def make(self, moves):
+        """Make the first of these that is allowed."""
+        for move in moves:
             if result := play(MACHINES, BOUNDS, self.world, move):
                 assert not result.problems
                 self.before, self.world, self.last = self.world, result.world, move
-                self.visited.update([self.world.state.run.state, *(f"slice {m.target}" for m in slice_moves(result))])
-                return True
-        return False
-
-    @rule(choice=choices, steps=st.integers(1, 8))
-    def go_on(self, choice, steps):
-        """Rules run singly between Hypothesis's own checks, so a longer stretch makes the same checks itself."""
-        for step in range(steps):
-            pick = 0 if step else choice
-            if not (self.make(pick, Course.ORDINARY) or self.make(pick, Course.FALLBACK)):
+                self.offered = list(ALPHABET.moves(self.world))
                 return
-            self.state_survives_a_restart_with_the_same_next_step()
-            self.slices_have_a_frozen_contract_and_one_commit_per_attempt()
-            self.one_role_acts_at_a_time_within_its_authority()
-            self.nothing_starts_unasked()
 
-    @rule(choice=choices)
-    def disturb(self, choice):
-        self.make(choice, Course.DISTURBANCE, Course.FALLBACK)
+    def go_on(self, chance):
+        courses = (Course.ORDINARY, Course.DISTURBANCE, Course.FALLBACK, Course.CANCEL)
+        (wanted,) = chance.choices(courses, (88, 8, 3, 1))
+        self.make(sorted(self.moves(*courses), key=lambda move: (move.course is not wanted, chance.random())))
 
-    @precondition(lambda self: self.world.state.run.spent.turns % 7 == 6)
-    @rule()
-    def cancel(self):
-        self.make(0, Course.CANCEL)
-
-    @invariant()
     def state_survives_a_restart_with_the_same_next_step(self):
         """1. State lives on disk. A fresh process knows exactly what comes next."""
         state = self.world.state
@@ -88,7 +62,6 @@ class Protocol(RuleBasedStateMachine):
             )
             assert (here and here.world) == (there and there.world)
 
-    @invariant()
     def slices_have_a_frozen_contract_and_one_commit_per_attempt(self):
         """2. Work is cut into slices, each with a frozen contract and one commit per attempt. One attempt lands."""
         state, earlier = self.world.state, self.before.state
@@ -110,7 +83,6 @@ class Protocol(RuleBasedStateMachine):
             settled = tuple(attempt for attempt in item.attempts if attempt.outcome != "pending")
             assert state.slices[id].attempts[: len(settled)] == settled
 
-    @invariant()
     def one_role_acts_at_a_time_within_its_authority(self):
         """3. Roles are separated by code: one at a time on a slice, none nested, none outside its authority."""
         state = self.world.state
@@ -123,7 +95,6 @@ class Protocol(RuleBasedStateMachine):
             graders = {said.by.name for a in item.attempts for said in a.verdicts.values()}
             assert graders.isdisjoint(by.name for by in item.implementers)
 
-    @invariant()
     def reports_are_versioned_and_prose_is_never_a_verdict(self):
         """4. Reports are versioned, structured and validated. Prose is never parsed for a verdict."""
         for move in self.moves(Course.ORDINARY):
@@ -137,7 +108,6 @@ class Protocol(RuleBasedStateMachine):
             for said in (said for a in item.attempts for said in a.verdicts.values()):
                 assert (said.verdict is Verdict.REJECT) == bool(said.rubric.marked(Mark.FAIL))
 
-    @invariant()
     def bad_evidence_stops_the_machine_with_a_cause_and_a_way_out(self):
         """5. Missing, stale or contradictory evidence stops the machine, with the cause and a way out."""
         saved = converter.unstructure(self.world.state)
@@ -148,7 +118,6 @@ class Protocol(RuleBasedStateMachine):
             assert all(reason.code and reason.cause and reason.way_out for reason in caught.value.reasons)
         assert converter.unstructure(self.world.state) == saved
 
-    @invariant()
     def nothing_starts_unasked(self):
         """6. Nothing starts unasked."""
         run, earlier = self.world.state.run, self.before.state.run
@@ -160,23 +129,22 @@ class Protocol(RuleBasedStateMachine):
                 assert due.event in (on.Land, on.Exhaust) or (not due.slice and run.state is RunState.DRAFT)
 
 
-def slice_moves(result):
-    return result.step.moves if result.step else ()
-
-
 def test_the_six_invariants_hold_in_every_state_of_both_lifecycles():
-    visited = Counter()
-    quick = settings(
-        max_examples=8,
-        stateful_step_count=50,
-        database=None,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    every_state = {*RUN_STATES, *(f"slice {state}" for state in SliceState)}
-    # What a seed draws varies with Hypothesis's version, so further seeds follow while a rare state is unseen.
-    for number in range(30):
-        run_state_machine_as_test(seed(number)(lambda: Protocol(visited)), settings=quick)
-        if set(visited) == every_state:
-            break
-    assert set(visited) == every_state
+    chance, seen, walks = random.Random(0), set(), 0
+    unseen = {*RUN_STATES, *(f"slice {state}" for state in MACHINES.slice_states)}
+    while unseen or walks < 5:
+        assert walks < 60, f"never reached: {unseen}"
+        walk, walks = Walk(), walks + 1
+        for _ in range(120):
+            walk.go_on(chance)
+            walk.slices_have_a_frozen_contract_and_one_commit_per_attempt()
+            walk.one_role_acts_at_a_time_within_its_authority()
+            walk.nothing_starts_unasked()
+            run, slices = walk.world.state.run, walk.world.state.slices
+            states = frozenset([run.state, *(f"slice {item.stage or item.state}" for item in slices.values())])
+            unseen -= states
+            if (kind := (run.state, walk.last.event.__class__)) not in seen:  # these three take longer
+                seen.add(kind)
+                walk.state_survives_a_restart_with_the_same_next_step()
+                walk.reports_are_versioned_and_prose_is_never_a_verdict()
+                walk.bad_evidence_stops_the_machine_with_a_cause_and_a_way_out()
