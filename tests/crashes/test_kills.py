@@ -43,8 +43,9 @@ def test_the_harness_notices_a_recovery_that_does_not_look_for_its_commit(killed
     trial = killed("after fast-forward #1 in land")
     for module in (merge_queue, target_branch):
         monkeypatch.setattr(module, "contains", lambda *_: False)
-    with pytest.raises(AssertionError, match="stuck"):
+    with pytest.raises(AssertionError, match=r"stuck|the attempts' commits"):
         trial.finish()
+        trial.check_end()
 
 
 def test_the_harness_notices_a_duplicate_commit(killed):

@@ -55,6 +55,16 @@ def test_a_lock_that_git_left_is_named_and_costs_nothing(killed, monkeypatch, po
     trial.check_end(holds=["git-locked"])
 
 
+def test_a_lock_that_keeps_work_from_being_saved_does_not_use_up_the_turns(project):
+    flow = board(project, task("a", lane="auto"), policy="budgets.turns = 6")
+    project.write({(lock := ".git/refs/fsm/recovery/main/a.lock"): ""})
+    status = fsm.run(flow, worker=worker("a"))
+    assert "git-locked" in [reason.code for reason in status.reasons] and status.spent["turns"] < 6
+    project.write({lock: None})
+    flow.resume()
+    ends_well(project, flow, "idle")
+
+
 def test_an_object_that_was_half_written_is_written_again(killed):
     def die_holding_the_lock(kill):
         sys.addaudithook(lambda event, paths: event == "os.rename" and "/objects/" in str(paths[0]) and kill("object"))
