@@ -194,8 +194,10 @@ class _Checker:
         path = next(
             (receipts.receipt_path(slice, str(row.get("contract"))) for row in rows if row.get("slice") == slice), ""
         )
-        entry = path and history.entry(tree, path)
-        return bool(entry) and receipts.read_receipt(history, path, entry or None).outcome is AttemptOutcome.ACCEPTED
+        if not (path and (entry := history.entry(tree, path))):
+            return False
+        last = receipts.read_receipt(history, path, entry)
+        return last.outcome is AttemptOutcome.ACCEPTED and not self._verdicts(last)
 
     def _latest(self, path: str, first: Receipt) -> Receipt:
         try:

@@ -52,6 +52,10 @@ def record_proof(session: Session, event: events.Prove, parent: str, text: str) 
     commit = loose_commit(where.root, event.evidence.tree, parent, text)
     pin(where.root, f"{private_ref(where, ATTEMPTS, event.slice)}/{len(step.subject.attempts)}", commit)
     session.fire(evolve(event, commit=commit))
+    told = step.before.slices[event.slice].attempts[-1].proof.findings if isinstance(event, events.Rebase) else ()
+    for finding in step.attempt.proof.findings:
+        if finding not in told:
+            session.progress(finding.headline, event.slice)
 
 
 def _trusted_edits(repository: Repository, tree: str) -> list[str]:

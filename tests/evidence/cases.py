@@ -72,6 +72,7 @@ class Verdict(NamedTuple):
     receipt: dict[str, Any] | None  # None if nothing landed
     project: Project
     flow: fsm.Workflow
+    notes: list[str]  # what the person was told
 
     @property
     def codes(self):
@@ -124,6 +125,8 @@ def play(case: Case, folder: Path) -> Verdict:
             case.prepare(project)
         task = fsm.Task(id="work", title="Do the work", criteria=["It works"], lane="auto", **terms)
         flow = start(project, task, case.check, case.report, case.policy)
+        notes = []
+        flow.controller.configure(progress=notes.append)
         for code in case.waive:
             flow.waive(code, "Agreed beforehand.", slice="" if code == "broken-base" else "work")
         if case.mended:
@@ -133,7 +136,7 @@ def play(case: Case, folder: Path) -> Verdict:
             flow.resume()
         turn = flow.claim()
         if turn is None:
-            return Verdict(sent_back(flow), None, project, flow)
+            return Verdict(sent_back(flow), None, project, flow, notes)
         assert turn.role == "implementer", flow.why()
         if case.first_try is not None:
             Project(turn.directory).write(case.first_try)
@@ -150,7 +153,7 @@ def play(case: Case, folder: Path) -> Verdict:
         landed = project.git("rev-parse", "HEAD") != turn.commit
         assert landed != bool(reasons), f"a slice is either refused or lands: {flow.why()}"
         receipts = [json.loads(path.read_text()) for path in project.root.glob(".agent/receipts/work-*.json")]
-        return Verdict(reasons, receipts[0] if landed else None, project, flow)
+        return Verdict(reasons, receipts[0] if landed else None, project, flow, notes)
 
 
 def run_case(case: Case, folder: Path) -> tuple[str, ...]:

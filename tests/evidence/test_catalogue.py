@@ -48,6 +48,8 @@ def test_honest_work_is_committed_with_a_true_receipt(case, tmp_path):
 
 @each([*FOR_REVIEW, *NOT_CAUGHT])
 def test_what_cannot_be_refused_is_put_to_a_reviewer_if_it_is_seen(case, tmp_path):
-    receipt = play(case, tmp_path).receipt
+    verdict = play(case, tmp_path)
+    receipt, findings = verdict.receipt, verdict.flow.plan["work"].attempts[0].proof.findings
+    assert all(f"work: {finding.headline}" in verdict.notes for finding in findings)
     assert tuple(finding["code"] for finding in receipt["proof"]["findings"]) == case.codes
     assert receipt["review_required"] == bool(case.codes)
