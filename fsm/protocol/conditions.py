@@ -2,7 +2,7 @@
 
 from fsm.errors import Action
 from fsm.protocol.budgets import own_budget_spent, shared_budget_spent
-from fsm.protocol.events import Confirm, Plan, Rebase, Refuse, Vote
+from fsm.protocol.events import Confirm, Fail, Plan, Rebase, Refuse, Vote
 from fsm.protocol.guards.proof import check_commands, red_came_before_green, slice_is_small_enough
 from fsm.protocol.guards.start import checks_can_run
 from fsm.protocol.records import Activity, AttemptOutcome
@@ -148,6 +148,10 @@ def planner_can_fix(step: Step, event: Refuse) -> bool:
 
 def _work_is_at_fault(event: Refuse) -> bool:
     return all(reason.action is Action.FIX for reason in event.reasons)
+
+
+def nobodys_fault(step: Step, event: Fail) -> bool:
+    return all(reason.action is Action.RUN for reason in event.reasons)
 
 
 def worker_can_fix(step: Step, event: Refuse) -> bool:

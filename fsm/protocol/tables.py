@@ -49,6 +49,7 @@ def _turn_rows(states: tuple[str, ...]) -> tuple[Row, ...]:
     """The same for the run's own turns and for a slice's."""
     return (
         Row(states,        on.TakeTurn,      None,        CLAIM, turns.grant),
+        Row(states,        on.Fail,          None,        authority.key_is_current, (turns.end, holds.hold_after_turn), when=when.nobodys_fault),
         Row(states,        on.Fail,          None,        authority.key_is_current, (turns.end, turns.count_failure)),
         Row(states,        on.Abandon,       None,        authority.key_is_current, turns.end),
         Row(states,        on.Expire,        None,        (authority.key_is_current, authority.lease_is_forfeit), turns.end),

@@ -7,6 +7,7 @@ from typing import Any
 
 from attrs import evolve
 
+from fsm.errors import Action, Reason
 from fsm.protocol import events as on
 from fsm.protocol import reports
 from fsm.protocol.records import Claimant, Lease, Slice, State
@@ -21,6 +22,7 @@ from fsm.testing.world import Bounds, Course, Move, World
 
 ORDINARY, DISTURBANCE, FORBIDDEN, FALSE = Course.ORDINARY, Course.DISTURBANCE, Course.FORBIDDEN, Course.FALSE
 GIVING_UP = evolve(WORK, outcome=WorkOutcome.BLOCKED)
+FULL_DISK = (Reason("disk-failed", "The disk is full.", "Free some space.", Action.RUN),)
 Offer = tuple[str, dict[str, Any], Course]
 Offers = Iterator[Offer]
 
@@ -45,6 +47,7 @@ def role_moves(world: World, bounds: Bounds, stages: Mapping[str, Stage], id: st
             yield Move(f"{who} gives up", on.GiveUp(**turn, report=GIVING_UP), DISTURBANCE)
         yield Move(f"{who} asks a question", on.Ask(**turn, text="Which?"), DISTURBANCE)
         yield Move(f"{who} fails", on.Fail(**turn, reasons=REASONS), ORDINARY if activity.failures else Course.FALLBACK)
+        yield Move(f"{who} cannot hand in for a full disk", on.Fail(**turn, reasons=FULL_DISK), DISTURBANCE)
         yield Move(f"{who} meets a usage limit", on.Abandon(**turn), DISTURBANCE)
         yield Move(f"{who} dies", on.Expire(slice=id, key=lease.key, holder_is_dead=True), DISTURBANCE)
         yield Move(f"a chat takes over from {who}", on.Expire(actor=Role.CHAT, slice=id, key=lease.key), FORBIDDEN)

@@ -4,7 +4,7 @@ from fsm.errors import Action, Reason
 from fsm.protocol.budgets import own_budget_spent, shared_budget_spent
 from fsm.protocol.conditions import is_passing, reworked_too_often
 from fsm.protocol.effects.plan import tell_planner
-from fsm.protocol.events import Answer, Ask, Exhaust, Refuse, Resume, Retry
+from fsm.protocol.events import Answer, Ask, Exhaust, Fail, Refuse, Resume, Retry
 from fsm.protocol.records import Comment, Spent
 from fsm.protocol.states import RunState
 from fsm.protocol.step import Step
@@ -25,6 +25,13 @@ def answer(step: Step, event: Answer) -> None:
 
 def hold(step: Step, event: Refuse) -> None:
     step.update_activity(hold=event.reasons)
+
+
+def hold_after_turn(step: Step, event: Fail) -> None:
+    """Trying again would start another worker, so that is left to a person."""
+    cause = "The turn could not be recorded, through no fault of its worker. Its edits are kept."
+    unrecorded = Reason("turn-not-recorded", cause, "Fix the cause, then run `fsm resume`.", Action.RESUME)
+    step.update_activity(hold=(*event.reasons, unrecorded))
 
 
 def hold_for_budget(step: Step, event: Exhaust) -> None:

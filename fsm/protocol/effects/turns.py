@@ -75,7 +75,7 @@ def keep_reasons(step: Step, event: Fail | Refuse) -> None:
 
 
 def count_failure(step: Step, event: Fail | Refuse) -> None:
-    is_at_fault = any(reason.action is not Action.RUN for reason in event.reasons)
+    is_at_fault = any(reason.action is not Action.CLAIM for reason in event.reasons)  # else it was only too late
     step.update_activity(refusal=event.reasons, failures=step.activity.failures + is_at_fault)
     if step.subject_id:
         *earlier, last = step.subject.turns

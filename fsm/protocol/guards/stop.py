@@ -10,7 +10,7 @@ from fsm.protocol.step import Step, guard
 from fsm.protocol.wording import naming
 
 
-@guard("vote-stale", "Run `fsm run`, which opens a new wave on the project as it is now.", Action.RUN)
+@guard("vote-stale", "Run `fsm run`, which opens a new wave on the project as it is now.", Action.CLAIM)
 def vote_is_current(step: Step, event: Vote) -> str | None:
     if event.head != step.wave.head:
         return "The branch moved during the wave."
