@@ -91,7 +91,8 @@ class Service:
             result = await self._call(context, call)
         except (FsmError, OSError, Interrupted) as error:
             refused, result = True, {"reasons": _reasons_of(error), "do": "Refused. Follow each reason's `way_out`."}
-            retry = call.name if isinstance(error, InputError) and call.name in TOOLS else "next_task"
+            is_repeatable = call.name == "ask_person" or (isinstance(error, InputError) and call.name in TOOLS)
+            retry = call.name if is_repeatable else "next_task"
         if isinstance(result, types.InputRequiredResult):
             return result
         reasons = [advise(reason, retry if refused else "status")._asdict() for reason in result.get("reasons", ())]
