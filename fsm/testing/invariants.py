@@ -97,7 +97,7 @@ def _remember_slices(past: History, move: Move, step: Step, head: str) -> Histor
         if moved.event == "amend":
             works[moved.slice] = works[moved.slice]._replace(lane=_stated_lane(past, step.slices[moved.slice]))
         is_edit = isinstance(event, on.EditPlan) and moved.event != "comment"
-        if is_edit and (moved.source in OPEN or moved.target in OPEN):
+        if is_edit and not {moved.source, moved.target}.isdisjoint((*OPEN, *step.machines.stages)):
             past = _changed(past)
     if step.run.policy.checks != step.before.run.policy.checks:
         works = {id: work._replace(on_checks=False) for id, work in works.items()}

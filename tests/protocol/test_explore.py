@@ -275,6 +275,11 @@ def test_a_row_that_votes_again_is_found():
     assert replay(with_row(eager), MISSION, "judge 1 rejects") == ["Judges vote again with nothing changed"]
 
 
+def test_cancelling_the_slice_that_answers_a_no_is_a_change():
+    labels = (MISSION, "judge 1 rejects", FULL, "s1: reviewer claims", "person cancels s1", "controller closes")
+    assert replay(Machines(), *labels, bounds=TINY) == []
+
+
 @guard("never", "There is none.")
 def never(step, event):
     return "No."
@@ -356,12 +361,14 @@ def incongruent_pairs(key, walks, seed=0):
     return pairs, different
 
 
+@pytest.mark.slow
 def test_worlds_with_one_key_have_the_same_futures():
     pairs, different = incongruent_pairs(canonical, walks=12)
     assert pairs > 50
     assert not different
 
 
+@pytest.mark.slow
 def test_a_key_that_forgets_too_much_is_noticed():
     def forgetful(world):
         run = evolve(world.state.run, planning=Planning())
