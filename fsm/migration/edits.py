@@ -11,7 +11,7 @@ from fsm.git.history import History
 from fsm.git.program import NO_HOOKS, git
 from fsm.git.refs import RECOVERY, current_branch, pin, private_ref
 from fsm.git.worktrees import worktree_of
-from fsm.migration import belongings, files
+from fsm.migration import files, untracked_files
 from fsm.migration.commits import commit_of, receipt_path
 from fsm.protocol.paths import covered, is_control
 from fsm.protocol.wording import listed
@@ -34,7 +34,7 @@ def take_over(
     run = documents[RUN_KEY]
     bench = run["bench"] or run["leftover"]
     for key, item in documents.items():
-        if key.startswith(SLICE_PREFIX) and item["shelf"] and (saved := history.resolve(item["shelf"]["ref"])):
+        if key.startswith(SLICE_PREFIX) and item.get("shelf") and (saved := history.resolve(item["shelf"]["ref"])):
             id = item["task"]["id"]
             if not (bench and id == bench["contract"]["slice"] and history.resolve(private_ref(where, RECOVERY, id))):
                 _keep(where, id, history.tree_of(saved), item["shelf"]["basis"], {})
@@ -133,7 +133,7 @@ class _Bench:
         contract, policy = self.contract, self.documents[RUN_KEY]["policy"]
         allowed = contract["surfaces"] + contract["test_paths"] + contract["companions"]
         unowned = policy["slices"]["caches"] + policy["checkout"]["link"]
-        was_ignored = belongings.was_ignored(self.where, self.root)
+        was_ignored = untracked_files.was_ignored(self.where, self.root)
 
         def is_work(path: str) -> bool:
             if is_control(path) or path in self.bench["hidden"] or not covered(path, allowed):

@@ -12,7 +12,7 @@ from fsm.errors import Action, Reason, Refused
 from fsm.git.faults import faults_explained
 from fsm.git.history import History
 from fsm.git.refs import current_branch
-from fsm.migration import belongings, commits, edits, linked, stash
+from fsm.migration import commits, edits, linked, stash, untracked_files
 from fsm.protocol.records import Run, Slice, State, replaced
 from fsm.protocol.states import Role
 from fsm.store.codec import load
@@ -67,7 +67,7 @@ def _migrate(store: Store, progress: Callable[[str], None]) -> None:
         documents |= commits.settled(history, documents, tip)
         root = linked.work_folder(where, own_branch) if old["isolated"] else where.root
         edits.take_over(where, root, history, documents, tell)
-        belongings.release(where, root, tell)
+        untracked_files.release(where, root, tell)
         linked.remove_all(where, old, tell)
         state = commits.with_attempts_located(history, _upgraded(store, documents), tip)
         prompts = commits.confirmed_prompts(where, history, state.run)

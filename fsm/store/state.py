@@ -1,5 +1,6 @@
 """The machines' state, kept in the journal as differences between documents."""
 
+import json
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -29,6 +30,8 @@ from fsm.store.status import (
 )
 
 __all__ = ["Gone", "Store"]
+
+REPLACED_BYTES_PER_LINE = 8 << 20  # well within a line's limit
 
 
 @cache
@@ -115,8 +118,16 @@ class Store:
         return self._append(step, patches, run, slices)
 
     def record_whole(self, step: dict[str, Any], state: State) -> int:
-        """Like `record`, but every document is replaced."""
-        patches = {SLICE_PREFIX + id: Patch(put=dump(item)) for id, item in state.slices.items()}
+        """Like `record`, but every document is replaced. A large plan takes several lines, the run's last."""
+        patches: dict[str, Patch] = {}
+        size = 0
+        for id, item in sorted(state.slices.items(), key=lambda pair: pair[0] == step["slice"]):
+            document = dump(item)
+            if (size := size + len(json.dumps(document))) > REPLACED_BYTES_PER_LINE and patches:
+                self._unread.update(patches)
+                self.journal.append(step | {"note": ""}, patches)
+                patches, size = {}, len(json.dumps(document))
+            patches[SLICE_PREFIX + id] = Patch(put=document)
         return self._append(step, patches | {RUN_KEY: Patch(put=dump(state.run))}, state.run, state.slices)
 
     def _append(self, step: dict[str, Any], patches: dict[str, Patch], run: Run, slices: Mapping[str, Slice]) -> int:

@@ -33,6 +33,8 @@ def upgraded_attempt(old: Document) -> Document:
 
 
 def _slice(old: Document, unfiled: bool) -> Document:
+    if "stage" in old:  # a migration that was cut short has got to it already
+        return old
     attempts = [
         upgraded_attempt(attempt) | {"on_branch": attempt["outcome"] in ("pending", "rejected")}
         for attempt in old["attempts"]

@@ -68,7 +68,7 @@ def test_progress_is_shown_while_the_work_goes_on_and_cannot_drive_the_terminal(
     one_slice(project)
     held = f"until [ -e {crew.path('go')} ]; do sleep 0.05; done; printf '\\033[2J' >&2; exit 1"
     with running(project, "--json", "--worker", crew.once(held)) as process:
-        assert any("implementer" in line and "starts a" in line for line in process.stderr)
+        assert any(line.split()[1:4] == ["a", "implementer", "starts:"] for line in process.stderr)
         (crew.notes / "go").touch()
         rest, output = process.stderr.read(), process.stdout.read()
         assert process.wait(PATIENCE) == 0

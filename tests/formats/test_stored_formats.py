@@ -4,10 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 import fsm
 from fsm.git.history import History
 from fsm.protocol.tasks import digest_of
 from fsm.store.codec import dump
+from fsm.store.journal import Journal
 from fsm.store.location import locate
 from fsm.store.status import read_status
 from fsm.workflow.receipts import read_receipt
@@ -73,6 +76,23 @@ def test_the_first_write_migrates_a_format_1_journal(fsm_project):
     # This repository lacks the commit that waited at the gate.
     assert (flow.plan["b"].state, flow.plan["b"].attempts[-1].outcome) == ("todo", "lost")
     assert flow.verify() == ()
+
+
+def test_a_plan_too_large_for_one_line_migrates_in_several_and_survives_a_cut_between_them(fsm_project, monkeypatch):
+    shutil.copytree(FORMAT_1, fsm_project.root / ".agent")
+    documents, append = stored_documents(fsm_project), Journal.append
+    monkeypatch.setattr("fsm.store.state.REPLACED_BYTES_PER_LINE", 1)
+    with monkeypatch.context() as cut, pytest.raises(KeyboardInterrupt):
+        cut.setattr(Journal, "append", lambda *given: interrupt() if "run" in given[2] else append(*given))
+        fsm.Workflow.open(fsm_project).park()
+    assert "stage" in stored_documents(fsm_project)["slice/a"] and "claim" in stored_documents(fsm_project)["run"]
+    flow = fsm.Workflow.open(fsm_project)
+    assert (flow.status().state, flow.park().state, flow.verify()) == ("gate", "parked", ())
+    assert_nothing_is_lost(fsm.Workflow.open(fsm_project).state, documents)
+
+
+def interrupt():
+    raise KeyboardInterrupt
 
 
 def test_a_format_2_journal_and_policy_open_and_lead_on(fsm_project):
