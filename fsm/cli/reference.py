@@ -37,7 +37,7 @@ def explore(arguments: Namespace) -> Output:
             raise InputError(f"--machines: {arguments.machines}: is not an fsm.Machines")
     names = ("slices", "jobs", "judges", "reopenings", "disturbances")
     bounds = {name: given for name in names if (given := getattr(arguments, name)) is not None}
-    tell("Exploring. The default bounds take about a minute.")
+    tell("Exploring. The default bounds take up to two minutes.")
     found = checker.explore(machines, checker.Bounds(**bounds))
     return Output(attrs.asdict(found), str(found), int(bool(found.counterexamples)))
 

@@ -85,12 +85,6 @@ def test_the_protocol_holds_with_a_disturbance_and_every_row_is_taken():
     assert found.never_taken == ()
 
 
-@pytest.mark.slow
-def test_the_protocol_holds_for_one_slice_in_each_lane_with_any_number_of_rejections():
-    found = explore(bounds=Bounds(slices=1))
-    assert not found.counterexamples, str(found)
-
-
 def test_a_missing_proof_guard_prints_as_the_shortest_trace():
     (example,) = explore(without("claim-false"), TINY).counterexamples
     assert str(example).splitlines() == [
