@@ -57,7 +57,7 @@ def test_twelve_tasks_in_three_lanes_drain_in_order_and_stop_only_at_gates(proje
     rows = [json.loads(line) for line in project.git("show", "HEAD:.agent/metrics.jsonl").splitlines()]
     assert [row["slice"] for row in rows] == order
     total = json.loads(project.fsm("stats", "--json").stdout)["total"]
-    assert (total["commits"], total["accepted"], total["rejected"], total["pending"]) == (12, 12, 0, 0)
+    assert (total["commits"], total["accepted"], total["rejected"], total["pending"]) == (12, 12, 1, 0)
 
 
 def test_once_does_one_slice_and_run_says_why_nothing_is_ready(project, tmp_path):

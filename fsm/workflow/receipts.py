@@ -87,7 +87,7 @@ def _row_facts(attempt: Attempt) -> dict[str, Any]:
     }
 
 
-def ledger_row(attempt: Attempt) -> dict[str, Any]:
+def ledger_row(item: Slice, attempt: Attempt) -> dict[str, Any]:
     turns = [turn for turn in attempt.turns if turn.role is Role.IMPLEMENTER]
     costs = [turn.cost for turn in turns if turn.cost is not None]
     return {
@@ -96,6 +96,7 @@ def ledger_row(attempt: Attempt) -> dict[str, Any]:
         "worker": turns[-1].claimant.worker,
         "model": turns[-1].claimant.model,
         "attempts": len(turns),
+        "rejections": sum(one.outcome is AttemptOutcome.REJECTED and not one.on_branch for one in item.attempts),
         "seconds": round(sum(turn.seconds for turn in turns), 2),
         "cost": sum(costs) if costs else None,
     }
@@ -119,7 +120,10 @@ def late_verdicts(state: State, history: History, tree: str) -> dict[str, bytes]
 
 def slice_files(run: Run, item: Slice, attempt: Attempt, history: History) -> dict[str, bytes]:
     """What a slice's commit holds beside the work."""
-    rows = [*ledger_lines(history, history.tree_of(attempt.contract.basis)), json.dumps(ledger_row(attempt)).encode()]
+    rows = [
+        *ledger_lines(history, history.tree_of(attempt.contract.basis)),
+        json.dumps(ledger_row(item, attempt)).encode(),
+    ]
     receipt = attempt_receipt(run, item, evolve(attempt, commit=""))  # a commit cannot hold its own id
     return {receipt_path(item.id, attempt.digest): receipt, LEDGER: b"\n".join(rows) + b"\n"}
 

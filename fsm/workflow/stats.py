@@ -32,6 +32,7 @@ def _read(history: History, tree: str, row: dict[str, Any]) -> _Commit:
 
 def _totals(commits: list[_Commit]) -> dict[str, Any]:
     outcomes = Counter(commit.outcome for commit in commits)
+    outcomes["rejected"] += sum(commit.row.get("rejections", 0) for commit in commits)  # these never landed
     costs = [commit.cost for commit in commits if commit.cost is not None]
     return {
         "slices": len({commit.row["slice"] for commit in commits}),
