@@ -162,8 +162,8 @@ def _tools(group: _Group) -> None:
     diagram.takes("--out", "the folder to write to (default: diagrams)", metavar="DIR", default="diagrams")
     diagram.flag("--check", "write nothing, and fail if the files are stale")
     explore = group.add("explore", "reference:explore", "check every reachable state of the machines, within bounds")
-    for name, default in {"slices": 3, "judges": 2, "reopenings": 2, "disturbances": 1}.items():
-        explore.takes(f"--{name}", f"default: {default}", type=int, default=default, metavar="N")
+    for name in ("slices", "judges", "reopenings", "disturbances"):
+        explore.takes(f"--{name}", "a bound of the search", type=int, metavar="N")
     explore.takes("--jobs", "how many slices may be in flight at once", metavar="N", type=int)
     explore.takes("--machines", "your extended machines", metavar="MODULE:NAME")
     completion = group.add("completion", "reference:completion", "print a shell's completion script")
