@@ -29,7 +29,7 @@ from tests.crashes.triggers import kill_at_random
 
 SAMPLED_SHARE = 0.12
 MEAN_WRITES = 25
-GROWTH = 1.3
+GROWTH = 1.6
 MAX_LIVES = 1_000
 
 

@@ -19,6 +19,7 @@ READING_GIT |= {"diff-index", "ls-tree", "rev-list", "check-attr", "worktree lis
 NO_PROGRESS = ("claim", "expire")
 WRITING_CALLS = {"os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.link", "os.truncate", "subprocess.Popen"}
 MAX_CALLS_LATER = 40
+MAX_WRITES_LATER = 100
 STEPS = {
     "perform": lambda due, **_: due.event.name,
     "claim": lambda slice, role, *_, **__: f"claim by {role}",
@@ -162,4 +163,12 @@ def kill_at_random(random, mean_writes, kill):
             if writes == -1:
                 sys.setprofile(count_call)
 
+    def appending(journal, step, *arguments, **options):
+        """A life that had to be long to get past a checkout must not go on to skip the slices' work and landing."""
+        nonlocal writes
+        if step["event"] in ("select", "hand_in", "commit"):
+            writes = min(writes, random.randrange(MAX_WRITES_LATER))
+        return append(journal, step, *arguments, **options)
+
+    append, Journal.append = Journal.append, appending
     sys.addaudithook(count_write)
