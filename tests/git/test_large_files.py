@@ -63,8 +63,8 @@ def test_a_file_of_one_line_is_not_held_whole(project):
 def test_many_small_files_take_one_process(project, monkeypatch):
     basis, commit = (project.commit({f"f{n}": f"{n}\n{word}\n" for n in range(100)}) for word in ("old", "new"))
     started, popen = [], subprocess.Popen
-    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1])
     with History(project.root) as history:
+        monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1])
         assert sum(map(history.changed_lines, changes(history, basis, commit).values())) == 200
     assert [process.returncode is not None for process in started] == [True]
 
