@@ -7,6 +7,7 @@ from fsm.store.location import Location
 
 RECOVERY = "recovery"  # a slice's latest edits, proved or not
 ATTEMPTS = "attempts"  # its proved commits
+BASES = "bases"  # by workspace: what its edits stand on, which a person may rewrite meanwhile
 
 
 def resolve(root: Path, ref: str) -> str:

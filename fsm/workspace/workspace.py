@@ -15,7 +15,7 @@ from fsm.checkout.files import delete, is_direct, is_folder, names_in, read, wri
 from fsm.checkout.repository import limit_untracked
 from fsm.errors import InputError
 from fsm.git.history import History
-from fsm.git.refs import RECOVERY, private_ref
+from fsm.git.refs import BASES, RECOVERY, pin, private_ref, unpin
 from fsm.process import Sandbox
 from fsm.protocol.paths import covered, segments
 from fsm.protocol.policy import Policy
@@ -106,6 +106,8 @@ class Workspace:
                 return self._with_markers(record.conflicts)
             self._vacate(record)
             self._mark()
+            if contract.basis:
+                pin(self._where.root, private_ref(self._where, BASES, self.name), contract.basis)
             found = recovery.recover(self._where, contract)
             checkout.prepare(contract.basis, Installs(self._where).roots(contract.slice))
             checkout.load(found.tree, contract.basis, branch, staged=False)
@@ -212,6 +214,7 @@ class Workspace:
         """Save and delete it. Returns what `save_unsaved` does."""
         with self._busy() as record:
             ref = self._save_unsaved(record)
+            unpin(self._where.root, private_ref(self._where, BASES, self.name))
             delete(file_of(self._where, self.name, "json"))  # first, or half a folder would be taken for work
             delete(self._folder)
             for kind in ("json.fsm-draft", "busy", "lock"):

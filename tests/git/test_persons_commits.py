@@ -104,7 +104,11 @@ ACTS = {
 
 
 @pytest.mark.parametrize(
-    "act", [pytest.param("; ".join(ACTS.values()), id="all"), *(slow(ACTS[k], id=k) for k in ACTS)]
+    "act",
+    [
+        pytest.param("; ".join(ACTS[name] for name in ("amend", "commit", "pull", "switch and back")), id="all"),
+        *(slow(ACTS[k], id=k) for k in ACTS),
+    ],
 )
 def test_git_is_used_during_each_turn_and_at_the_gate_with_a_dirty_tree(project, act):
     sh(project, DIRTY)

@@ -66,4 +66,5 @@ def difference(home, tree):
 
 
 def refs(home):
-    return sh(home, "git for-each-ref --format='%(refname)' refs/fsm").split()
+    """Those that hold edits."""
+    return sh(home, "git for-each-ref --format='%(refname)' refs/fsm/recovery refs/fsm/set-aside").split()
