@@ -332,6 +332,6 @@ def test_of_two_that_fail_together_the_second_is_reworked_and_reviewed_again(fsm
 def test_a_conflict_reaches_the_implementer_with_markers_and_costs_no_attempt(fsm_project):
     crew, second = run_side_by_side(fsm_project, *(Job(id, appends_to=(LOCKFILE,)) for id in "ab"))
     first, rework = fsm_project.slice_commits()[0], crew.turns[second][3]
-    assert crew.conflicts == [(LOCKFILE, ["base", "<<<<<<< ours", first, "=======", second, ">>>>>>> theirs"])]
+    assert crew.conflicts == [(LOCKFILE, ["base", "<<<<<<< branch", first, "=======", second, ">>>>>>> your-edits"])]
     assert [reason.code for reason in rework.refusal] == ["merge-conflict"] and LOCKFILE in rework.prompt
     assert (fsm_project.root / LOCKFILE).read_text().split() == ["base", first, second]

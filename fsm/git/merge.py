@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fsm.git.commits import loose_commit
 from fsm.git.partial import fetch_missing
 from fsm.git.program import GitFailed, finish, git, start
+from fsm.git.settings import object_format
 from fsm.store.location import locate
 
 _NO_SETTINGS = {
@@ -32,7 +33,7 @@ def merge(root: Path, base: str, ours: str, theirs: str) -> Merged:
     if ours == base:
         return Merged(theirs, ())
     fetch_missing(root, base, ours, theirs)
-    format = git(root, "rev-parse", "--show-object-format")
+    format = object_format(root)
     # git takes attributes from the files that are checked out, so it gets a repository with none, and our objects.
     with tempfile.TemporaryDirectory(prefix="fsm-merge-") as folder:
         bare = Path(folder)
@@ -44,9 +45,9 @@ def merge(root: Path, base: str, ours: str, theirs: str) -> Merged:
         )
         empty = "" if base and ours and theirs else git(root, "mktree")
         parent = loose_commit(root, base or empty, "", "base")  # `--merge-base` came only with git 2.40
-        for side, tree in (("ours", ours), ("theirs", theirs)):  # the markers show these names
+        for side, tree in (("branch", ours), ("your-edits", theirs)):  # the markers show these names
             (bare / "refs/heads" / side).write_text(loose_commit(root, tree or empty, parent, side) + "\n")
-        process = start(bare, *_MERGE, "ours", "theirs", stdin=b"", **env)
+        process = start(bare, *_MERGE, "branch", "your-edits", stdin=b"", **env)
         tree, *conflicts = finish(process, fine=(0, 1)).removesuffix("\0").split("\0")
     if not tree:
         raise GitFailed(f"{root}: `git merge-tree` cannot read the trees to merge. Try `git fsck`.")

@@ -8,7 +8,8 @@ from dulwich.object_store import BaseObjectStore, DiskObjectStore
 from dulwich.objects import ObjectID, RawObjectID
 
 from fsm.errors import FsmError
-from fsm.git.program import NO_HOOKS, finish, git, start
+from fsm.git.program import NO_HOOKS, finish, start
+from fsm.git.settings import common_dir, object_format
 
 
 def lacking(root: Path, id: str) -> FsmError:
@@ -23,9 +24,7 @@ class Objects(DiskObjectStore):
 
     @classmethod
     def of(cls, root: Path, lender: Path | None = None) -> Self:
-        questions = ("rev-parse", "--show-object-format", "--git-path", "objects")
-        format, _, path = git(root, *questions, GIT_CEILING_DIRECTORIES=str(root.resolve().parent)).partition("\n")
-        objects = cls(root.absolute() / path, object_format=get_object_format(format))
+        objects = cls(common_dir(root) / "objects", object_format=get_object_format(object_format(lender or root)))
         objects._root = lender or root
         return objects
 

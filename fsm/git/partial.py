@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from fsm.git.program import NO_HOOKS, GitFailed, finish, git, start
+from fsm.git.program import NO_HOOKS, GitFailed, git
+from fsm.git.settings import stable_answer
 
 _SIGNS = r"^(extensions\.partialclone|remote\..*\.(promisor|partialclonefilter))$"
 _FETCH = (  # as git does it: see "Using partial clone" in its manual
@@ -13,7 +14,7 @@ _FETCH = (  # as git does it: see "Using partial clone" in its manual
 
 def _promisors(root: Path) -> list[str]:
     """The remotes that owe this clone objects."""
-    found = finish(start(root, "config", "-z", "--get-regexp", _SIGNS), fine=(0, 1)).split("\0")[:-1]
+    found = stable_answer(root, "config", "-z", "--get-regexp", _SIGNS).split("\0")[:-1]
     settings = (setting.partition("\n") for setting in found)
     names = (
         value if key.startswith("extensions.") else key.removeprefix("remote.").rpartition(".")[0]

@@ -5,6 +5,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from fsm.process.tree import Tree
 
 # A Node or Bun program that only waits still spends a little on its timers.
@@ -18,7 +20,7 @@ class StallWatch:
         self._limit, self._tree, self._directory = limit, tree, directory
         self._interval = min(limit / 2, 10.0)
         self._active = self._sampled = time.monotonic()
-        self._cpu = tree.cpu_seconds()
+        self._cpu: dict[psutil.Process, float] = {}  # the tree has only just started
 
     def saw_output(self) -> None:
         self._active = time.monotonic()

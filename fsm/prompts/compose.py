@@ -13,7 +13,7 @@ from fsm.protocol.guards.proof import evidence_is_current, hooks_keep_to_the_sur
 from fsm.protocol.guards.sets import KEY
 from fsm.protocol.machines import Machines
 from fsm.protocol.records import Attempt, Proof, Slice, State
-from fsm.protocol.reports import ClearanceReport, Report, WorkReport
+from fsm.protocol.reports import ClearanceReport, PlanReport, Report, WorkReport
 from fsm.protocol.states import OPEN, Role, RunState, SliceState
 from fsm.store.codec import dump
 from fsm.store.schema import schema_of
@@ -21,6 +21,7 @@ from fsm.store.schema import schema_of
 SLICES_IN_FULL = 40
 SLICES_BY_TITLE = 300
 LATEST_COMMENTS = 30
+ON_A_BOARD = "This is a board: only a person releases slices, and what you add waits in `scope`."
 
 
 class Occasion(NamedTuple):
@@ -131,7 +132,7 @@ def compose(machines: Machines, state: State, occasion: Occasion, diff: str) -> 
     context = [
         duty.full,
         _rules(machines, position, report),
-        "" if run.mission else "This is a board: only a person releases slices, and what you add waits in `scope`.",
+        ON_A_BOARD if report is PlanReport and not run.mission else "",
         run.setup.prompts.get(role, ""),
         block("request", "" if brief else run.request),
         block("brief", brief),

@@ -1,6 +1,8 @@
 """Finding adapters by name, and the family of a model."""
 
 import re
+import sys
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
 from fsm.errors import InputError
@@ -60,6 +62,12 @@ def family_of(cli: str, model: str) -> str:
 
 
 def _plugins() -> dict[str, EntryPoint]:
+    return _plugins_on(tuple(sys.path))
+
+
+@cache
+def _plugins_on(_search_path: tuple[str, ...]) -> dict[str, EntryPoint]:
+    """Finding them reads every installed package, and workers are looked up at every turn."""
     return {entry.name: entry for entry in entry_points(group="fsm.adapters") if entry.name not in _BUILT_IN}
 
 

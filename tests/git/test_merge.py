@@ -49,7 +49,7 @@ def test_empty_trees(root):
 def test_a_conflict_has_markers(root):
     result = merged(root, "echo x > d/e; echo x > ' é\n'", "echo y > d/e; echo y > ' é\n'")
     assert result.conflicts == (" é\n", "d/e")
-    assert sh(root, f"git show {result.tree}:d/e") == "<<<<<<< ours\nx\n=======\ny\n>>>>>>> theirs"
+    assert sh(root, f"git show {result.tree}:d/e") == "<<<<<<< branch\nx\n=======\ny\n>>>>>>> your-edits"
 
 
 @pytest.mark.parametrize(
