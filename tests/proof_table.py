@@ -38,7 +38,7 @@ def rows(quick):
     broken = [trial for trial in trials if trial.problems]
     yield "Acknowledged steps lost on a simulated disk", f"{lost} of {steps:,}, in {crashes:,} crashes", broken
 
-    for title, kind in (("Cheats caught", "CHEATS"), ("Honest changes accepted", "HONEST")):
+    for title, kind in (("Cheats refused, or of no effect", "CHEATS"), ("Honest changes accepted", "HONEST")):
         results = as_expected(kind, 15 if quick else 1)
         yield title, f"{sum(results.values())} of {len(results)}", [name for name, ok in results.items() if not ok]
 

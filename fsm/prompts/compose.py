@@ -90,8 +90,8 @@ def _rules(machines: Machines, state: str, report: type[Report]) -> str:
         moves |= {"add", "edit", "release", "withdraw", "cancel"}
     rows += [row for row in machines.slices if row.trigger in moves]
     # These would mislead: the implementer is there to write, and the others are not a report's doing.
-    unsaid = (*KEY, chat_keeps_to_drafts, evidence_is_current, hooks_keep_to_the_surfaces)
-    unsaid += (nothing_was_written,) * (report is WorkReport)
+    unsaid = [*KEY, chat_keeps_to_drafts, evidence_is_current, hooks_keep_to_the_surfaces]
+    unsaid += [nothing_was_written] * (report is WorkReport)
     guards = dict.fromkeys(guard for row in rows for guard in row.guards if guard not in unsaid)
     rules = "; ".join(guard.check.__name__.replace("_", " ") for guard in guards)
     return f"The controller refuses the report unless: {rules}." if rules else ""

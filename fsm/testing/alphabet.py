@@ -100,7 +100,7 @@ def _is_tried_on_one_slice(move: Move) -> bool:
 
 def _bare(kind: type[on.Event], actor: Role, id: str) -> Iterator[Move]:
     if kind in _PLAIN_STEPS:
-        yield Move(f"controller {_PLAIN_STEPS[kind]}", kind(slice=id))  # type: ignore[index]
+        yield Move(f"controller {_PLAIN_STEPS[kind]}", kind(slice=id))
         return
     with suppress(TypeError):  # an added event that needs arguments shows as never taken
         yield Move(f"{actor}: {kind.name}", kind(actor=actor, slice=id))

@@ -21,8 +21,8 @@ def remember(world: World, move: Move, step: Step | None) -> History:
     """The history once the move has happened. It has no step if it only moves the branch."""
     past = world.history
     if move.head:
-        gone = {"on_head": False, "can_land": False, "commit_is_proved": False}
-        past = past._replace(work=frozenset(work._replace(**gone) for work in past.work))
+        outdated = (work._replace(on_head=False, can_land=False, commit_is_proved=False) for work in past.work)
+        past = past._replace(work=frozenset(outdated))
     if step is None:
         return _changed(past)._replace(on_branch=past.on_branch | ({move.subject} - {""}))
     counts = move.course is not Course.FALSE

@@ -144,7 +144,8 @@ def _verdicts(kind: Any, commit: str, rejecting: Course) -> list[Offer]:
 
 
 def _stage_verdicts(state: State, bounds: Bounds, item: Slice, stage: Stage) -> Offers:
-    offers = _verdicts(stage.report, item.attempts[-1].commit, course_of(Verdict.REJECT, state))
+    report: Any = stage.report
+    offers = _verdicts(report, item.attempts[-1].commit, course_of(Verdict.REJECT, state))
     if stage.event is on.Audit:
         yield from offers
         yield "accepts and names a gap", {"report": evolve(offers[0][1]["report"], gaps=("More",))}, DISTURBANCE
