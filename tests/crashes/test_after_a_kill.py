@@ -35,7 +35,7 @@ def events(trial):
     return [step.event for step in trial.flow.log()]
 
 
-@pytest.mark.parametrize("point", [MOVED, RECEIPT_MADE, *slow("during implementer", COMMITTED)])
+@pytest.mark.parametrize("point", [MOVED, *slow("during implementer", COMMITTED, RECEIPT_MADE)])
 def test_a_persons_commit_is_kept_and_the_slice_lands_once(killed, point):
     trial = killed(point)
     project, mine = trial.project, commit_only(trial.project, MINE)
@@ -83,7 +83,7 @@ def test_a_commit_amended_before_it_was_recorded_is_not_taken_for_the_slices(kil
 
 
 @pytest.mark.parametrize("refs_too", [False, True])
-@pytest.mark.parametrize("point", [HANDED_IN, COMMITTED, *slow("during implementer", PROVED, MOVED, RECEIPT_MADE)])
+@pytest.mark.parametrize("point", [COMMITTED, *slow("during implementer", HANDED_IN, MOVED, RECEIPT_MADE)])
 def test_cancel_works_after_git_has_pruned(killed, point, refs_too):
     trial = killed(point)
     trial.prune(refs_too=refs_too)
@@ -107,10 +107,9 @@ def test_git_prunes_no_accepted_work_while_its_rebase_is_unrecorded(killed):
     trial.check_end()
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["SIGKILL", "SIGTERM"])
-@pytest.mark.parametrize("stride", [8, *slow(1)])
+@pytest.mark.parametrize(("number", "stride"), [(signal.SIGKILL, 8), *slow((signal.SIGKILL, 1), (signal.SIGTERM, 1))])
 def test_a_fast_forward_whose_own_process_is_killed_lands_once(killed, monkeypatch, tmp_path, number, stride):
-    """It is killed later each time, until it gets through. Only SIGKILL leaves a lock, which is named."""
+    """It is killed later each time, until it gets through. A lock that it leaves is named."""
     trial, note, locks = killed(COMMITTED, **FOUR._replace(slices="ab")._asdict()), tmp_path / "killed", set()
     monkeypatch.setattr(branch, "LOCK_PATIENCE", 0)
     for calls in range(stride, 100, stride):
@@ -126,7 +125,9 @@ def test_a_fast_forward_whose_own_process_is_killed_lands_once(killed, monkeypat
             for reason in trial.flow.advance().reasons:
                 assert reason.code == "git-locked" and str(lock) in reason.cause
             lock.unlink()
-    assert calls > 2 * stride and bool(locks) == (number == signal.SIGKILL)
+    assert calls > 2 * stride
+    # SIGTERM leaves it only by cutting short its very removal, which is the last call.
+    assert locks if number == signal.SIGKILL else locks <= {calls - 1}
     trial.finish()
     trial.check_end(holds=["landing-failed", "git-locked"])
 

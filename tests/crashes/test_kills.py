@@ -26,7 +26,7 @@ def kills(*arguments):
 SLOW_SERIES = ("four/random/0", "four-reviewed/sample/0", "refs-deleted/sample/0", "stash-park-gate/sample/0")
 
 
-@pytest.mark.parametrize("series", ["four/sample/0", "cancelled/random/0", *slow(*SLOW_SERIES)])
+@pytest.mark.parametrize("series", ["four/sample/0", *slow(*SLOW_SERIES, "cancelled/random/0")])
 def test_a_seeded_share_of_kills_loses_nothing(series):
     counts = kills("--replay", series)
     assert counts["kills"] >= 5 and counts["acknowledged"] >= 8

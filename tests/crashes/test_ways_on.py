@@ -8,6 +8,7 @@ import fsm
 from fsm.cli.main import main
 from fsm.protocol.states import FINAL, RunState
 from fsm.testing.scripted import write_files
+from tests.crashes.conftest import slow
 from tests.support import BRIEF, CHECK, board, mission, task, work, worker, write_policy
 
 SCRIPTED = worker("a", checks=[CHECK])
@@ -87,7 +88,11 @@ BUILDERS = {
 }
 
 
-@pytest.mark.parametrize("state", [state.value for state in RunState if state not in FINAL])
+QUICK = ("implement", "gate", "landing", "blocked", "parked")
+OTHERS = [state.value for state in RunState if state not in (*FINAL, *QUICK)]
+
+
+@pytest.mark.parametrize("state", [*QUICK, *slow(*OTHERS)])
 class TestEveryState:
     @pytest.fixture
     def flow(self, project, state, monkeypatch):
