@@ -129,7 +129,8 @@ def test_a_fast_forward_whose_own_process_is_killed_lands_once(killed, monkeypat
     # SIGTERM leaves it only by cutting short its very removal, which is the last call.
     assert locks if number == signal.SIGKILL else locks <= {calls - 1}
     trial.finish()
-    trial.check_end(holds=["landing-failed", "git-locked"])
+    # Until a half-moved landing is taken up again, its files are in the way of the next slice's.
+    trial.check_end(holds=["landing-failed", "git-locked", "files-in-the-way"])
 
 
 def test_a_slice_released_while_the_receipt_was_half_filed_is_worked_on(killed):
