@@ -176,10 +176,10 @@ class Trial:
 
     def check_nothing_is_left(self, kept=()):
         git, where = self.project.git, locate(self.project.root)
+        _same("the workspaces and checkouts", [*where.outside.glob("*"), *where.agent.glob("workspaces")], [])
         _same("the private refs", git("for-each-ref", "--format=%(refname)", "refs/fsm").split(), list(kept))
         _same("the stash", git("stash", "list"), "")
         _same("the other worktrees", git("worktree", "list").splitlines()[1:], [])
-        _same("the workspaces and checkouts", [*where.outside.glob("*"), *where.agent.glob("workspaces")], [])
         _same("what is in git's folder", [*where.git_dir.glob("*.lock"), *where.git_dir.glob("fsm-*")], [])
         if self.scenario.ends == "done":
             assert not (where.agent / "current").exists(), "The views outlived the mission."

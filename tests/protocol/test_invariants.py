@@ -28,7 +28,8 @@ def saved_and_loaded(state):
 
 
 class Walk:
-    def __init__(self):
+    def __init__(self, tried):
+        self.tried = tried
         self.world = self.before = World()
         self.last, self.offered = None, list(ALPHABET.moves(self.world))
 
@@ -47,7 +48,14 @@ class Walk:
     def go_on(self, chance):
         courses = (Course.ORDINARY, Course.DISTURBANCE, Course.FALLBACK, Course.CANCEL)
         (wanted,) = chance.choices(courses, (88, 8, 3, 1))
-        self.make(sorted(self.moves(*courses), key=lambda move: (move.course is not wanted, chance.random())))
+
+        def rank(move):
+            """A move that is seldom on offer is taken when it first is."""
+            is_new = move.course is Course.DISTURBANCE and move.label not in self.tried
+            return not is_new, move.course is not wanted, chance.random()
+
+        self.make(moves := sorted(self.moves(*courses), key=rank))
+        self.tried.add(moves[0].label)
 
     def state_survives_a_restart_with_the_same_next_step(self):
         """1. State lives on disk. A fresh process knows exactly what comes next."""
@@ -130,11 +138,11 @@ class Walk:
 
 
 def test_the_six_invariants_hold_in_every_state_of_both_lifecycles():
-    chance, seen, walks = random.Random(0), set(), 0
+    chance, seen, tried, walks = random.Random(0), set(), set(), 0
     unseen = {*RUN_STATES, *(f"slice {state}" for state in MACHINES.slice_states)}
     while unseen or walks < 5:
         assert walks < 60, f"never reached: {unseen}"
-        walk, walks = Walk(), walks + 1
+        walk, walks = Walk(tried), walks + 1
         for _ in range(120):
             walk.go_on(chance)
             walk.slices_have_a_frozen_contract_and_one_commit_per_attempt()
