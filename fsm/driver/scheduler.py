@@ -13,7 +13,7 @@ from fsm.workflow.controller import Controller
 from fsm.workflow.transition import Transition
 
 POLL_SECONDS = 0.2  # for steps that other processes take
-RETRY_SECONDS = 15  # between looks at a passing hold, while other slices go on
+RETRY_SECONDS = (15, 300)  # between looks at a passing hold while other slices go on: at first, and at most
 WAIT_STEP_SECONDS = 300  # how much of a wait a kill can take off the budget
 
 
@@ -24,6 +24,7 @@ class Scheduler:
         self.tasks = Tasks()
         self._may_select, self._has_settled = True, False
         self._retried_at, self._turns_since_retry = time.monotonic(), 0
+        self._retry_after = RETRY_SECONDS[0]
 
     @property
     def _jobs(self) -> int:
@@ -102,8 +103,9 @@ class Scheduler:
         return self._controller.retry()
 
     def _retry_now_and_then(self) -> None:
-        if time.monotonic() - self._retried_at > RETRY_SECONDS:
-            self._retry()
+        if time.monotonic() - self._retried_at > self._retry_after:
+            first, most = RETRY_SECONDS
+            self._retry_after = min(2 * self._retry_after, most) if self._retry() else first
             self._turns_since_retry = len(self.tasks.turns)
 
     def _retry_once_more(self) -> bool:

@@ -131,6 +131,26 @@ def test_an_approval_during_a_run_lands_while_another_slice_is_still_at_work(pro
     assert (project.slice_commits(), flow.status().state) == (["gated", "slow"], "idle")
 
 
+def test_a_slice_that_waits_for_a_persons_file_lands_once_it_is_gone_while_another_is_at_work(project, monkeypatch):
+    monkeypatch.setattr("fsm.driver.scheduler.RETRY_SECONDS", (0.1, 0.4))
+    board(project, *auto("a", "slow"))
+    project.write({"src/a.txt": "mine\n"})
+    scripted, landed = worker("a", "slow"), threading.Event()
+
+    def person(step):
+        if step.event == "refuse":
+            project.write({"src/a.txt": None})
+        if step.event == "land":
+            landed.set()
+
+    def waiting(turn):
+        assert turn.slice != "slow" or landed.wait(PATIENCE)
+        return scripted(turn)
+
+    status = fsm.run(fsm.Workflow.open(project, listeners=[person]), worker=waiting, jobs=2)
+    assert (project.slice_commits(), status.spent["turns"]) == (["a", "slow"], 2)
+
+
 def test_two_questions_must_be_told_apart(project):
     flow = board(project, *auto("a", "b"))
     fsm.run(flow, worker=lambda turn: done(turn, question=f"About {turn.slice}?"))
