@@ -117,7 +117,8 @@ for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN):
 
 @pytest.mark.slow
 def test_300_megabytes_take_little_memory_in_fsm_and_in_git(project):
-    output = subprocess.check_output([sys.executable, "-c", MEASURED, project.root])
+    # A child inherits its parent's peak, so a shell stands between it and pytest.
+    output = subprocess.check_output(["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", MEASURED, project.root])
     *counts, own, gits = map(int, output.split())
     assert counts == [2, 10_000_001, 0]
     assert max(own, gits) < 150
