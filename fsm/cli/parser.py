@@ -57,6 +57,10 @@ def _mission(group: _Group) -> None:
     check.one_of("--kind", Kind, "what must be seen before and after").flag("--staged", "take the index, not the files")
     check.one_of("--format", ("text", "markdown", "sarif"), "of the report (default: text)", default="text")
     check.takes("--sarif", "also write SARIF to this file", metavar="FILE")
+    do = group.add("do", "do:do", "go from one sentence to one proved commit; needs no set-up")
+    do.takes("request", "what to do", nargs="+").many("--check", "COMMAND", "instead of the policy's, or the usual one")
+    do.many("--worker", "WORKER", "a name in the policy, CLI[:MODEL] or a shell command, in order of fallback")
+    do.flag("--stash", STASH)
     group.add("init", "mission:init", "write .agent/policy.toml, unless there is one")
     start = group.add("start", "mission:start", "propose a mission from a brief")
     start.takes("brief", "a Markdown, TOML or JSON file, or one sentence (default: BRIEF.md)", nargs="?")
@@ -136,10 +140,12 @@ def _plan(group: _Group) -> None:
     comment.takes("id", "the slice").takes("text", "the comment", nargs="+")
     plan.add("list", "plan:list_slices", "list the slices").one_of("--state", SliceState, "only these")
     plan.add("show", "plan:show", "show one slice with its attempts, turns and comments").takes("id", "the slice")
-    imported = plan.add("import", "plan:import_file", "bring in another tool's plan as drafts").takes(
-        "file", "the plan"
-    )
-    imported.one_of("--format", ("spec-kit", "task-master", "ralph", "beads", "checklist"), "default: by content")
+    imported = plan.add("import", "plan:import_file", "bring in a plan as drafts, or update one that was imported")
+    imported.takes("file", "the plan")
+    imported.takes("--format", "an importer's name (default: by content)", metavar="NAME", type=str.lower)
+    export = plan.add("export", "plan:export", "write the brief, the plan and the backlog as text")
+    export.takes("file", "where to write it (default: standard output)", nargs="?")
+    export.takes("--part", "only one of N parts that have no edge between them", metavar="K/N")
 
 
 def _tools(group: _Group) -> None:
@@ -152,14 +158,18 @@ def _tools(group: _Group) -> None:
     verify.flag("--repair", "keep a damaged journal aside, and go on from its last good entry")
     verify.takes("--range", "check these commits against their receipts; needs no journal", metavar="A..B")
     verify.flag("--rerun", "with --range: run their commands again")
+    summary = group.add("summary", "summary:summary", "print a pull request's description in Markdown")
+    summary.takes("range", "BASE..HEAD (default: from where the branch began)", nargs="?")
     group.add("stats", "inspection:statistics", "sum up the ledger and the receipts")
     group.add("doctor", "doctor:doctor", "probe git and the agent CLIs, try the checks, and say what to fix")
     group.add("mcp", "hosts:mcp", "serve the protocol to an agent over MCP, on stdio")
     group.add("install", "hosts:install", "add fsm's commands to an agent").one_of("host", HOSTS, "the agent")
     group.add("uninstall", "hosts:uninstall", "take out what install added").one_of("host", HOSTS, "the agent")
     group.add("schema", "reference:schema", "print a report's JSON Schema").takes("name", "default: all", nargs="?")
-    diagram = group.add("diagram", "diagram:diagram", "draw both lifecycles from their tables, as Mermaid and SVG")
+    diagram = group.add("diagram", "diagram:diagram", "draw both lifecycles, with this repository's guards and stages")
     diagram.takes("--out", "the folder to write to (default: diagrams)", metavar="DIR", default="diagrams")
+    diagram.many("--format", "FORMAT", "mermaid, dot or svg", choices=("mermaid", "dot", "svg"), type=str.lower)
+    diagram.flag("--live", "mark where the run and its slices are")
     diagram.flag("--check", "write nothing, and fail if the files are stale")
     explore = group.add("explore", "reference:explore", "check every reachable state of the machines, within bounds")
     for name in ("slices", "judges", "reopenings", "disturbances"):
