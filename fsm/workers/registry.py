@@ -1,11 +1,9 @@
 """Finding adapters by name, and the family of a model."""
 
 import re
-import sys
-from functools import cache
-from importlib.metadata import EntryPoint, entry_points
 
 from fsm.errors import InputError
+from fsm.plugins import Plugins
 from fsm.workers.base import Adapter
 from fsm.workers.claude import Claude
 from fsm.workers.codex import Codex
@@ -16,6 +14,7 @@ from fsm.workers.opencode import OpenCode
 from fsm.workers.pi import Pi
 
 _BUILT_IN = {adapter.name: adapter for adapter in (Claude(), Codex(), Pi(), OpenCode(), Gemini(), Cursor(), Grok())}
+_PLUGINS = Plugins("fsm.adapters", "adapter", Adapter, _BUILT_IN)  # type: ignore[type-abstract]
 _FAMILIES = {
     "anthropic": "claude|opus|sonnet|haiku|fable",
     "google": "gemini|gemma",
@@ -34,21 +33,20 @@ _FAMILIES = {
 
 def adapter_names() -> list[str]:
     """Nothing is loaded, so a broken plugin only matters to those who use it."""
-    return [*_BUILT_IN, *_plugins()]
+    return list(dict.fromkeys([*_BUILT_IN, *_PLUGINS.names()]))
 
 
 def adapters() -> dict[str, Adapter]:
     """Ours, then those of the entry point group `fsm.adapters`. InputError if one of those is broken."""
-    return _BUILT_IN | {name: _load(entry) for name, entry in _plugins().items()}
+    return {name: find_adapter(name) for name in adapter_names()}
 
 
 def find_adapter(name: str) -> Adapter:
     if name in _BUILT_IN:
         return _BUILT_IN[name]
-    plugins = _plugins()
-    if name not in plugins:
+    if name not in _PLUGINS.names():
         raise InputError(f"unknown agent CLI {name!r}. Known: {', '.join(adapter_names())}")
-    return _load(plugins[name])
+    return _PLUGINS.load(name)
 
 
 def family_of(cli: str, model: str) -> str:
@@ -58,26 +56,4 @@ def family_of(cli: str, model: str) -> str:
     for family, words in _FAMILIES.items():
         if re.search(rf"(?<![a-z0-9])({words})(?![a-z])", name):
             return family
-    return find_adapter(cli).family if cli in _BUILT_IN or (cli and cli in _plugins()) else ""
-
-
-def _plugins() -> dict[str, EntryPoint]:
-    return _plugins_on(tuple(sys.path))
-
-
-@cache
-def _plugins_on(_search_path: tuple[str, ...]) -> dict[str, EntryPoint]:
-    """Finding them reads every installed package, and workers are looked up at every turn."""
-    return {entry.name: entry for entry in entry_points(group="fsm.adapters") if entry.name not in _BUILT_IN}
-
-
-def _load(entry: EntryPoint) -> Adapter:
-    try:
-        adapter = entry.load()()
-        if not isinstance(adapter, Adapter):
-            raise TypeError("it is not a subclass of fsm.workers.base.Adapter")
-    except Exception as error:
-        raise InputError(
-            f"the adapter {entry.name!r} ({entry.value}) cannot be loaded: {error}. Update or uninstall its package."
-        ) from error
-    return adapter
+    return find_adapter(cli).family if cli in _BUILT_IN or (cli and cli in _PLUGINS.names()) else ""
