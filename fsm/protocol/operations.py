@@ -3,6 +3,7 @@
 from attrs import frozen
 
 from fsm.protocol.fields import MAX_PROSE, slice_id, slice_ids, text
+from fsm.protocol.records import SharedBrief, Source
 from fsm.protocol.tasks import Task, TaskEdit
 
 
@@ -18,6 +19,7 @@ class Add:
 class Edit:
     changes: TaskEdit
     amend: bool = False  # change the frozen contract of the slice being implemented
+    clear_lane: bool = False  # in `changes`, no lane means the same lane
 
 
 @frozen
@@ -40,4 +42,23 @@ class Note:
     text: str = text("The comment.", limit=MAX_PROSE)
 
 
-Operation = Add | Edit | Link | Move | Note
+@frozen
+class Update:
+    """What an import changes in a slice. One that was released has to be released again."""
+
+    id: str
+    origin: str
+    edit: Edit | None = None
+    comments: tuple[str, ...] = ()
+    then: tuple[str, ...] = ()  # slice events
+
+
+@frozen
+class Track:
+    """Remember what plan files say of a slice."""
+
+    id: str
+    sources: tuple[Source, ...]
+
+
+Operation = Add | Edit | Link | Move | Note | Update | Track | SharedBrief

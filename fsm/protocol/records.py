@@ -182,6 +182,29 @@ class Assignment:
     submission: Submission | None = None
 
 
+@frozen(kw_only=True)
+class Source:
+    """What a plan file last said of a slice or the brief: it tells the file's later edits from those made here."""
+
+    format: str = ""
+    file: str = ""  # from the repository's root; empty for an export that was printed
+    group: str = ""  # the feature, tag or file within which a task's id means something
+    origin: str = ""
+    title: str = ""
+    body: str = ""  # digests of words: of its own description, and of all its text
+    text: str = ""
+    needs: tuple[str, ...] = ()
+    digests: dict[str, str] = Factory(dict)  # of each other field that is set
+
+
+@frozen(kw_only=True)
+class SharedBrief:
+    """The brief that goes with the plan. It outlives runs, and starts none."""
+
+    brief: Brief | None = None
+    sources: tuple[Source, ...] = ()
+
+
 @frozen(kw_only=True, slots=False)
 class Slice:
     task: Task
@@ -190,6 +213,8 @@ class Slice:
     order: int = 0
     author: Role = Role.PERSON
     origin: str = ""  # its identity in the file that it was imported from
+    sources: tuple[Source, ...] = ()  # the plan files that hold it, the latest last
+    unread: bool = False  # an import wrote to it, and no person has released it since
     depth: int = 0  # 1 for a review's blocker, 2 for a blocker's blocker
     revision: int = 0  # of the plan, when a person or a chat last changed it
     comments: tuple[Comment, ...] = ()
@@ -300,6 +325,7 @@ class Run:
     mission: bool = False
     request: str = ""  # the sentence from which a brief is drafted
     brief: Brief | None = None
+    shared: SharedBrief = SharedBrief()
     confirmed: bool = False
     policy: Policy = Policy()
     setup: Setup = Setup()

@@ -6,10 +6,10 @@ from attrs import evolve
 
 from fsm.errors import Action, Reason
 from fsm.protocol.events import EditPlan, Plan
-from fsm.protocol.operations import Add, Edit, Link, Move, Note, Operation
-from fsm.protocol.records import Slice, replaced
+from fsm.protocol.operations import Add, Edit, Link, Move, Note, Operation, Track, Update
+from fsm.protocol.records import SharedBrief, Slice, replaced
 from fsm.protocol.schedule import lane_of
-from fsm.protocol.states import OPEN, Role, RunState
+from fsm.protocol.states import OPEN, Role, RunState, SliceState
 from fsm.protocol.step import Step
 from fsm.protocol.tasks import Contract, TaskEdit
 
@@ -36,7 +36,7 @@ def operate(step: Step, operations: Iterable[Operation], actor: Role | None = No
 
 def _operate(step: Step, operation: Operation) -> None:
     match operation:
-        case Add(then=triggers) if not set(triggers) <= set(BY_HAND):
+        case Add(then=triggers) | Update(then=triggers) if not set(triggers) <= set(BY_HAND):
             _refuse_by_hand(step, triggers)
         case Move(event=trigger) if trigger not in BY_HAND:
             _refuse_by_hand(step, (trigger,))
@@ -61,6 +61,25 @@ def _operate(step: Step, operation: Operation) -> None:
         case Note():
             step.subject_id = operation.id
             step.move("comment", operation)
+        case Update():
+            _update(step, operation)
+        case Track() if operation.id in step.slices:  # if it is not, its `Add` was refused
+            step.subject_id = operation.id
+            step.update_slice(sources=operation.sources)
+        case SharedBrief():
+            step.update(shared=operation)
+
+
+def _update(step: Step, update: Update) -> None:
+    step.subject_id = update.id
+    if step.slice_state != SliceState.BACKLOG and step.slice_state != SliceState.SCOPE:
+        step.move("withdraw", update)  # refuses a slice that has started since the file was read
+    for operation in (*filter(None, [update.edit]), *(Note(update.id, text) for text in update.comments)):
+        _operate(step, operation)
+    for trigger in update.then:
+        step.move(trigger, update)
+    if update.id in step.slices:
+        step.update_slice(origin=step.subject.origin or update.origin, unread=True)
 
 
 def _refuse_by_hand(step: Step, triggers: Iterable[str]) -> None:
@@ -132,13 +151,19 @@ def insert(step: Step, event: Add) -> None:
         order=step.next_order,
         author=step.actor,
         origin=event.origin,
+        unread=bool(event.origin),
         depth=event.depth,
     )
     step.next_order += 1
 
 
 def change_task(step: Step, event: Edit) -> None:
-    step.update_slice(task=event.changes.applied_to(step.subject.task))
+    task = event.changes.applied_to(step.subject.task)
+    step.update_slice(task=evolve(task, lane=None) if event.clear_lane else task)
+
+
+def note_released(step: Step, event: object) -> None:
+    step.update_slice(unread=False)
 
 
 def contract_for(step: Step, basis: str) -> Contract:

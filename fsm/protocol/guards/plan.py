@@ -2,9 +2,11 @@
 
 from graphlib import CycleError, TopologicalSorter
 
+from attrs import evolve
+
 from fsm.errors import Action
 from fsm.protocol.events import Plan
-from fsm.protocol.operations import Add, Edit
+from fsm.protocol.operations import Add, Edit, Update
 from fsm.protocol.schedule import is_ready, open_slices, stated_lane
 from fsm.protocol.states import UNRELEASED, Kind, Role
 from fsm.protocol.step import Step, guard
@@ -63,6 +65,8 @@ def exemptions_are_known(step: Step, event: object) -> str | None:
 
 @guard("release-is-a-persons", "A person releases it with `fsm plan release {slice}`.", Action.RELEASE)
 def may_release(step: Step, event: object) -> str | None:
+    if step.subject.unread and step.actor is not Role.PERSON:
+        return f"{step.subject_id} comes from an import, so only a person releases it."
     allowed = step.actor in (Role.PERSON, Role.CONTROLLER) or (step.actor is Role.REGROUNDER and step.run.mission)
     return None if allowed else "Only a person, or the regrounder of a confirmed mission, releases a slice."
 
@@ -97,7 +101,9 @@ def edit_is_on_current_revision(step: Step, event: object) -> str | None:
 
 @guard("lane-lowered", "Keep the lane, or raise it. A person can use `fsm plan edit {slice} --lane`.")
 def lane_is_not_lowered(step: Step, event: Edit) -> str | None:
-    old, new = stated_lane(step.run, step.subject.task), event.changes.lane
+    task = step.subject.task
+    old = stated_lane(step.run, task)
+    new = stated_lane(step.run, evolve(task, lane=None)) if event.clear_lane else event.changes.lane
     lowered = step.actor is not Role.PERSON and new and new.height < old.height
     return f"{step.subject_id} is in the `{old}` lane, and no agent lowers a lane." if lowered else None
 
@@ -130,7 +136,7 @@ def given_terms_are_kept(step: Step, event: Edit) -> str | None:
 def contract_is_untouched(step: Step, event: Edit) -> str | None:
     old = step.subject.task
     new = event.changes.applied_to(old)
-    same = (new.terms(), new.lane, new.needs) == (old.terms(), old.lane, old.needs)
+    same = not event.clear_lane and (new.terms(), new.lane, new.needs) == (old.terms(), old.lane, old.needs)
     return None if same else f"The contract of {old.id} was frozen when it was selected."
 
 
@@ -143,8 +149,8 @@ def amendment_is_complete(step: Step, event: Edit) -> str | None:
 
 @guard("not-imported", "Release it with `fsm plan release {slice}` and let it be proved.")
 def finished_elsewhere(step: Step, event: object) -> str | None:
-    fresh_import = step.subject.origin and step.subject_id not in step.before.slices
-    return None if fresh_import else "Only an import can bring in a slice as done."
+    is_import = isinstance(event, Add | Update) and event.origin
+    return None if is_import else "Only an import can bring in a slice as done."
 
 
 @guard("next-not-ready", "Name a released slice whose prerequisites are done, or leave `next` empty.")
