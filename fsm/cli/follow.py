@@ -8,23 +8,15 @@ from pathlib import Path
 from fsm.cli.output import Output, printable, tell
 from fsm.errors import InputError
 from fsm.protocol.states import OPEN, Role
-from fsm.store.locks import Busy, hold
+from fsm.store.locks import is_held
 from fsm.workflow.facade import Workflow
 
 POLL_SECONDS = 0.2
 
 
-def _is_driven(flow: Workflow) -> bool:
-    try:
-        with hold(flow.controller.where.private / "driver.lock", wait=0):
-            return False
-    except Busy:
-        return True
-
-
 def _why_no_more_comes(flow: Workflow, id: str) -> str:
     """A slice in `todo` is still followed: one that was rejected passes through it."""
-    is_driven, item = _is_driven(flow), flow.plan[id]
+    is_driven, item = is_held(flow.controller.where.driver_lock), flow.plan[id]
     if item.state not in OPEN:
         return f"{id} is not in flight: it is in `{item.state}`."
     if item.activity.awaits is Role.PERSON:

@@ -3,7 +3,8 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -37,6 +38,16 @@ _MOVE_FILES = {
 
 class GitFailed(FsmError):
     pass
+
+
+@contextmanager
+def inheriting(*locks: int) -> Iterator[None]:
+    """A git that outlives this process then keeps others out until it has ended."""
+    token = inherited_lock.set((*inherited_lock.get(), *locks))
+    try:
+        yield
+    finally:
+        inherited_lock.reset(token)
 
 
 def clean_environment() -> dict[str, str]:

@@ -12,21 +12,13 @@ from fsm.protocol.states import Role
 from fsm.reading import parse_json
 from fsm.store.documents import Documents
 from fsm.store.location import Location, locate_run
-from fsm.store.locks import Busy, hold
+from fsm.store.locks import is_held
 from fsm.store.status import RUN_KEY, SLICE_PREFIX, Status, current_documents, status_of
 
 CLAIMANT = "chat"  # every chat has this one name, so neither a restart nor a new window makes a stranger of it
 WORK_LOCK = "chat.lock"  # held by the MCP server while it works for its chat
 DRIVING_TOOLS = "(next_task|claim|submit)"
 REMINDER_EVENTS = {"gemini": "BeforeAgent"}
-
-
-def _is_held(lock: Path) -> bool:
-    try:
-        with hold(lock, wait=0):
-            return False
-    except Busy:
-        return True
 
 
 def _is_a_strangers(activity: dict[str, Any]) -> bool:
@@ -36,8 +28,8 @@ def _is_a_strangers(activity: dict[str, Any]) -> bool:
 
 def _someone_else_works(where: Location, documents: Documents) -> bool:
     """And leaves the chat nothing to do."""
-    if _is_held(where.private / "driver.lock"):
-        return not _is_held(where.private / WORK_LOCK)
+    if is_held(where.driver_lock):
+        return not is_held(where.private / WORK_LOCK)
     run = documents[RUN_KEY]
     own = [] if run["activity"]["awaits"] == Role.CONTROLLER else [run["activity"]]
     activities = (*own, *(documents[SLICE_PREFIX + id]["activity"] for id in run["in_flight"]))
@@ -82,7 +74,7 @@ def _text_for(host: str, event: str, said: dict[str, Any], where: Location) -> s
     if event == "tool":
         is_ours = re.fullmatch(f"(.*fsm.+)?{DRIVING_TOOLS}", str(said.get("tool_name")))
         # Waiting on the controller's long work is progress too, though no step is recorded.
-        if is_ours and (not is_driver or _is_held(where.private / WORK_LOCK)):
+        if is_ours and (not is_driver or is_held(where.private / WORK_LOCK)):
             path.write_text(json.dumps({"chat": this_chat}))
         return ""
     if not is_driver:

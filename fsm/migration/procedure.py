@@ -11,6 +11,7 @@ from fsm.checkout.files import delete
 from fsm.errors import Action, Reason, Refused
 from fsm.git.faults import faults_explained
 from fsm.git.history import History
+from fsm.git.program import inheriting
 from fsm.git.refs import current_branch
 from fsm.migration import commits, edits, linked, stash, untracked_files
 from fsm.protocol.records import Run, Slice, State, replaced
@@ -20,9 +21,8 @@ from fsm.store.documents import Documents
 from fsm.store.locks import Busy, hold
 from fsm.store.state import Store
 from fsm.store.status import RUN_KEY, SLICE_PREFIX, current_documents
-from fsm.workspace.records import inheriting
 
-LOCK_SECONDS = {"driver.lock": 1, "work.lock": 30}  # a git of a killed run may still hold the second
+WORK_LOCK_SECONDS = 30  # a git of a killed run may still hold it
 
 
 def migrate(store: Store, progress: Callable[[str], None]) -> None:
@@ -40,8 +40,8 @@ def migrate(store: Store, progress: Callable[[str], None]) -> None:
 def _no_older_run(store: Store) -> Iterator[None]:
     with ExitStack() as stack:
         try:
-            for name, seconds in LOCK_SECONDS.items():
-                stack.enter_context(hold(store.where.private / name, wait=seconds))
+            stack.enter_context(hold(store.where.driver_lock, wait=1))
+            stack.enter_context(hold(store.where.private / "work.lock", wait=WORK_LOCK_SECONDS))
         except Busy:
             cause = "An older fsm is still running here, so its store cannot be migrated."
             way_out = "Let that `fsm run` end, or stop it with Ctrl-C. Then try again."

@@ -42,6 +42,11 @@ class Location(NamedTuple):
         return self.git_dir / "fsm"
 
     @property
+    def driver_lock(self) -> Path:
+        """Held for as long as an `fsm run` is going."""
+        return self.private / "driver.lock"
+
+    @property
     def outcomes(self) -> Path:
         """Saved results of a run's commands."""
         return self.private / "outcomes"

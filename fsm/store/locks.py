@@ -49,6 +49,14 @@ def hold(path: Path, *, wait: float | None) -> Iterator[int]:
             os.close(fd)
 
 
+def is_held(path: Path) -> bool:
+    try:
+        with hold(path, wait=0):
+            return False
+    except Busy:
+        return True
+
+
 def _acquire(path: Path, deadline: float | None) -> int:
     while True:
         try:

@@ -68,7 +68,7 @@ class Controller:
         self._session.migrate()
         with ExitStack() as stack:
             try:
-                stack.enter_context(hold(self.where.private / "driver.lock", wait=wait))
+                stack.enter_context(hold(self.where.driver_lock, wait=wait))
             except Busy:
                 raise Refused([RUN_IN_PROGRESS]) from None
             stack.callback(setattr, self._session, "options", self.options)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 
-from fsm.git.program import inherited_lock
+from fsm.git.program import inheriting
 from fsm.proof.repository import Interrupted
 from fsm.store.locks import Busy, hold
 from fsm.workflow.session import Session
@@ -29,7 +29,7 @@ def _locked(session: Session, name: str, *, wait: bool) -> Iterator[None]:
                     raise Interrupted("The run was stopped while it waited for another process.") from None
             else:
                 stack.callback(path.unlink, missing_ok=True)  # or one file for each slice would stay
-                stack.callback(inherited_lock.reset, inherited_lock.set((*inherited_lock.get(), descriptor)))
+                stack.enter_context(inheriting(descriptor))
                 stack.callback(_held.reset, _held.set((*_held.get(), str(path))))
         yield
 

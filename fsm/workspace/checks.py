@@ -6,13 +6,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from fsm.checkout.files import delete, names_in
+from fsm.git.program import inheriting
 from fsm.process import never
 from fsm.proof.repository import Interrupted, Repository
 from fsm.protocol.policy import Policy
 from fsm.store.location import Location
 from fsm.store.locks import Busy, hold
 from fsm.workspace.installs import Installs
-from fsm.workspace.records import inheriting
 
 _POLL_SECONDS = 0.05
 

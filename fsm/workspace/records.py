@@ -2,15 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from attrs import Factory, asdict, frozen
 
 from fsm.checkout.files import names_in, read, write
 from fsm.errors import InputError
-from fsm.git.program import inherited_lock
 from fsm.store.location import Location
 
 _NAME = re.compile(r"(inside|outside)-([1-9]\d*)")
@@ -68,13 +65,3 @@ def read_record(where: Location, name: str) -> Record:
 
 def write_record(where: Location, name: str, record: Record) -> None:
     write(file_of(where, name, "json"), json.dumps(asdict(record)))
-
-
-@contextmanager
-def inheriting(*locks: int) -> Iterator[None]:
-    """A git that outlives this process then keeps others out until it has ended."""
-    token = inherited_lock.set((*inherited_lock.get(), *locks))
-    try:
-        yield
-    finally:
-        inherited_lock.reset(token)

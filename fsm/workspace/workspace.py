@@ -15,6 +15,7 @@ from fsm.checkout.files import delete, is_direct, is_folder, names_in, read, wri
 from fsm.checkout.repository import limit_untracked
 from fsm.errors import InputError
 from fsm.git.history import History
+from fsm.git.program import inheriting
 from fsm.git.refs import BASES, RECOVERY, pin, private_ref, unpin
 from fsm.process import Sandbox
 from fsm.protocol.paths import covered, segments
@@ -29,7 +30,6 @@ from fsm.workspace.records import (
     all_names,
     file_of,
     folder_of,
-    inheriting,
     is_inside,
     read_record,
     write_record,

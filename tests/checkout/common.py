@@ -79,4 +79,4 @@ def run(checkout, script, *, writes=True):
         merge_stderr=True,
     )
     assert finished.exit_code == 0, f"{script}\n{finished.stdout}"
-    return finished.stdout.strip()
+    return finished.stdout.rstrip()

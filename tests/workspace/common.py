@@ -42,19 +42,6 @@ def reading(home, slice="", *, extras=None, confine=False):
         yield workspace
 
 
-def run(workspace, script, *, writes=True):
-    finished = process.run(
-        ["bash", "-ec", script],
-        cwd=workspace.path,
-        env=workspace.environment(),
-        timeout=120,
-        sandbox=workspace.sandbox(writes=writes),
-        merge_stderr=True,
-    )
-    assert finished.exit_code == 0, f"{script}\n{finished.stdout}"
-    return finished.stdout.rstrip()
-
-
 def proving(home, slice="", *, cancelled=process.never, **policy):
     policy = Policy(**({"confine": False} | policy))
     return open_repository(locate(home), policy, head(home), slice=slice, cancelled=cancelled)

@@ -7,8 +7,8 @@ import pytest
 
 from fsm.proof.repository import Interrupted
 from fsm.store.location import locate
-from tests.checkout.common import COMMIT, NEW_VENV, either_way, sh, unchanged, write
-from tests.workspace.common import pool_of, proving, reading, run, working
+from tests.checkout.common import COMMIT, NEW_VENV, either_way, run, sh, unchanged, write
+from tests.workspace.common import pool_of, proving, reading, working
 
 
 def in_a_proof(home, slice, command):

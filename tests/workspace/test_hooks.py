@@ -6,8 +6,8 @@ from fsm.errors import Action, Refused
 from fsm.proof.repository import Interrupted
 from fsm.protocol.policy import Budgets
 from fsm.workspace.hooks import has_commit_hooks, run_commit_hooks
-from tests.checkout.common import COMMIT, either_way, sh, unchanged, write
-from tests.workspace.common import difference, head, proving, run, working
+from tests.checkout.common import COMMIT, either_way, run, sh, unchanged, write
+from tests.workspace.common import difference, head, proving, working
 
 STAGED = "git diff --cached --name-only"
 

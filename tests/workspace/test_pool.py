@@ -11,8 +11,8 @@ import pytest
 from fsm.checkout import repository
 from fsm.errors import FsmError, InputError
 from fsm.store.location import locate
-from tests.checkout.common import sh, unchanged
-from tests.workspace.common import RECOVERY, difference, pool_of, reading, refs, run, working
+from tests.checkout.common import run, sh, unchanged
+from tests.workspace.common import RECOVERY, difference, pool_of, reading, refs, working
 
 
 def test_a_slice_gets_its_last_workspace_unless_that_is_locked_or_leased(home):
@@ -93,6 +93,7 @@ KILLED_AT_A_STEP = """
 import os, sys
 from pathlib import Path
 from tests.workspace.common import pool_of, reading, working
+from tests.checkout.common import run
 home, left = Path(sys.argv[1]), int(sys.argv[2])
 def count(event, _):
     global left

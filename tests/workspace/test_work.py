@@ -6,8 +6,8 @@ import pytest
 
 from fsm.errors import InputError
 from fsm.store.location import locate, locate_run
-from tests.checkout.common import COMMIT, either_way, needs_bubblewrap, sh, unchanged, write
-from tests.workspace.common import RECOVERY, contract, difference, head, pool_of, reading, refs, run, working
+from tests.checkout.common import COMMIT, either_way, needs_bubblewrap, run, sh, unchanged, write
+from tests.workspace.common import RECOVERY, contract, difference, head, pool_of, reading, refs, working
 
 either_side = pytest.mark.parametrize("inside", [False, True], ids=["outside", "inside"])
 
