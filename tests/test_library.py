@@ -49,9 +49,9 @@ def loaded_by(code, cwd="."):
 def test_the_public_names_are_pinned():
     assert " ".join(fsm.__all__) == (
         "Action Brief Check CheckReport Command Finding FsmError Guard InputError Kind Lane Machines Reason Refused "
-        "Role RunState Slice SliceState State Status Step Task Transition Turn Workflow check guard run"
+        "Role RunState Slice SliceState State Status Step Task Transition Turn Workflow arun check events guard run"
     )
-    assert all(getattr(fsm, name).__name__ == name for name in fsm.__all__)
+    assert all(getattr(fsm, name).__name__.removeprefix("fsm.") == name for name in fsm.__all__)
     assert fsm.testing.__all__ == ["Project", "ScriptedWorker", "evaluation", "read_block"]
     methods = inspect.getmembers(fsm.Workflow, inspect.isroutine)
     assert {name: parameters(method) for name, method in methods if name[0] != "_"} == SIGNATURES

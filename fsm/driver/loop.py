@@ -8,7 +8,7 @@ from fsm import process
 from fsm.driver.notify import Notifier
 from fsm.driver.rotation import Rotation
 from fsm.driver.scheduler import Scheduler
-from fsm.driver.workers import Workers
+from fsm.driver.workers import Workers, functions_in
 from fsm.errors import FsmError, InputError, Refused
 from fsm.inputs.policy import read_policy, set_up_digest
 from fsm.protocol.guards import authority
@@ -16,6 +16,7 @@ from fsm.protocol.policy import MAX_JOBS
 from fsm.protocol.states import RUNNING, WORKER_ROLES, Role, RunState, SliceState
 from fsm.store.location import Repo
 from fsm.store.status import Status
+from fsm.workflow.callbacks import refuse_async, synchronous
 from fsm.workflow.facade import Workflow
 
 
@@ -41,7 +42,9 @@ def _tell_of_unconfirmed_policy(flow: Workflow) -> None:
         controller.progress("the policy or a role file has changed; the run keeps the old until `fsm confirm`")
 
 
-def _drive(flow: Workflow, scheduler: Scheduler, *, stash: bool, isolate: bool) -> None:
+def _drive(
+    flow: Workflow, scheduler: Scheduler, catch_up: Callable[[], None] | None, *, stash: bool, isolate: bool
+) -> None:
     controller = flow.controller
     controller.expire_leases(also_driven=True)  # we hold the lock that their driver held
     _tell_of_unconfirmed_policy(flow)
@@ -50,6 +53,11 @@ def _drive(flow: Workflow, scheduler: Scheduler, *, stash: bool, isolate: bool) 
     controller.retry()
     with controller.listening(scheduler.hear):
         scheduler.drive()
+        seen = -1
+        while catch_up and seen != controller.seq():
+            catch_up()
+            seen = controller.seq()
+            scheduler.drive()
 
 
 def _park(flow: Workflow, scheduler: Scheduler) -> None:
@@ -83,15 +91,43 @@ def run(
     number of workers at once. With more than one, functions are called from threads. `once` stops after one slice,
     and `roles` when only other roles are due. Setting `stop`, like Ctrl-C, parks the run.
     """
+    for function in functions_in(worker):
+        refuse_async("worker", function)
+    return drive(
+        repo if isinstance(repo, Workflow) else Workflow.open(repo),
+        worker,
+        jobs=jobs,
+        once=once,
+        stash=stash,
+        isolate=isolate,
+        roles=roles,
+        progress=progress and synchronous("progress", progress),
+        stop_requested=stop.is_set if stop else None,
+    )
+
+
+def drive(
+    flow: Workflow,
+    worker: Workers | None,
+    *,
+    jobs: int | None,
+    once: bool,
+    stash: bool,
+    isolate: bool,
+    roles: Collection[Role] | None,
+    progress: Callable[[str], object] | None,
+    stop_requested: Callable[[], bool] | None,
+    catch_up: Callable[[], None] | None = None,
+) -> Status:
+    """The loop of `run` and `arun`. `catch_up` waits for listeners, whose steps may give it more to do."""
     if jobs is not None and not (type(jobs) is int and 1 <= jobs <= MAX_JOBS):
         raise InputError(f"jobs: must be a whole number from 1 to {MAX_JOBS}")
-    flow = repo if isinstance(repo, Workflow) else Workflow.open(repo)
     controller, roles = flow.controller, WORKER_ROLES if roles is None else roles
     if stash:
         controller.require([authority.by_a_person])
     with controller.as_sole_driver(
         progress=progress or controller.options.progress,
-        stop_requested=stop.is_set if stop else controller.options.stop_requested,
+        stop_requested=stop_requested or controller.options.stop_requested,
         jobs=1 if once else jobs or 0,
         autostash=stash,
     ):
@@ -99,7 +135,7 @@ def run(
         scheduler = Scheduler(controller, rotation, roles, once=once)
         _require_workers(flow, rotation, roles)
         try:
-            _drive(flow, scheduler, stash=stash, isolate=isolate)
+            _drive(flow, scheduler, catch_up, stash=stash, isolate=isolate)
             if controller.options.stop_requested():
                 _park(flow, scheduler)
             else:

@@ -14,10 +14,12 @@ from fsm.protocol.states import Role
 from fsm.workers.base import Adapter
 from fsm.workers.command import CommandAdapter
 from fsm.workers.registry import adapter_names, family_of, find_adapter
+from fsm.workflow.callbacks import name_of, synchronous
 from fsm.workflow.turns import Turn
 
+Function = Callable[[Turn], object]
 # A function of the turn, or text: a worker in the policy, an adapter (`claude`, `claude:MODEL`) or a shell command.
-Worker = Callable[[Turn], object] | str
+Worker = Function | str
 Workers = Worker | Sequence[Worker] | Mapping[str, Worker | Sequence[Worker]]
 
 SHELL_WORDS = re.compile(r"cd|eval|exec|exit|export|for|if|while|until|case|set|trap|read|source|umask|ulimit|unset|\.")
@@ -28,7 +30,7 @@ class Candidate:
     """Equal to the same worker in another role or turn, so that what is learnt about it carries over."""
 
     name: str
-    runs: Adapter | Callable[[Turn], object] = field(eq=False)
+    runs: Adapter | Function = field(eq=False)
     model: str
     family: str
     identity: object  # tells apart commands or functions of one name
@@ -51,8 +53,8 @@ class Candidate:
 
 def _candidate(policy: Policy, worker: Worker, *, may_be_command: bool) -> Candidate:
     if not isinstance(worker, str):
-        name = getattr(worker, "__name__", type(worker).__name__)
-        return Candidate(name, worker, getattr(worker, "model", ""), getattr(worker, "family", "").lower(), id(worker))
+        model, family = getattr(worker, "model", ""), getattr(worker, "family", "").lower()
+        return Candidate(name_of(worker), synchronous("worker", worker), model, family, id(worker))
     cli, _, model = worker.partition(":")
     name, choice = worker, policy.workers.get(worker)
     if choice is None and (not may_be_command or cli in adapter_names()):
@@ -63,6 +65,27 @@ def _candidate(policy: Policy, worker: Worker, *, may_be_command: bool) -> Candi
     return Candidate(name, adapter, choice.model, choice.family.lower() or family_of(choice.cli, choice.model), choice)
 
 
+def _listed(given: Worker | Sequence[Worker] | None) -> Sequence[Worker]:
+    if not given:
+        return ()
+    return [given] if isinstance(given, str) or callable(given) else given
+
+
+def functions_in(given: Workers | None) -> list[Function]:
+    lines = given.values() if isinstance(given, Mapping) else [given]
+    return [worker for line in lines for worker in _listed(line) if not isinstance(worker, str)]
+
+
+def with_functions(given: Workers | None, change: Callable[[Function], Function]) -> Workers:
+    """The same workers with each function changed. One that has several roles stays one."""
+    changed = {id(function): change(function) for function in functions_in(given)}
+
+    def line(workers: Worker | Sequence[Worker] | None) -> list[Worker]:
+        return [changed.get(id(worker), worker) for worker in _listed(workers)]
+
+    return {role: line(workers) for role, workers in given.items()} if isinstance(given, Mapping) else line(given)
+
+
 def candidates_for(policy: Policy, given: Workers | None, role: Role) -> list[Candidate]:
     """What the caller gives goes before what the policy says."""
     if isinstance(given, Mapping):
@@ -70,8 +93,7 @@ def candidates_for(policy: Policy, given: Workers | None, role: Role) -> list[Ca
             member(Role, name)
         given = given.get(role) or given.get("default")
     if given:
-        workers = [given] if isinstance(given, str) or callable(given) else given
-        return [_candidate(policy, worker, may_be_command=True) for worker in workers]
+        return [_candidate(policy, worker, may_be_command=True) for worker in _listed(given)]
     try:
         return [_candidate(policy, name, may_be_command=False) for name in policy.workers_for(role)]
     except InputError as error:
