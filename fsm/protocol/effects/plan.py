@@ -9,7 +9,7 @@ from fsm.protocol.events import EditPlan, Plan
 from fsm.protocol.operations import Add, Edit, Link, Move, Note, Operation, Track, Update
 from fsm.protocol.records import SharedBrief, Slice, replaced
 from fsm.protocol.schedule import lane_of
-from fsm.protocol.states import OPEN, Role, RunState, SliceState
+from fsm.protocol.states import OPEN, UNRELEASED, Role, RunState
 from fsm.protocol.step import Step
 from fsm.protocol.tasks import Contract, TaskEdit
 
@@ -72,10 +72,12 @@ def _operate(step: Step, operation: Operation) -> None:
 
 def _update(step: Step, update: Update) -> None:
     step.subject_id = update.id
-    if step.slice_state != SliceState.BACKLOG and step.slice_state != SliceState.SCOPE:
+    if step.slice_state not in UNRELEASED:
         step.move("withdraw", update)  # refuses a slice that has started since the file was read
-    for operation in (*filter(None, [update.edit]), *(Note(update.id, text) for text in update.comments)):
-        _operate(step, operation)
+    if update.edit:
+        _operate(step, update.edit)
+    for text in update.comments:
+        _operate(step, Note(update.id, text))
     for trigger in update.then:
         step.move(trigger, update)
     if update.id in step.slices:
