@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fsm.checking.report import CheckReport
     from fsm.driver.loop import run
     from fsm.errors import Action, FsmError, InputError, Reason, Refused
+    from fsm.extensions.rules import machines_of
     from fsm.protocol.findings import Finding
     from fsm.protocol.machines import Machines
     from fsm.protocol.policy import Check
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Action", "Brief", "Check", "CheckReport", "Command", "Finding", "FsmError", "Guard", "InputError", "Kind", "Lane",
     "Machines", "Reason", "Refused", "Role", "RunState", "Slice", "SliceState", "State", "Status", "Step", "Task",
-    "Transition", "Turn", "Workflow", "check", "guard", "run",
+    "Transition", "Turn", "Workflow", "check", "guard", "machines_of", "run",
 ]  # fmt: skip
 
 _HOMES = {
@@ -32,6 +33,7 @@ _HOMES = {
     "checking.report": "CheckReport",
     "driver.loop": "run",
     "errors": "Action FsmError InputError Reason Refused",
+    "extensions.rules": "machines_of",
     "protocol.findings": "Finding",
     "protocol.machines": "Machines",
     "protocol.policy": "Check",

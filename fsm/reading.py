@@ -1,6 +1,7 @@
-"""The one place where a user's or an agent's bytes become text and JSON."""
+"""The one place where a user's or an agent's bytes become text, JSON and TOML."""
 
 import json
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,15 @@ def within_limit(text: str, source: str, limit: int) -> str:
     if len(text) > limit:
         raise InputError(f"{source}: is longer than the limit of {limit:,} characters")
     return text
+
+
+def parse_toml(text: str, source: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"{source}: is not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{source}: is nested too deeply") from None
 
 
 def parse_json(text: str, source: str) -> Any:

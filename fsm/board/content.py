@@ -25,7 +25,7 @@ DIFF_WIDTH = 500
 
 def acts_for(flow: Workflow, state: State, item: Slice) -> list[str]:
     """The acts for which a row of the tables applies. Its guards speak when the act is tried."""
-    machines = flow.controller.machines
+    machines = flow.controller.tables
     step = Step(machines, state, Role.PERSON, Moment(), item.id)
 
     def leads_on(rows: Iterable[Row], trigger: str, source: str) -> bool:
@@ -62,7 +62,7 @@ def summary(flow: Workflow) -> Json:
         "run_state": state.run.state,
         "queue": state.run.queue,
         "idle_because": why_nothing_is_ready(state.slices) if has_no_work else "",
-        "columns": flow.controller.machines.slice_states,
+        "columns": flow.controller.tables.slice_states,
         "slices": [_card(state, item) for item in state.slices.values()],
     }
 

@@ -41,7 +41,7 @@ def render(flow: Workflow, snapshot: object = None) -> Page:
         policy=policy,
         style=style,
         script=script,
-        workflow=overview(flow.controller.machines),
+        workflow=overview(flow.controller.tables),
         snapshot=json.dumps(snapshot, separators=(",", ":")).replace("<", "\\u003c"),  # no text can end the element
     )
     return Page(html, policy)

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from fsm.checking.report import CheckReport
 from fsm.errors import InputError
+from fsm.extensions.checking import own_findings
 from fsm.git.history import History
 from fsm.git.revisions import commit_named, find_commit, fork_point, start_of_branch
 from fsm.inputs.policy import policy_in
@@ -82,10 +83,11 @@ def check(
         if not repository.policy.checks:
             raise InputError("No test command was found in this project. Name it: `fsm check --check COMMAND`.")
         judgement = prove(repository, tree, terms)
+        findings = (*judgement.findings, *own_findings(repository, tree, judgement, terms.kind))
     return CheckReport(
         base=base,
         head=head,
-        findings=judgement.findings,
+        findings=findings,
         results=tuple(outcome.result() for outcome in judgement.after.values()),
         paths=tuple(change.path for change in judgement.diff.changes),
     )

@@ -85,10 +85,9 @@ def _checks(policy: Policy, where: Location) -> Iterator[Diagnosis]:
 
 
 def _staff(policy: Policy, where: Location) -> Iterator[Diagnosis]:
-    helpers = [Role.SCOUT] * policy.scout + [Role.CRITIC] * policy.critic
     roles = [role for role in WORKER_ROLES if role is not Role.BOOTSTRAPPER or not policy.checks]
     try:
-        for role in dict.fromkeys([*roles, *helpers]):
+        for role in roles:
             members = available(policy, None, role, where.root)
             yield Diagnosis(role, "ok", ", ".join(f"{one.name} ({one.family or 'family unknown'})" for one in members))
     except FsmError as error:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fsm.errors import Reason
 from fsm.masking import mask
-from fsm.protocol.states import Role
+from fsm.protocol.states import Role, RunState
 from fsm.store.status import InFlight, Status
 
 WAITING_FOR_A_PERSON = 3
@@ -53,9 +53,15 @@ def _waits_for(status: Status, item: InFlight) -> str:
     return "its report" if item.holder else "a worker"
 
 
+def _phase(item: InFlight) -> str:
+    if item.state is RunState.REVIEW:  # it stands for any stage
+        return item.stage
+    return item.state if item.stage in ("", item.state) else f"{item.state} in {item.stage}"
+
+
 def _in_flight(status: Status) -> list[str]:
     rows = [
-        (item.slice, item.state, item.role or "", item.holder, _waits_for(status, item), item.title[:TITLE_WIDTH])
+        (item.slice, _phase(item), item.role or "", item.holder, _waits_for(status, item), item.title[:TITLE_WIDTH])
         for item in status.in_flight
     ]
     return ["", table([("SLICE", "PHASE", "ROLE", "HOLDER", "WAITS FOR", "TITLE"), *rows]), ""] if rows else []

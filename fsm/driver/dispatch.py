@@ -6,16 +6,13 @@ import threading
 import time
 from contextlib import nullcontext, suppress
 
-from attrs import evolve
-
-from fsm.driver.advice import Advisers
 from fsm.driver.rotation import Rotation
 from fsm.driver.worker_call import WorkerCalls, is_confined
 from fsm.driver.workers import Candidate
 from fsm.errors import FsmError, InputError, Reason, Refused
 from fsm.proof.repository import Interrupted
 from fsm.protocol import events
-from fsm.protocol.records import Claimant, Run, Slice
+from fsm.protocol.records import Claimant, Run, Slice, replaced
 from fsm.protocol.states import Lane, Role
 from fsm.protocol.step import Due
 from fsm.workers.base import WorkerFailed
@@ -28,15 +25,15 @@ SEE_THE_LOG = "Its output is in .agent/current/logs. `fsm doctor` checks the wor
 class Dispatcher:
     def __init__(self, controller: Controller, rotation: Rotation) -> None:
         self._controller, self._rotation = controller, rotation
-        self._advisers = Advisers(controller, rotation)
         self._seating = threading.Lock()  # each judge is chosen knowing who sits already
         self._has_warned = False
 
     def _in_line(self, due: Due) -> list[tuple[Candidate, Claimant]]:
         """Those whom the guards would let have the turn. If they let nobody, all, so that the claim says why."""
         state = self._controller.state()
-        workers = self._rotation.in_line(state.run, due.role, state.activity(due.slice).failures)
         item = state.slices.get(due.slice)
+        run = replaced(state.run, {"policy": state.run.policy.in_stage(item.stage if item else "", due.role)})
+        workers = self._rotation.in_line(run, due.role, state.activity(due.slice).failures)
         if item and item.assignment and item.contract.lane is Lane.FULL:
             workers = self._leaving_a_reviewer(item, workers)
         line = [(worker, self._claimant(state.run, due.role, worker)) for worker in workers]
@@ -78,10 +75,10 @@ class Dispatcher:
             worker, claimant = free[0]
             try:
                 turn = controller.claim(due.slice, due.role, claimant)
-            except Refused:
-                if due in controller.due():
+            except Refused as refusal:
+                if due in controller.due() and not controller.hold_turn(due, refusal):
                     raise
-                return  # another step came in between
+                return  # it waits now, or another step came in between
         self._work(worker, turn)
 
     def _warn_if_unconfined(self, run: Run, worker: Candidate) -> None:
@@ -103,8 +100,7 @@ class Dispatcher:
 
         try:
             with controller.workspace(turn) as workspace:
-                advice = self._advisers.advice(turn, calls)
-                answer, model = calls.call(worker, evolve(turn, prompt=turn.prompt + advice), workspace)
+                answer, model = calls.call(worker, turn, workspace)
         except WorkerFailed as failure:
             if self._rotation.note(worker, failure):
                 end(Reason(f"worker-{failure.fault}", f"{worker.name}: {failure.detail}", SEE_THE_LOG))

@@ -10,6 +10,7 @@ from fsm.driver.rotation import Rotation
 from fsm.driver.scheduler import Scheduler
 from fsm.driver.workers import Workers, functions_in
 from fsm.errors import FsmError, InputError, Refused
+from fsm.extensions.sources import changed_extensions
 from fsm.inputs.policy import read_policy, set_up_digest
 from fsm.protocol.guards import authority
 from fsm.protocol.policy import MAX_JOBS
@@ -35,6 +36,8 @@ def _require_workers(flow: Workflow, rotation: Rotation, roles: Collection[Role]
 
 def _tell_of_unconfirmed_policy(flow: Workflow) -> None:
     controller, run = flow.controller, flow.controller.run()
+    for path in changed_extensions(controller.where, run.setup.extensions):
+        controller.progress(f"{path} has changed; the confirmed version applies until `fsm confirm`")
     if run.confirmed and run.state in RUNNING and not run.setup.uncommitted:
         with suppress(InputError):
             if set_up_digest(controller.where) == run.setup.digest:

@@ -84,6 +84,10 @@ class History:
     def tree_of(self, commit: str) -> str:
         return self.commit(commit).tree.decode() if commit else ""
 
+    def as_tree(self, id: str) -> str:
+        """Of a commit, or the tree itself."""
+        return self.tree_of(id) if id and isinstance(self._object(id), Commit) else id
+
     def message(self, commit: str) -> str:
         return str(self.commit(commit).message.decode(errors="replace"))
 

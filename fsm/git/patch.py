@@ -69,5 +69,5 @@ def _file_patch(history: History, item: Difference) -> FilePatch:
 
 def file_patches(history: History, basis: str, commit: str) -> Iterator[FilePatch]:
     """One for each changed path outside `.agent/`. An empty `basis` stands for a repository with no commit."""
-    differences = history.differences(history.tree_of(basis), history.tree_of(commit))
+    differences = history.differences(history.tree_of(basis), history.as_tree(commit))
     return (_file_patch(history, item) for item in differences if not is_control(item.path))

@@ -10,7 +10,7 @@ from attrs import Factory, define, frozen
 
 from fsm.errors import InputError
 from fsm.hosts.jsonc import Document, is_blank, newline_of
-from fsm.inputs.brief import parse_toml
+from fsm.reading import parse_toml
 
 BOM = "\ufeff"
 

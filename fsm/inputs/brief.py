@@ -1,6 +1,5 @@
 """A brief from a Markdown, TOML or JSON file."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from fsm.errors import InputError
 from fsm.protocol.tasks import Brief
-from fsm.reading import parse_json, read_text
+from fsm.reading import parse_json, parse_toml, read_text
 from fsm.store.codec import load
 
 MAX_BRIEF = 200_000
@@ -17,15 +16,6 @@ HEADINGS = {
     "acceptance": "acceptance", "acceptance criteria": "acceptance", "done when": "acceptance",
     "scope": "scope", "constraints": "constraints", "risks": "risks",
 }  # fmt: skip
-
-
-def parse_toml(text: str, source: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except ValueError as error:
-        raise InputError(f"{source}: is not valid TOML: {error}") from None
-    except RecursionError:
-        raise InputError(f"{source}: is nested too deeply") from None
 
 
 def _from_markdown(text: str) -> dict[str, Any]:

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fsm.errors import InputError
-from fsm.inputs.brief import parse_toml
 from fsm.protocol.paths import POLICY_PATH
 from fsm.protocol.policy import POLICY_VERSION, Budgets, Check, Policy
 from fsm.protocol.tasks import digest_of
-from fsm.reading import read_text, within_limit
+from fsm.reading import parse_toml, read_text, within_limit
 from fsm.store.codec import load
 from fsm.store.location import Location
 

@@ -9,6 +9,7 @@ from typing import Any
 from attrs import frozen
 
 from fsm.errors import InputError, Reason, Refused
+from fsm.extensions.sources import current_digests
 from fsm.inputs.policy import set_up_digest
 from fsm.masking import mask
 from fsm.protocol import events
@@ -62,7 +63,7 @@ class Request:
 def _slice_for(request: Request, state: State) -> str:
     """The one that is named, or else the only one that waits for this act."""
     waiting = [id for id in state.run.in_flight if state.activity(id).awaits is Role.PERSON]
-    at_gate = [id for id in waiting if state.slices[id].state is SliceState.GATE]
+    at_gate = [id for id in waiting if state.slices[id].state in (SliceState.COMMITTED, SliceState.GATE)]
     asking = [id for id, activity in state.activities() if activity.question]
     ids = request.slices or {Act.APPROVE: at_gate, Act.REJECT: at_gate, Act.ANSWER: asking}.get(request.act, ())
     if not request.slices and len(ids) > 1 and ids[0]:  # the run's own question has no name, and comes first
@@ -91,6 +92,7 @@ class Question:
         self._root, self._request, self.act = root, request, request.act
         chat = Workflow.open(root, as_chat=True)
         self._state, self._digest = chat.state, set_up_digest(chat.controller.where)
+        self._extensions = current_digests(chat.controller.where) if request.act is Act.CONFIRM else None
         self._slice = _slice_for(request, self._state)
         try:
             self._perform(chat, "-", stash=False)
@@ -133,8 +135,10 @@ class Question:
         @guard("changed-meanwhile", "Call `ask_person` again, so that the person sees it as it is now.")
         def is_still_as_shown(step: Step, event: object) -> str | None:
             same = self._subject(step.before) == shown and getattr(event, "digest", self._digest) == self._digest
+            same &= self._extensions in (None, getattr(event, "extensions", None))
             return None if same else "What the person was shown changed before they answered."
 
+        is_still_as_shown.is_rule = False
         person = Workflow.open(self._root, guards={event.name: [is_still_as_shown] for event in EVENTS})
         with person.controller.changing():
             self._perform(person, answer.get("text", ""), stash=answer.get("stash") is True)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from attrs import evolve
 
-from fsm.prompts.duties import DUTY_OF_HELPER, DUTY_OF_REPORT, DUTY_OF_STATE
+from fsm.prompts.duties import DUTY_OF_REPORT, DUTY_OF_STATE
 from fsm.protocol.findings import Weight
 from fsm.protocol.guards.authority import nothing_was_written
 from fsm.protocol.guards.plan import chat_keeps_to_drafts
@@ -13,7 +13,7 @@ from fsm.protocol.guards.proof import evidence_is_current, hooks_keep_to_the_sur
 from fsm.protocol.guards.sets import KEY
 from fsm.protocol.machines import Machines
 from fsm.protocol.records import Attempt, Proof, Slice, State
-from fsm.protocol.reports import ClearanceReport, PlanReport, Report, WorkReport
+from fsm.protocol.reports import ClearanceReport, PlanReport, Report, ReviewReport, WorkReport
 from fsm.protocol.states import OPEN, Role, RunState, SliceState
 from fsm.store.codec import dump
 from fsm.store.schema import schema_of
@@ -72,10 +72,10 @@ def _said_of(attempt: Attempt) -> dict[str, Any]:
     return {name: dump(value) for name, value in said.items() if value}
 
 
-def _proof_for(role: Role, proof: Proof) -> Proof:
+def _proof_for(report: type[Report], proof: Proof) -> Proof:
     """The reviewer has the findings that it must rule on in a block of their own."""
     notes = tuple(finding for finding in proof.findings if finding.weight is Weight.NOTE)
-    return evolve(proof, findings=notes) if role is Role.REVIEWER else proof
+    return evolve(proof, findings=notes) if report is ReviewReport else proof
 
 
 def _rules(machines: Machines, state: str, report: type[Report]) -> str:
@@ -90,18 +90,34 @@ def _rules(machines: Machines, state: str, report: type[Report]) -> str:
         moves |= {"add", "edit", "release", "withdraw", "cancel"}
     rows += [row for row in machines.slices if row.trigger in moves]
     # These would mislead: the implementer is there to write, and the others are not a report's doing.
-    unsaid = [*KEY, chat_keeps_to_drafts, evidence_is_current, hooks_keep_to_the_surfaces]
+    unsaid = [*KEY, chat_keeps_to_drafts, evidence_is_current, hooks_keep_to_the_surfaces, *machines.added]
     unsaid += [nothing_was_written] * (report is WorkReport)
     guards = dict.fromkeys(guard for row in rows for guard in row.guards if guard not in unsaid)
     rules = "; ".join(guard.check.__name__.replace("_", " ") for guard in guards)
     return f"The controller refuses the report unless: {rules}." if rules else ""
 
 
+def _own_rules(machines: Machines, report: type[Report]) -> list[dict[str, object]]:
+    """The user's guards and stages. Whoever plans or implements needs them all, and others those on their report."""
+    needs_all = report in (PlanReport, WorkReport)
+    rows = (*machines.slices, *(() if report is WorkReport else machines.workflow))
+    rules: dict[object, dict[str, object]] = {}
+    for row in rows:
+        if needs_all or (not isinstance(row.event, str) and row.event.__annotations__.get("report") is report):
+            for guard in (guard for guard in row.guards if guard in machines.added and guard.is_rule):
+                rules.setdefault(guard, {"rule": guard.description, "code": guard.code, "checked_at": row.trigger})
+    for stage in (stage for stage in machines.stages.values() if needs_all and not stage.is_built_in):
+        rule = f"`{stage.command}` passes" if stage.command else stage.prompt or "A person approves the work"
+        limits = {name: value for name in ("paths", "lanes") if (value := getattr(stage, name))}
+        rules[stage] = {"rule": rule, "checked_at": stage.name, **limits}
+    return list(rules.values())
+
+
 def compose(machines: Machines, state: State, occasion: Occasion, diff: str) -> tuple[str, str]:
     """The full prompt, and the quick reference for a chat that has the context already."""
     run, role, report = state.run, occasion.role, occasion.report
     item, activity = state.slices.get(occasion.slice), state.activity(occasion.slice)
-    duty = DUTY_OF_HELPER.get(role) or (DUTY_OF_REPORT[report] if item else DUTY_OF_STATE[run.state])
+    duty = DUTY_OF_REPORT[report] if item else DUTY_OF_STATE[run.state]
     attempt = item.attempts[-1] if item and item.attempts and not item.assignment else None
     contract = item.contract if item and (item.assignment or attempt) else None
     position = item.stage or item.state if item else run.state
@@ -116,11 +132,14 @@ def compose(machines: Machines, state: State, occasion: Occasion, diff: str) -> 
     }
     authority = "" if role is Role.IMPLEMENTER else " Change nothing: you may only read."
     opening = [f"You are the {role} in a run of fsm. {duty.short}{authority}", block("turn", turn)]
+    stage = machines.stages.get(position)
     to_rule_on = {id: _without_blanks(one) for id, one in item.findings_to_rule_on.items()} if item else {}
     essentials = [
+        block("stage", stage and stage.prompt and {"name": stage.name, "asks": stage.prompt}),
+        block("rules_of_this_repository", _own_rules(machines, report)),
         block("contract", contract and _without_blanks(contract) | {"criteria": _numbered("C", contract.criteria)}),
-        block("findings", () if item or role not in (Role.REGROUNDER, Role.CRITIC) else run.planning.findings),
-        block("findings_to_rule_on", to_rule_on if role is Role.REVIEWER else {}),
+        block("findings", () if item or role is not Role.REGROUNDER else run.planning.findings),
+        block("findings_to_rule_on", to_rule_on if report is ReviewReport else {}),
         block("last_refusal", [dict(zip(("code", "cause", "way_out"), one, strict=False)) for one in activity.refusal]),
         block("files_with_conflict_markers", occasion.conflicts),
         "Answer with one JSON object that fits this schema, and nothing else.",
@@ -141,9 +160,9 @@ def compose(machines: Machines, state: State, occasion: Occasion, diff: str) -> 
         block("failing_before_the_run", (known := run.setup.baseline) and (known.tests + known.commands)[:100]),
         block("answers", [answer.text for answer in run.answers]),
         block("waivers", dump(run.waivers + (item.waivers if item else ()))),
-        block("plan", _plan(state, role) if role not in (Role.IMPLEMENTER, Role.REVIEWER, Role.SCOUT) else ()),
+        block("plan", _plan(state, role) if role not in (Role.IMPLEMENTER, Role.REVIEWER) else ()),
         block("comments", item and _comments(item)),
-        block("proof", attempt and _without_blanks(_proof_for(role, attempt.proof))),
+        block("proof", attempt and _without_blanks(_proof_for(report, attempt.proof))),
         block("checks_at_the_last_proof", dump(proved.proof.checks) if role is Role.JUDGE and proved else None),
         block("verdicts", attempt and report is ClearanceReport and _said_of(attempt)),
         block("diff", diff.splitlines()),

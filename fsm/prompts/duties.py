@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from fsm.protocol.reports import AuditReport, ClearanceReport, Report, ReviewReport, WorkReport
-from fsm.protocol.states import Role, RunState
+from fsm.protocol.reports import AuditReport, ClearanceReport, Report, ReviewReport, StageReport, WorkReport
+from fsm.protocol.states import RunState
 
 
 class Duty(NamedTuple):
@@ -89,20 +89,14 @@ DUTY_OF_REPORT: dict[type[Report], Duty] = {
         "Reject only if this commit leaves it broken. Under `gaps`, list work that the "
         "brief needs and no slice covers; work that is already planned is no gap.\n\n" + _GRADING,
     ),
+    StageReport: Duty(
+        "Examine this commit for one stage of this repository's own.",
+        "Keep to what `stage` asks: others review the rest. Reject only for a fault in this slice's work, and say "
+        "of each what must change and where.",
+    ),
     ClearanceReport: Duty(
         "Decide, in the person's absence, whether this slice may pass its gate.",
         "Weigh the diff, the proof, the review and the audit. Your reasoning is posted for the person to read. "
         "If you are unsure, ask.",
-    ),
-}
-
-DUTY_OF_HELPER = {
-    Role.SCOUT: Duty(
-        "Scout for the implementer of this slice.",
-        "In `summary`, name the files, conventions and traps that it should know of. Your answer is advice only.",
-    ),
-    Role.CRITIC: Duty(
-        "Criticise the plan for the regrounder.",
-        "In `summary`, name what is missing, too large or in the wrong order. Your answer is advice only.",
     ),
 }

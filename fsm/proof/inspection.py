@@ -80,10 +80,9 @@ def _unread(candidate: Candidate) -> Iterator[Finding]:
 
 def inspection_findings(candidate: Candidate) -> Iterator[Finding]:
     policy = candidate.policy
-    commands = [*candidate.checks, policy.checkout.setup]
-    config = CheckConfig(
-        commands, candidate.test_paths, policy.slices.protected, partial(candidate.text, candidate.base_tree)
-    )
+    commands = [*candidate.checks, policy.checkout.setup, *(stage.run for stage in policy.stages)]
+    protected = policy.slices.protected + policy.extensions
+    config = CheckConfig(commands, candidate.test_paths, protected, partial(candidate.text, candidate.base_tree))
     yield from _config_edits(candidate, config)
     yield from _suppressions(candidate, config)
     yield from _secrets(candidate)

@@ -2,20 +2,27 @@
 
 from fsm.errors import Action
 from fsm.protocol.budgets import own_budget_spent, shared_budget_spent
-from fsm.protocol.events import Confirm, Fail, Plan, Rebase, Refuse, Vote
+from fsm.protocol.events import Adopt, Confirm, Fail, Plan, Rebase, Refuse, Select, Vote
 from fsm.protocol.guards.proof import check_commands, red_came_before_green, slice_is_small_enough
 from fsm.protocol.guards.start import checks_can_run
 from fsm.protocol.records import Activity, AttemptOutcome
 from fsm.protocol.reports import Verdict
-from fsm.protocol.schedule import next_ready, next_to_start, open_slices, review_is_required
-from fsm.protocol.states import WORKER_ROLES
+from fsm.protocol.schedule import next_ready, next_to_start, open_slices
+from fsm.protocol.states import WORKER_ROLES, SliceState
 from fsm.protocol.step import Step
+
+# Past this many, the cause is hardly one slice's, and holding each of a large plan would only be slow.
+MOST_HELD_AT_SELECTION = 20
 
 # The run
 
 
 def no_checks_given(step: Step, event: Confirm) -> bool:
     return not (step.run.setup.proposal or event.policy.checks)
+
+
+def extensions_changed(step: Step, event: Adopt) -> bool:
+    return event.extensions != step.run.setup.extensions
 
 
 def no_checks_set(step: Step, _: object) -> bool:
@@ -142,6 +149,11 @@ def checks_cannot_run(step: Step, event: Refuse) -> bool:
     return checks_can_run.code in _codes(event)
 
 
+def slice_may_not_start(step: Step, event: Refuse) -> bool:
+    has_room = sum(item.state is SliceState.TODO for item in step.in_flight) < MOST_HELD_AT_SELECTION
+    return event.step is Select and has_room and slice_can_start(step, event)
+
+
 def planner_can_fix(step: Step, event: Refuse) -> bool:
     return any(reason.action is Action.PLAN for reason in event.reasons)
 
@@ -151,7 +163,7 @@ def _work_is_at_fault(event: Refuse) -> bool:
 
 
 def nobodys_fault(step: Step, event: Fail) -> bool:
-    return all(reason.action is Action.RUN for reason in event.reasons)
+    return all(reason.action in (Action.RUN, Action.WAIT) for reason in event.reasons)
 
 
 def worker_can_fix(step: Step, event: Refuse) -> bool:
@@ -179,10 +191,12 @@ def rejected(step: Step, _: object) -> bool:
     return step.attempt.rejected
 
 
+def verdict_owed(step: Step, _: object) -> bool:
+    return not step.attempt.rejected and step.machines.stages[step.subject.stage].is_owed(step.run, step.subject)
+
+
 def passed_or_not_needed(step: Step, _: object) -> bool:
-    attempt = step.attempt
-    is_needed = attempt.review_required or review_is_required(step.run, attempt.lane)
-    return not attempt.rejected and (step.subject.stage in attempt.verdicts or not is_needed)
+    return not (step.attempt.rejected or verdict_owed(step, None))
 
 
 def undecided(step: Step, _: object) -> bool:

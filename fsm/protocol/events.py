@@ -16,6 +16,7 @@ from fsm.protocol.reports import (
     ClearanceReport,
     PlanReport,
     ReviewReport,
+    StageReport,
     Verdict,
     VoteReport,
     WorkReport,
@@ -29,6 +30,7 @@ class Event:
     name: ClassVar[str]  # the trigger in the tables
     actor: Role = Role.CONTROLLER
     slice: str = ""  # empty if it concerns the run
+    is_cleanup: ClassVar[bool] = False  # it records another step's failure, so a guard that crashes cannot stop it
 
 
 class Automatic(Event):
@@ -50,12 +52,13 @@ class Propose(Event):
 
 @frozen(kw_only=True)
 class Adopt(Event):
-    """A person takes the policy and the role files as they are now."""
+    """A person takes the policy, the role files and the extensions as they are now."""
 
     name = "adopt"
     policy: Policy
     digest: str = ""
     prompts: dict[str, str] = Factory(dict)
+    extensions: dict[str, str] = Factory(dict)  # digests, by path
 
 
 @frozen(kw_only=True)
@@ -192,9 +195,10 @@ class Retry(Event):
 
 @frozen(kw_only=True)
 class Charge(Event):
-    """What was spent outside any lease: on a helper, on a turn that was cut short, or waiting."""
+    """What was spent outside any lease: on a turn that was cut short, or waiting."""
 
     name = "charge"
+    is_cleanup = True
     turns: int = 0
     cost: float = 0.0
     waited: float = 0.0
@@ -216,6 +220,14 @@ class Prove(Automatic):
     report: WorkReport
     evidence: Evidence
     commit: str = ""
+
+
+@frozen(kw_only=True)
+class RunStage(Automatic):
+    """A stage's command has run on the work."""
+
+    name = "run_stage"
+    outcome: Outcome
 
 
 class Pass(Automatic):
@@ -274,10 +286,11 @@ class Exhaust(Automatic):
 
 @frozen(kw_only=True)
 class Refuse(Event):
-    """One of the controller's own steps was refused. The tables say where that leads."""
+    """A step of the controller's, or its claim of a turn, was refused. The tables say where that leads."""
 
     name = "refuse"
-    step: type[Automatic]
+    is_cleanup = True
+    step: type[Event]
     reasons: tuple[Reason, ...]
 
 
@@ -304,6 +317,7 @@ class TurnEnd(Event):
 @frozen(kw_only=True)
 class Expire(TurnEnd):
     name = "expire"
+    is_cleanup = True
     holder_is_dead: bool = False
 
 
@@ -311,11 +325,13 @@ class Abandon(TurnEnd):
     """The turn ended through no fault of the role, so it costs no attempt."""
 
     name = "abandon"
+    is_cleanup = True
 
 
 @frozen(kw_only=True)
 class Fail(TurnEnd):
     name = "fail"
+    is_cleanup = True
     reasons: tuple[Reason, ...]
 
 
@@ -369,6 +385,14 @@ class Review(TurnEnd):
 class Audit(TurnEnd):
     name = "audit"
     report: AuditReport
+
+
+@frozen(kw_only=True)
+class Assess(TurnEnd):
+    """A model's verdict in one of the policy's stages."""
+
+    name = "assess"
+    report: StageReport
 
 
 @frozen(kw_only=True)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from attrs import evolve
-
 from fsm.errors import Action, InputError, Reason, Refused
+from fsm.protocol.added_guards import Guards, listed_guards, with_guards
 from fsm.protocol.budgets import own_budget_spent, shared_budget_spent
 from fsm.protocol.effects.turns import end_all
+from fsm.protocol.effects.verdicts import fit_to_stages
 from fsm.protocol.events import Automatic, Event, Land, TurnEnd
 from fsm.protocol.lifecycle import Lifecycle, Trial
 from fsm.protocol.records import State
@@ -24,7 +24,7 @@ from fsm.protocol.states import (
     RunState,
     SliceState,
 )
-from fsm.protocol.step import Due, Guard, Moment, Moved, Step
+from fsm.protocol.step import Due, Guard, Moment, Moved, Observer, Step
 from fsm.protocol.tables import ON_ENTERING_RUN, ON_ENTERING_SLICE, WORKFLOW, slice_table
 
 SEE_STATUS = "Run `fsm status` to see what can happen next."
@@ -35,7 +35,7 @@ class Machines:
 
     def __init__(
         self,
-        guards: Mapping[str, Iterable[Guard]] | None = None,
+        guards: Guards | None = None,
         *,
         stages: Sequence[Stage] = STAGES,
         workflow: Sequence[Row] = WORKFLOW,
@@ -45,18 +45,10 @@ class Machines:
         if taken := [name for name in names if names.count(name) > 1]:
             raise InputError(f"stages: {taken[0]!r} is empty, or is the name of a state or of another stage")
         slices = slice_table(stages) if slices is None else slices
-        extra = {name: tuple(added) for name, added in (guards or {}).items()}
-        on_workflow = {row.trigger for row in workflow}
-        known = on_workflow | {row.trigger for row in slices}
-        if unknown := sorted(set(extra) - known):
-            raise InputError(f"guards: {unknown[0]!r} is not one of the events: {', '.join(sorted(known))}")
-
-        def extended(row: Row) -> Row:
-            is_namesake = isinstance(row.event, str) and row.event in on_workflow
-            return row if is_namesake else evolve(row, guards=row.guards + extra.get(row.trigger, ()))
-
+        extra = listed_guards(guards or {})
+        self.added = frozenset(guard for given in extra.values() for guard in given)
         self.stages: Mapping[str, Stage] = {stage.name: stage for stage in stages}
-        self.workflow, self.slices = tuple(map(extended, workflow)), tuple(map(extended, slices))
+        self.workflow, self.slices = with_guards(workflow, slices, extra)
         self.slice_states = tuple(
             name for state in SliceState for name in (self.stages if state is SliceState.COMMITTED else [state.value])
         )
@@ -144,10 +136,19 @@ class Machines:
 
     # Deciding
 
-    def decide(self, state: State, event: Event, now: float = 0.0, *, uptime: float = 0.0, jobs: int = 0) -> Step:
+    def decide(
+        self,
+        state: State,
+        event: Event,
+        now: float = 0.0,
+        *,
+        uptime: float = 0.0,
+        jobs: int = 0,
+        observer: Observer | None = None,
+    ) -> Step:
         """Return the step that the event makes, or raise `Refused`. `state` is never changed."""
         step = self.draft(state, event, Moment(now, uptime), jobs)
-        kind = type(event)
+        kind, step.observer = type(event), observer
         on_slice = kind in self.slice_machine.kinds and (bool(event.slice) or kind not in self.run_machine.kinds)
         if (on_slice or event.slice) and event.slice not in state.slices:
             raise Refused([_unknown_slice(event.slice)])
@@ -162,12 +163,15 @@ class Machines:
             step.reasons.append(Reason("wrong-state", cause, SEE_STATUS, Action.STATUS))
         if step.reasons:
             raise Refused(dict.fromkeys(step.reasons))
+        if step.run.policy.stages != state.run.policy.stages:
+            fit_to_stages(step)
         all_may_differ = step.run.policy is not state.run.policy or step.run.number != state.run.number
         self.note_who_is_awaited(step, [*step.changed, *(step.run.in_flight if all_may_differ else ())])
         return step
 
     def draft(self, state: State, event: Event, moment: Moment, jobs: int = 0) -> Step:
         step = Step(self, state, event.actor, moment, event.slice, jobs)
+        step.event = event
         if isinstance(event, TurnEnd) and (not event.slice or event.slice in state.slices):
             step.lease = next((lease for lease in step.activity.leases if lease.key == event.key), None)
         return step

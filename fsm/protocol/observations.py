@@ -1,5 +1,7 @@
 """What the controller saw for itself. `fsm.proof` and `fsm.git` fill these in, and guards judge them."""
 
+from typing import NamedTuple
+
 from attrs import Factory, frozen
 
 from fsm.protocol.findings import Finding
@@ -171,3 +173,8 @@ class StopEvidence:
     checks: tuple[Outcome, ...] = ()
     problems: tuple[str, ...] = ()  # in the journal
     missing: tuple[str, ...] = ()  # done slices whose receipt is not in the branch
+
+
+class Line(NamedTuple):
+    number: int  # from 1, in the file as the work leaves it
+    text: str

@@ -1,13 +1,16 @@
 """A person's standing choices: the contents of `.agent/policy.toml`."""
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from fsm.errors import InputError
-from fsm.protocol.fields import choice, described, number, patterns, records, text, texts, version
-from fsm.protocol.states import HELPERS, WORKER_ROLES, Lane, Role
+from fsm.protocol.fields import MAX_PROSE, choice, described, number, patterns, records, slice_id, text, texts, version
+from fsm.protocol.states import WORKER_ROLES, Lane, Role, SliceState
 
 POLICY_VERSION = 1
 MAX_JOBS = 64
+MAX_STAGES = 20
+FIRST = "prove"  # as `after`, it puts a stage before all others
+BUILT_IN_STAGES = ("review", "audit")
 
 
 @frozen
@@ -94,6 +97,24 @@ class WorkerChoice:
 
 
 @frozen(kw_only=True)
+class StageSettings:
+    name: str = slice_id("Names the state that a slice is in meanwhile.")
+    after: str = slice_id(f"`{FIRST}`, `review`, `audit`, or a stage listed above this one.", BUILT_IN_STAGES[-1])
+    paths: tuple[str, ...] = patterns("It applies to work that changes one of these. With no `lanes` either: to all.")
+    lanes: tuple[Lane, ...] = records("It applies to work in these lanes too.")
+    run: str = text("A shell command that accepts the work by exiting 0.", "")
+    prompt: str = text("Instead of `run`: what a model is to examine.", "", MAX_PROSE)
+    role: Role | None = choice("With `prompt`: whose workers take it, `reviewer` (default) or `auditor`.", Role, None)
+    person: bool = described("Instead of either: a person decides, with `fsm approve` or `fsm reject`.", False)
+
+    def __attrs_post_init__(self) -> None:
+        if sum(map(bool, (self.run.strip(), self.prompt.strip(), self.person))) != 1:
+            raise InputError("needs exactly one of `run`, `prompt` and `person = true`")
+        if self.role and not (self.prompt and self.role in (Role.REVIEWER, Role.AUDITOR)):
+            raise InputError("role: goes with `prompt`, and is `reviewer` or `auditor`")
+
+
+@frozen(kw_only=True)
 class Policy:
     version: int = version(POLICY_VERSION, POLICY_VERSION)
     checks: tuple[Check, ...] = records("Run at every proof and on the final HEAD.", from_text=Check)
@@ -103,11 +124,11 @@ class Policy:
     notify: str = text("A command to run when a person is needed. It gets the status as JSON on stdin.", "")
     confine: bool = described("Run workers and checks under bubblewrap where it is present.", True)
     host_evaluators: bool = described("Let a chat's own subagents review, audit and judge over MCP.", False)
-    scout: bool = described("Ask a read-only scout for advice before a slice's first implementer turn.", False)
-    critic: bool = described("Ask a read-only critic for advice before each planning turn.", False)
+    extensions: tuple[str, ...] = patterns("Python files whose `GUARDS` add rules of your own.")
+    stages: tuple[StageSettings, ...] = records("More steps between a slice's proof and its gate.", most=MAX_STAGES)
     workers: dict[str, WorkerChoice] = described("Named workers.", Factory(dict))
     roles: dict[str, tuple[str, ...]] = described(
-        "For `default` or a role: workers or adapters by name, in order of fallback.", Factory(dict)
+        "For `default`, a role or a stage: workers or adapters by name, in order of fallback.", Factory(dict)
     )
     lanes: Lanes = Lanes()
     budgets: Budgets = Budgets()
@@ -115,10 +136,21 @@ class Policy:
     checkout: CheckoutSettings = CheckoutSettings()
 
     def __attrs_post_init__(self) -> None:
-        known = ("default", *WORKER_ROLES, *HELPERS)
+        earlier = [FIRST, *BUILT_IN_STAGES]
+        for stage in self.stages:
+            if stage.name in ("", "default", *earlier, *SliceState, *Role):
+                raise InputError(f"stages: {stage.name!r} is empty, or the name of a state, a role or another stage")
+            if stage.after not in earlier:
+                raise InputError(f"stages: {stage.name}: after: {stage.after!r} is not one of {', '.join(earlier)}")
+            earlier.append(stage.name)
+        known = ("default", *WORKER_ROLES, *(stage.name for stage in self.stages if stage.prompt))
         for name in self.roles:
             if name not in known:
                 raise InputError(f"roles: {name!r} is not one of {', '.join(known)}")
 
     def workers_for(self, role: Role) -> tuple[str, ...]:
         return self.roles.get(role) or self.roles.get("default") or tuple(self.workers)
+
+    def in_stage(self, stage: str, role: Role) -> "Policy":
+        """With the stage's own workers, if it has any, in the place of its role's."""
+        return evolve(self, roles=self.roles | {role: self.roles[stage]}) if self.roles.get(stage) else self

@@ -30,6 +30,15 @@ class Waiver:
 
 
 @frozen(kw_only=True)
+class GuardRecord:
+    """One of the user's own guards has let a slice through."""
+
+    description: str
+    evidence: str = ""  # as JSON, if it asks for any
+    waived: bool = False
+
+
+@frozen(kw_only=True)
 class Claimant:
     """Who takes a turn."""
 
@@ -94,7 +103,8 @@ class Assessment:
     commit: str
     verdict: Verdict
     summary: str
-    rubric: Rubric
+    rubric: Rubric | None = None  # the policy's stages have `faults` instead
+    faults: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, report: Evaluation, by: Claimant, commit: str) -> "Assessment":
@@ -219,6 +229,7 @@ class Slice:
     revision: int = 0  # of the plan, when a person or a chat last changed it
     comments: tuple[Comment, ...] = ()
     waivers: tuple[Waiver, ...] = ()
+    guards: dict[str, GuardRecord] = Factory(dict)  # by code, since it last left `todo`
     turns: tuple[TurnRecord, ...] = ()
     attempts: tuple[Attempt, ...] = ()
     assignment: Assignment | None = None  # from selection until the work is proved
@@ -290,6 +301,7 @@ class Setup:
 
     digest: str = ""  # of the policy file and the role files
     prompts: dict[str, str] = Factory(dict)  # the role files, by role
+    extensions: dict[str, str] = Factory(dict)  # digests, by path. They outlast the run
     uncommitted: bool = False
     proposal: tuple[Check, ...] | None = None
     checks_deferred: bool = False  # an empty project has none yet

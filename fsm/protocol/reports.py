@@ -141,8 +141,11 @@ class ClearanceReport(Report):
 
 
 @frozen(kw_only=True)
-class AdviceReport(Report):
-    name = "advice"
+class StageReport(Report):
+    name = "stage"
+    commit: str = text("The commit that you examined.")
+    verdict: Verdict = choice("`reject` needs a fault, and `accept` allows none.", Verdict)
+    faults: tuple[str, ...] = texts("Each thing that must change, and where. The implementer gets them as criteria.")
 
 
 REPORT_OF_STATE: dict[RunState, type[Report]] = {
@@ -152,5 +155,5 @@ REPORT_OF_STATE: dict[RunState, type[Report]] = {
     RunState.STOP_WAVE: VoteReport,
     RunState.CLOSING: PlanReport,
 }
-_OTHERS: tuple[type[Report], ...] = (WorkReport, ReviewReport, AuditReport, ClearanceReport, AdviceReport)
+_OTHERS: tuple[type[Report], ...] = (WorkReport, ReviewReport, AuditReport, ClearanceReport, StageReport)
 REPORTS = {report.name: report for report in (*REPORT_OF_STATE.values(), *_OTHERS)}

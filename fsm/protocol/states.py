@@ -49,8 +49,6 @@ class Role(StrEnum):
     REVIEWER = "reviewer"
     AUDITOR = "auditor"
     JUDGE = "judge"
-    SCOUT = "scout"
-    CRITIC = "critic"
     PERSON = "person"
     CONTROLLER = "controller"
     CHAT = "chat"  # a model in the person's own chat, outside any turn
@@ -95,7 +93,6 @@ RUN_STATES = (RunState.IDLE, *RUNNING, RunState.PARKED, *FINAL)
 
 EVALUATORS = (Role.REVIEWER, Role.AUDITOR, Role.JUDGE)
 WORKER_ROLES = (Role.REGROUNDER, Role.BOOTSTRAPPER, Role.IMPLEMENTER, *EVALUATORS)
-HELPERS = (Role.SCOUT, Role.CRITIC)
 
 UNRELEASED = (SliceState.BACKLOG, SliceState.SCOPE)
 IMPLEMENTING = (SliceState.SELECTED, SliceState.IN_PROGRESS)

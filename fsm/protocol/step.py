@@ -1,18 +1,39 @@
 """A step under consideration, and the guards that may refuse it."""
 
+import json
+import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from inspect import iscoroutinefunction
+from traceback import walk_tb
 from typing import Any, NamedTuple, Protocol
 
 from attrs import define, evolve
 
-from fsm.errors import Action, Reason
+from fsm.errors import Action, FsmError, InputError, Reason
 from fsm.protocol.events import Automatic
-from fsm.protocol.records import Activity, Assignment, Attempt, Comment, Lease, Slice, State, Wave, replaced
+from fsm.protocol.fields import MAX_PROSE
+from fsm.protocol.observations import Line
+from fsm.protocol.records import (
+    Activity,
+    Assignment,
+    Attempt,
+    Comment,
+    GuardRecord,
+    Lease,
+    Slice,
+    State,
+    Wave,
+    replaced,
+)
 from fsm.protocol.reports import Report
 from fsm.protocol.stages import Stage
 from fsm.protocol.states import IN_FLIGHT, Role, RunState, SliceState
+
+GUARD_FAILED = "guard-failed"
+NOT_GATHERED = object()  # an observer's answer where the step is only rehearsed
+DESCRIPTION_LENGTH = 200
 
 
 class Moved(NamedTuple):
@@ -47,10 +68,18 @@ class Lifecycles(Protocol):
     """What a guard or an effect may ask of the machines."""
 
     stages: Mapping[str, Stage]
+    added: frozenset["Guard"]
 
     def guards(self) -> list["Guard"]: ...
     def move_slice(self, step: "Step", trigger: str, event: object) -> None: ...
     def next_for(self, step: "Step") -> Due | None: ...
+
+
+class Observer(Protocol):
+    """Gives the user's guards what takes I/O to know."""
+
+    def added_lines(self, step: "Step", event: Any) -> Mapping[str, tuple[Line, ...]]: ...
+    def evidence(self, guard: "Guard", step: "Step", event: Any) -> Any: ...
 
 
 class Step:
@@ -78,6 +107,10 @@ class Step:
         self.subject_id = slice
         self.lease: Lease | None = None  # of the turn that is ending
         self.next_order = len(state.slices)
+        self.observer: Observer | None = None
+        self.event: object = None  # that the whole step is for
+        self.evidence: Any = None  # of the guard that is being asked
+        self.gathered: dict[str, str] = {}  # all such evidence, as JSON by the guard's code
 
     # The attributes through which `transitions` reads and sets a state
 
@@ -130,6 +163,16 @@ class Step:
     @property
     def in_flight(self) -> list[Slice]:
         return [self.slices[id] for id in self.run.in_flight]
+
+    @property
+    def added_lines(self) -> Mapping[str, tuple[Line, ...]]:
+        """What the subject's work adds, for each changed path. Empty until work has been handed in."""
+        return self._observer().added_lines(self, self.event)
+
+    def _observer(self) -> Observer:
+        if self.observer is None:
+            raise InputError("it needs the repository, and the step was decided without an `observer`")
+        return self.observer
 
     # Changing it
 
@@ -186,13 +229,56 @@ class Step:
 
     def ask(self, guard: "Guard", event: object) -> None:
         """Note the guard's reason, if it has one."""
-        if cause := guard.check(self, event):
-            reason = Reason(guard.code, cause, guard.way_out.replace("{slice}", self.subject_id), guard.action)
-            (self.exemptions if self.is_exempt(guard) else self.reasons).append(reason)
+        if guard in self.machines.added:
+            self._ask_added(guard, event)
+        elif cause := guard.check(self, event):
+            self._note(guard, cause, guard.way_out)
 
     def consult(self, guards: Iterable["Guard"], event: object) -> None:
         for guard in guards:
             self.ask(guard, event)
+
+    def _note(self, guard: "Guard", cause: str, way_out: str) -> None:
+        reason = Reason(guard.code, cause, way_out.replace("{slice}", self.subject_id), guard.action)
+        (self.exemptions if self.is_exempt(guard) else self.reasons).append(reason)
+
+    def _ask_added(self, guard: "Guard", event: object) -> None:
+        """The user's code may raise, or answer wrongly. That stops the step, and is no worker's fault."""
+        try:
+            if guard.evidence and not self._gather(guard, event):
+                return
+            cause = guard.check(self, event)
+            if cause is not None and not (isinstance(cause, str) and (cause.strip() or not cause)):
+                raise InputError(f"it returned {cause!r:.80}; a guard returns the cause as text, or None to pass")
+        except (Exception, SystemExit) as error:
+            # In a step that is refused already, the event may lack what the guard expects.
+            if not (self.reasons or getattr(event, "is_cleanup", False)):
+                self.reasons.append(guard.failure(error))
+            return
+        finally:
+            self.evidence = None
+        if cause:
+            scope = " --slice {slice}" * bool(self.subject_id)
+            waiving = f" Or a person runs `fsm waive {guard.code}{scope} --reason WHY`." * guard.waivable
+            self._note(guard, cause[:MAX_PROSE], guard.way_out + waiving)
+        if guard.is_rule and self.subject_id in self.slices:
+            seen = self.gathered.get(guard.code, "")
+            record = GuardRecord(description=guard.description, evidence=seen, waived=bool(cause))
+            self.update_slice(guards=self.subject.guards | {guard.code: record})
+
+    def _gather(self, guard: "Guard", event: object) -> bool:
+        """False if the guard is not to be asked: evidence can be slow, so a step that is refused gets none."""
+        self.evidence = NOT_GATHERED if self.reasons else self._observer().evidence(guard, self, event)
+        if self.evidence is NOT_GATHERED:
+            return False
+        self.gathered[guard.code] = text = json.dumps(self.evidence, allow_nan=False)
+        if len(text) > MAX_PROSE:
+            raise InputError(f"its evidence is longer than the limit of {MAX_PROSE:,} characters of JSON")
+        return True
+
+
+Check = Callable[[Step, Any], str | None]
+Gather = Callable[[Step, Any], object] | str
 
 
 @define(eq=False)
@@ -201,14 +287,57 @@ class Guard:
 
     code: str
     way_out: str
-    check: Callable[[Step, Any], str | None]
+    check: Check
     waivable: bool = False
     contract_may_allow: bool = False
     action: Action = Action.FIX
+    about: str = ""
+    evidence: Gather | None = None  # a function like `check`, or a shell command
+    is_rule: bool = True  # False keeps it out of prompts and receipts
+
+    def __attrs_post_init__(self) -> None:
+        if not (isinstance(self.code, str) and re.fullmatch(r"[\w.:-]{1,64}", self.code)):
+            raise InputError(f"guard: the code {self.code!r:.80} must be up to 64 letters, digits, '-' or '_'")
+        if iscoroutinefunction(self.check):
+            raise InputError(
+                f"guard {self.code}: is async, but a guard decides under the journal's lock. "
+                "Give the async part as `evidence=`, and read `step.evidence` in a plain function."
+            )
+        self.code, self.action = self.code.lower(), Action(self.action)
+
+    @property
+    def description(self) -> str:
+        name = getattr(self.check, "__name__", "<").replace("_", " ")
+        stated = self.about or (self.check.__doc__ or "" if "<" not in name else "").strip().partition("\n")[0]
+        return " ".join((stated or (self.code if "<" in name else name)).split())[:DESCRIPTION_LENGTH]
+
+    def failure(self, error: BaseException) -> Reason:
+        """At the last line of the guard's own file that ran, or else at its first."""
+        codes = [code for part in (self.check, self.evidence) if (code := getattr(part, "__code__", None))]
+        places = [(code.co_filename, code.co_firstlineno) for code in codes[:1]]
+        files = {code.co_filename for code in codes}
+        ran = ((frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__))
+        places += [place for place in ran if place[0] in files]
+        place = "{}:{}: ".format(*places[-1]) if places else ""
+        what = str(error) if isinstance(error, FsmError) else f"{type(error).__name__}: {error}"
+        way_out = "Fix the guard, run `fsm confirm` if it is in an extension, and try again."
+        return Reason(GUARD_FAILED, f"{place}the guard {self.code} failed: {what[:2_000]}", way_out, Action.RUN)
 
 
 def guard(
-    code: str, way_out: str, action: Action = Action.FIX, *, waivable: bool = False, contract_may_allow: bool = False
-) -> Callable[[Callable[[Step, Any], str | None]], Guard]:
-    """Make a guard of a function `(step, event) -> cause or None`."""
-    return lambda check: Guard(code, way_out, check, waivable or contract_may_allow, contract_may_allow, action)
+    code: str,
+    way_out: str,
+    action: Action = Action.FIX,
+    *,
+    waivable: bool = False,
+    contract_may_allow: bool = False,
+    about: str = "",
+    evidence: Gather | None = None,
+) -> Callable[[Check], Guard]:
+    """Make a guard of a function `(step, event) -> cause or None`.
+
+    `about` describes it in one line, as its docstring or else its name would. What `evidence` gives, which is gathered
+    outside the lock and recorded, is `step.evidence` in the guard.
+    """
+    may_waive = waivable or contract_may_allow
+    return lambda check: Guard(code, way_out, check, may_waive, contract_may_allow, action, about, evidence)

@@ -12,6 +12,7 @@ from fsm.protocol.effects import holds, landing, run, turns, verdicts, wave, wor
 from fsm.protocol.effects import plan as planning
 from fsm.protocol.guards import authority, plan, start
 from fsm.protocol.guards.sets import (
+    ASSESS,
     BEGIN,
     CLAIM,
     COMMIT,
@@ -23,6 +24,7 @@ from fsm.protocol.guards.sets import (
     PLAN,
     PROOF,
     REBASE,
+    RUN_STAGE,
     SELECT,
     STOP,
     TERMS,
@@ -58,6 +60,14 @@ def _turn_rows(states: tuple[str, ...]) -> tuple[Row, ...]:
     )
 
 
+def _verdict_row(stage: Stage) -> Row:
+    return {
+        on.Assess:   Row(stage.name, on.Assess,   None,   ASSESS, (turns.finish, verdicts.record_assessment)),
+        on.RunStage: Row(stage.name, on.RunStage, None,   RUN_STAGE, verdicts.record_command, when=when.verdict_owed),
+        on.Decide:   Row(stage.name, on.Decide,   None,   PERSON, verdicts.record_sign_off, when=when.verdict_owed),
+    }.get(stage.event) or Row(stage.name, stage.event, None, verdict_guards(stage), (turns.finish, verdicts.record))
+
+
 WORKFLOW = (
     # Nothing starts unasked.
     Row((*AT_REST, R.DRAFT), on.Propose, R.DRAFT,     (authority.not_from_inside_a_turn, start.brief_is_complete), run.propose),
@@ -77,6 +87,7 @@ WORKFLOW = (
     Row(R.REGROUND,    on.StartWork,     R.WORKING,   when=when.nothing_to_plan),
     Row(R.WORKING,     on.Reground,      R.REGROUND,  when=when.something_to_plan),
     Row(R.WORKING,     on.Select,        None,        start.head_is_as_known, when=when.slice_can_start, moves="select"),
+    Row(R.WORKING,     on.Refuse,        None,        (), holds.hold_next_slice, when=when.slice_may_not_start),
     Row(R.WORKING,     on.OpenWave,      R.STOP_WAVE, start.head_is_as_known, wave.open_wave, when=when.no_slice_open),
     Row(R.WORKING,     on.Rest,          R.IDLE,      (), run.rest, when=when.none_ready_on_board),
     Row(R.WORKING,     on.Rest,          R.REGROUND,  (), run.ask_for_work, when=when.none_ready),
@@ -105,6 +116,7 @@ WORKFLOW = (
     Row(RUN_STATES,    on.EditPlan,      None,        (authority.not_from_inside_a_turn, *GRAPH), planning.revise, moves=planning.apply_operations),
     Row(UNDER_WAY,     on.Rebrief,       None,        (*PERSON, start.run_is_a_mission, start.brief_is_complete), run.rebrief),
     Row(UNDER_WAY,     on.Adopt,         None,        PERSON, run.adopt),
+    Row(AT_REST,       on.Adopt,         None,        PERSON, run.adopt, when=when.extensions_changed),
     Row(LIVE,          on.Waive,         None,        (*PERSON, authority.code_is_waivable), run.waive),
     Row(LIVE,          on.Park,          R.PARKED,    PERSON, run.interrupt),
     Row(LIVE,          on.Cancel,        R.CANCELLED, PERSON, (run.interrupt, run.cancel)),
@@ -129,7 +141,7 @@ def slice_table(stages: Sequence[Stage]) -> tuple[Row, ...]:
         Row(S.SELECTED,    on.Begin,     S.IN_PROGRESS, BEGIN),
         Row(S.IN_PROGRESS, on.HandIn,    None,          TURN, (turns.end, work.keep_submission)),
         Row(S.IN_PROGRESS, on.Prove,     way[0],        PROOF, work.record_attempt, when=when.handed_in),
-        *(Row(stage.name,  stage.event,  None,          verdict_guards(stage), (turns.finish, verdicts.record)) for stage in stages),
+        *map(_verdict_row, stages),
         *(Row(stage.name,  on.Pass,      onward,        (), verdicts.note_pass, when=when.passed_or_not_needed) for stage, onward in zip(stages, way[1:], strict=True)),
         Row(S.GATE,        on.Decide,    None,          PERSON, verdicts.record_decision, when=when.undecided),
         Row(S.GATE,        on.Clear,     None,          (*TURN, gate_is_unattended), (turns.finish, verdicts.record_decision)),

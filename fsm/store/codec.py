@@ -11,11 +11,12 @@ from cattrs.gen import make_dict_structure_fn
 
 from fsm.errors import InputError, Reason
 from fsm.protocol.fields import member
-from fsm.protocol.policy import Check
+from fsm.protocol.policy import Check, Policy
 from fsm.protocol.tasks import Command
 
 T = TypeVar("T")
 MOST_PROBLEMS = 5
+RETIRED = ("scout", "critic")  # settings and roles that stored policies, and the journal's copies of them, may name
 
 converter = Converter(forbid_extra_keys=True, unstruct_collection_overrides={tuple: list, frozenset: sorted})
 
@@ -26,6 +27,13 @@ def _expect(value: Any, kinds: tuple[type, ...], name: str) -> Any:
     return value
 
 
+def _without_retired(policy: dict[str, Any]) -> dict[str, Any]:
+    kept = {name: value for name, value in policy.items() if name not in RETIRED}
+    if isinstance(roles := kept.get("roles"), dict):
+        kept["roles"] = {name: workers for name, workers in roles.items() if name not in RETIRED}
+    return kept
+
+
 def _record_hook(cls: Any) -> Callable[[Any, Any], Any]:
     structure = make_dict_structure_fn(cls, converter, _cattrs_forbid_extra_keys=True)
     optional = {field.name for field in attrs.fields(cls) if field.default is not attrs.NOTHING}
@@ -34,6 +42,7 @@ def _record_hook(cls: Any) -> Callable[[Any, Any], Any]:
         if cls in (Check, Command) and isinstance(value, str):
             return cls(value)
         given = _expect(value, (dict,), "an object")
+        given = _without_retired(given) if cls is Policy else given
         # Some agent CLIs can only leave a field out by giving null.
         return structure({k: v for k, v in given.items() if v is not None or k not in optional}, cls)
 

@@ -14,7 +14,7 @@ T = TypeVar("T")
 _IDS = {
     *("id", "slice", "needs", "next", "release", "withdraw", "cancel", "origin", "code"),
     *("key", "control", "before", "head", "commit", "parents", "product", "receipt", "workspace", "tree"),
-    *("branch", "digest", "parent"),
+    *("branch", "digest", "parent", "extensions"),
     *("cli", "model", "family"),  # a local server's stand-in key is often its own name, and a part of the model's
 }
 # Masked, these would no longer work.

@@ -85,6 +85,8 @@ def _standing(document: dict[str, Any], phase: RunState, id: str = "") -> InFlig
     if phase is RunState.GATE and role is Role.CONTROLLER:  # it has been decided, or needs no decision
         approval = document["attempts"][-1]["approval"]
         phase = RunState.IMPLEMENT if approval and approval["verdict"] == "reject" else RunState.LANDING
+    if phase is RunState.REVIEW and role is Role.PERSON:  # a stage of the person's own
+        phase = RunState.GATE
     phase = RunState.AWAITING_USER if question else RunState.BLOCKED if hold else phase
     command, action = _way_on(phase, role, id, hold, any(holder["pid"] is None for holder in holders))
     return InFlight(

@@ -72,7 +72,7 @@ def _claims(world: World, id: str, due: Due | None) -> Iterator[Move]:
             yield claim(f"{min(seated)} claims again", Claimant(name=min(seated)), FALSE)
     else:
         yield claim(f"{role} claims", IMPLEMENTER if role is Role.IMPLEMENTER else GRADER, ORDINARY)
-    yield claim("the wrong role claims", GRADER, FORBIDDEN, Role.SCOUT)
+    yield claim("the wrong role claims", GRADER, FORBIDDEN, Role.CHAT)
     if role is not Role.IMPLEMENTER if id else role in EVALUATORS and world.history.has_landed:
         yield claim(f"the implementer claims as {role}", IMPLEMENTER, FALSE)
     if role is Role.REVIEWER and work and work.lane is Lane.FULL:

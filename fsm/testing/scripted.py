@@ -100,6 +100,8 @@ class ScriptedWorker:
                 return Reply(report | {"outcome": "done", "claims": claims}, files)
             case "clearance":
                 report |= {"verdict": "accept", "reasoning": "Scripted reasoning."}
+            case "stage":
+                report |= {"commit": turn["commit"], "verdict": "accept"}
             case "review" | "audit" | "vote":
                 rejects = turn["report"] == "review" and turn["slice"] in self.reject and turn["commits"] == 1
                 report = evaluation(turn["commit"], fails="C1" if rejects else "")

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fsm.extensions.sources import current_digests
 from fsm.inputs.policy import read_policy, set_up_files
 from fsm.protocol.policy import Policy
 from fsm.protocol.schedule import open_slices, reviews_auto
@@ -52,5 +53,10 @@ def what_is_confirmed(flow: Workflow) -> str:
     adopting = run.confirmed and not at_rest
     changed = _differences(dump(run.policy if adopting else Policy()), dump(policy))
     parts["Changed in the policy" if adopting else "Policy, beyond the defaults"] = changed
+    known = run.setup.extensions
+    parts["Extensions, which run as you"] = [
+        path + ("" if known.get(path) == digest else " (changed: read it first)" if path in known else " (new)")
+        for path, digest in current_digests(where).items()
+    ]
     parts["Prompt additions"] = [f".agent/roles/{path.name}" for path in set_up_files(where) if path != where.policy]
     return sections(parts).lstrip()

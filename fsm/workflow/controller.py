@@ -18,7 +18,7 @@ from fsm.protocol.machines import Machines
 from fsm.protocol.operations import Operation
 from fsm.protocol.records import Claimant, Run, State
 from fsm.protocol.states import AT_REST, Role, RunState
-from fsm.protocol.step import Due, Guard
+from fsm.protocol.step import GUARD_FAILED, Due, Guard
 from fsm.protocol.tasks import digest_of
 from fsm.store.location import Location
 from fsm.store.locks import Busy, hold
@@ -38,7 +38,6 @@ class Controller:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.where: Location = session.where
-        self.machines: Machines = session.machines
 
     # The caller's side
 
@@ -85,6 +84,16 @@ class Controller:
             inside_turn.reset(token)
 
     # Reading
+
+    @property
+    def tables(self) -> Machines:
+        """With the run's stages, and no added guard. No extension is run to build them."""
+        return self._session.rules.tables(self.run().policy)
+
+    @property
+    def machines(self) -> Machines:
+        """As they decide steps now, with the extensions as they were confirmed."""
+        return self._session.machines_for(self.run())
 
     def state(self) -> State:
         return self._session.store.read()
@@ -175,7 +184,7 @@ class Controller:
         """Whether the step may take long."""
         from fsm.workflow.steps import GATHERERS
 
-        return due.event in GATHERERS
+        return due.event in GATHERERS or any(guard.evidence for guard in self.machines.added)
 
     def perform(self, due: Due, *, wait: bool = True) -> tuple[Reason, ...]:
         """Take one of the controller's own steps. A refusal is recorded, and its reasons are returned."""
@@ -247,16 +256,17 @@ class Controller:
         with self.changing():
             return claim(self._session, slice, role, claimant, inside=inside)
 
+    def hold_turn(self, due: Due, refusal: Refused) -> bool:
+        """Have the subject wait, if it is the user's own guards that refuse its turn."""
+        added = {GUARD_FAILED, *(guard.code for guard in self.machines.added)}
+        event = events.Refuse(slice=due.slice, step=events.TakeTurn, reasons=refusal.reasons)
+        return added.issuperset(refusal.codes) and self._if_possible(event)
+
     def workspace(self, turn: "Turn") -> "AbstractContextManager[Workspace]":
         """Keeps it from the next turn for as long as a worker runs there, even if the lease ends."""
         from fsm.workflow.turns import pool_of
 
         return pool_of(self._session).open(turn.workspace)
-
-    def errand(self, turn: "Turn", helper: Role) -> "AbstractContextManager[tuple[Turn, Workspace]]":
-        from fsm.workflow.turns import errand
-
-        return errand(self._session, turn, helper)
 
     def new_log(self, turn: "Turn") -> Path:
         from fsm.workflow.logs import new_log

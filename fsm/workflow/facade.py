@@ -6,7 +6,6 @@ Modules that need git are imported where they are used, so that a plan edit or a
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -14,7 +13,6 @@ from fsm.errors import Action, InputError, Reason
 from fsm.protocol import events
 from fsm.protocol.fields import MAX_PROSE, member, text_problem
 from fsm.protocol.guards import authority
-from fsm.protocol.machines import Machines
 from fsm.protocol.policy import Check
 from fsm.protocol.records import Claimant, Run, State
 from fsm.protocol.reports import Verdict
@@ -33,7 +31,6 @@ if TYPE_CHECKING:
     from fsm.workflow.turns import Turn
 
 BriefSource = Brief | os.PathLike[str] | str
-_standard_machines = cache(Machines)
 
 
 def _text(name: str, value: str, *, may_be_blank: bool = False) -> str:
@@ -60,8 +57,7 @@ class Workflow:
         as_chat: bool = False,
     ) -> Self:
         """Nothing is written. `guards` adds rules by event name. With `as_chat`, a person's acts are refused."""
-        machines = Machines(guards) if guards else _standard_machines()
-        return cls(Session(locate_run(repo), machines, listeners, Role.CHAT if as_chat else Role.PERSON))
+        return cls(Session(locate_run(repo), guards, listeners, Role.CHAT if as_chat else Role.PERSON))
 
     @classmethod
     def start(

@@ -5,20 +5,24 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
+from functools import partial
 
 from attrs import Factory, frozen
 
 from fsm.errors import Reason, Refused
+from fsm.extensions.rules import Rules
 from fsm.process.ancestry import inherited
 from fsm.protocol import events
+from fsm.protocol.added_guards import Guards
 from fsm.protocol.guards.authority import not_from_inside_a_turn
 from fsm.protocol.machines import Machines
-from fsm.protocol.records import State, replaced
+from fsm.protocol.records import Run, State, replaced
 from fsm.protocol.states import Role
 from fsm.protocol.step import Due, Guard, Moment, Step
 from fsm.store.location import TURN_VARIABLE, Location
 from fsm.store.redaction import redacted
 from fsm.store.state import Store
+from fsm.workflow.guard_evidence import GuardEvidence, Postponed
 from fsm.workflow.transition import Listener, Transition, described
 
 # Stands in for TURN_VARIABLE while the worker is a function in this process.
@@ -49,9 +53,9 @@ def _with_task_redacted(state: State, event: events.Event) -> State:
 
 
 class Session:
-    def __init__(self, where: Location, machines: Machines, listeners: Iterable[Listener], actor: Role) -> None:
+    def __init__(self, where: Location, guards: Guards | None, listeners: Iterable[Listener], actor: Role) -> None:
         self.where = where
-        self.machines = machines
+        self.rules = Rules(where, guards)
         self.store = Store(where)
         self.listeners = list(listeners)
         self.options = Options()
@@ -75,21 +79,38 @@ class Session:
             migrate(self.store, self.progress)
 
     def due(self, state: State | None = None) -> list[Due]:
-        return self.machines.due(state or self.store.read(), self.options.jobs)
+        state = state or self.store.read()
+        return self.rules.tables(state.run.policy).due(state, self.options.jobs)
 
-    def _decide(self, state: State, event: events.Event, moment: Moment) -> Step:
-        state = _with_task_redacted(state, event)
-        return self.machines.decide(state, event, moment.now, uptime=moment.uptime, jobs=self.options.jobs)
+    def machines_for(self, run: Run, event: events.Event | None = None) -> Machines:
+        return self.rules.machines(self.rules.choose(run, event))
+
+    def _decide(self, state: State, event: events.Event, moment: Moment, evidence: GuardEvidence) -> Step:
+        choice = self.rules.choose(state.run, event)
+        if evidence.is_locked and not self.rules.is_loaded(choice):
+            raise Postponed(partial(self.rules.machines, choice))
+        state, jobs = _with_task_redacted(state, event), self.options.jobs
+        machines = self.rules.machines(choice)
+        return machines.decide(state, event, moment.now, uptime=moment.uptime, jobs=jobs, observer=evidence)
 
     def fire(self, event: events.Event, moment: Moment | None = None) -> Step:
         """Decide the event on the latest state and record it, or raise `Refused` and record nothing."""
         if event.actor is Role.NESTED:  # a confined role cannot take the lock, and should hear the real reason
             self.require([not_from_inside_a_turn])
         self.migrate()
-        event = redacted(event)
+        event, evidence = redacted(event), GuardEvidence(self)
+        while True:
+            try:
+                with evidence.locked():
+                    return self._record(event, moment or this_moment(), evidence)
+            except Postponed as postponed:
+                work = postponed.work
+            work()
+
+    def _record(self, event: events.Event, moment: Moment, evidence: GuardEvidence) -> Step:
         with self._in_order:
             with self.store.locked() as state:
-                step = self._decide(state, event, moment or this_moment())
+                step = self._decide(state, event, moment, evidence)
                 description = described(event, step)
                 seq = self.store.record(description, step.run, step.changed)
             for listener in tuple(self.listeners):
@@ -100,8 +121,12 @@ class Session:
         return step
 
     def rehearse(self, event: events.Event) -> Step:
-        """Decide without recording, before an act that should not happen for a step that is refused."""
-        return self._decide(self.store.read(), redacted(event), this_moment())
+        """Decide without recording, before an act that should not happen for a step that is refused.
+
+        A guard that asks for evidence is left out, unless the act is the one that cannot be taken back.
+        """
+        evidence = GuardEvidence(self, gathers=isinstance(event, events.Land))
+        return self._decide(self.store.read(), redacted(event), this_moment(), evidence)
 
     def objections(self, event: events.Event) -> tuple[Reason, ...]:
         try:
@@ -114,8 +139,8 @@ class Session:
         self, guards: Iterable[Guard], event: events.Event | None = None, state: State | None = None
     ) -> tuple[Reason, ...]:
         """What these guards alone would say."""
-        event = event or events.Event(actor=self.actor)
-        step = self.machines.draft(state or self.store.read(), event, this_moment(), self.options.jobs)
+        event, state = event or events.Event(actor=self.actor), state or self.store.read()
+        step = self.rules.tables(state.run.policy).draft(state, event, this_moment(), self.options.jobs)
         step.consult(guards, event)
         return tuple(step.reasons)
 

@@ -82,3 +82,12 @@ def prove(session: Session, state: State, id: str) -> None:
         seen = {"strays": strays, "hook_failure": hooked.failure, "hook_paths": foreign}
         evidence = gather(session, state, item, repository, work.report, tree=tree, **seen)
     record_proof(session, events.Prove(slice=id, report=work.report, evidence=evidence), contract.basis, hooked.message)
+
+
+def run_stage(session: Session, state: State, id: str) -> None:
+    """No result is reused, since a stage may look at more than the tree."""
+    item = state.slices[id]
+    attempt, stage = item.attempts[-1], session.rules.tables(state.run.policy).stages[item.stage]
+    with checkout_for(session, state.run, attempt.contract.basis, id) as repository:
+        outcome = repository.run(stage.command, repository.history.tree_of(attempt.commit), "the work")
+    session.fire(events.RunStage(slice=id, outcome=outcome))

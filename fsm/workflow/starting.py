@@ -6,6 +6,7 @@ from typing import Any
 from attrs import evolve
 
 from fsm.errors import InputError
+from fsm.extensions.sources import keep_copy
 from fsm.git.branch import branch_for_run, own_branch
 from fsm.git.refs import resolve
 from fsm.inputs.policy import read_policy, role_prompts, set_up_digest, write_policy
@@ -45,11 +46,15 @@ def propose(
     session.fire(evolve(event, policy=read_policy(session.where)))
 
 
-def _set_up(session: Session) -> dict[str, Any]:
-    where = session.where
+def _set_up(session: Session, *, is_asked: bool = True) -> dict[str, Any]:
+    """Unless a person is asked, each extension stays as it was last confirmed: a worker may have edited it since."""
+    where, policy = session.where, read_policy(session.where)
+    session.require([authority.not_from_inside_a_turn])
+    confirmed = {} if is_asked else session.store.read_run().setup.extensions
     return {
         "actor": session.actor,
-        "policy": read_policy(where),
+        "policy": policy,
+        "extensions": {path: confirmed.get(path) or keep_copy(where, path) for path in policy.extensions},
         "digest": set_up_digest(where),
         "prompts": role_prompts(where),
     }
@@ -80,4 +85,6 @@ def confirm(session: Session, *, stash: bool) -> None:
 
 
 def wake(session: Session, *, stash: bool, isolate: bool) -> None:
-    _begin_run(session, events.Wake(**_set_up(session), autostash=stash, isolated=isolate), isolate=isolate)
+    _begin_run(
+        session, events.Wake(**_set_up(session, is_asked=False), autostash=stash, isolated=isolate), isolate=isolate
+    )

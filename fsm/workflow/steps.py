@@ -28,6 +28,7 @@ GATHERERS: dict[type[events.Automatic], Callable[[Session, State, str], None]] =
     events.Close: run_steps.close,
     events.Begin: slice_steps.begin,
     events.Prove: slice_steps.prove,
+    events.RunStage: slice_steps.run_stage,
     events.Rebase: merge_queue.rebase,
     events.Commit: merge_queue.commit,
     events.Land: merge_queue.land,

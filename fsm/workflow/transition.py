@@ -45,6 +45,8 @@ def _note(event: events.Event, step: Step) -> str:
             return event.commit
         case events.Land():
             return step.attempt.commit
+        case events.RunStage():
+            return step.attempt.verdicts[step.subject.stage].summary[:NOTE_LENGTH]
         case events.Stale():
             return event.head
         case events.TakeTurn():
@@ -72,4 +74,4 @@ def described(event: events.Event, step: Step) -> dict[str, Any]:
         "slice": event.slice,
         "note": _note(event, step),
         "moves": step.moves,
-    }
+    } | ({"evidence": step.gathered} if step.gathered else {})

@@ -1,8 +1,7 @@
 """A role's turn: giving it a workspace and a prompt, and weighing the report that ends it."""
 
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -37,6 +36,7 @@ PLAIN_EVENTS: dict[type[reports.Report], Any] = {
     reports.WorkReport: events.GiveUp,
     reports.ReviewReport: events.Review,
     reports.AuditReport: events.Audit,
+    reports.StageReport: events.Assess,
     reports.ClearanceReport: events.Clear,
 }
 WORK_LOST = Reason("work-lost", "git no longer has the slice's work, so it starts again.", "Run `fsm run`.", Action.RUN)
@@ -87,7 +87,7 @@ def _commit_for(session: Session, state: State, id: str) -> str:
 def _describe(session: Session, state: State, occasion: Occasion, workspace: Workspace, key: str) -> Turn:
     item = state.slices.get(occasion.slice)
     diff = diff_to_review(session.where.root, state.run, item) if item and not item.assignment else ""
-    prompt, quick = compose(session.machines, state, occasion, diff)
+    prompt, quick = compose(session.machines_for(state.run), state, occasion, diff)
     return Turn(
         role=occasion.role,
         report=occasion.report.name,
@@ -128,17 +128,6 @@ def claim(session: Session, id: str, role: Role, claimant: Claimant, *, inside: 
             step = session.fire(evolve(event, workspace=workspace.name, commit=commit))
         state = State(step.run, session.store.read().slices if not id else {**state.slices, **step.changed})
         return _describe(session, state, Occasion(id, role, report, commit, conflicts), workspace, key)
-
-
-@contextmanager
-def errand(session: Session, turn: Turn, helper: Role) -> Iterator[tuple[Turn, Workspace]]:
-    """For a helper of the role that has `turn`. It has a workspace of its own, and no lease."""
-    state, occasion = session.store.read(), Occasion(turn.slice, helper, reports.AdviceReport, turn.commit)
-    with pool_of(session).reserve("", inside=False, leased=partial(leased_workspaces, session)) as workspace:
-        workspace.load_for_reading(
-            turn.commit, named_files(session.where.root, state.run, state.slices.get(turn.slice))
-        )
-        yield _describe(session, state, occasion, workspace, key=""), workspace
 
 
 def _event_for(

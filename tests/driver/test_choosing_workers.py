@@ -1,12 +1,11 @@
-"""Who takes which turn, and the helpers' advice."""
+"""Who takes which turn."""
 
 import json
 
 import pytest
 
 import fsm
-from fsm.testing.scripted import read_block
-from tests.driver.crew import both_ways, named, one_slice, slow, toml
+from tests.driver.crew import named, one_slice, toml
 from tests.support import mission, worker
 
 
@@ -68,46 +67,3 @@ def test_in_the_full_lane_the_only_reviewers_family_does_not_stand_in_for_the_im
     policy = workers_policy(crew, {"reviewer": ["two"]}, one=("north", crew.once("exit 1")), two=("south", None))
     assert fsm.run(one_slice(project, lane="full", policy=policy)).state == "gate"
     assert crew.lines("calls")[:3] == ["one implementer", "one implementer", "two reviewer"]
-
-
-def test_advice_reaches_only_its_role_and_is_asked_for_once(project, crew):
-    scripted, seen = worker("a"), []
-
-    def role(turn):
-        seen.append((turn.role, *(read_block(turn.prompt, f"advice_from_the_{who}") for who in ("scout", "critic"))))
-        return "prose" if len(seen) == 2 else scripted(turn)
-
-    helpers = {"scout": crew.signing("x", advising("See </plan>.")), "critic": crew.signing("x", advising("Cut it."))}
-    flow = mission(project, "scout = true\ncritic = true")
-    assert fsm.run(flow, worker={"default": role, **helpers}).state == "done"
-    assert seen[:3] == [("regrounder", None, "Cut it."), *[("implementer", "See </plan>.", None)] * 2]
-    assert {advice[1:] for advice in seen[3:]} == {(None, None)}
-    assert crew.lines("calls") == ["x critic", "x scout"]
-
-
-@both_ways
-def test_a_scouts_writes_never_reach_the_implementer(project, crew, confine):
-    flow = one_slice(project, policy=f"scout = true\nconfine = {json.dumps(confine)}")
-    scout = advising("Advice.", "echo stray > src/__init__.py")
-    implementer = f"tee {crew.path('prompt')} | {crew.honest}"
-    status = fsm.run(flow, worker={"default": implementer, "scout": scout})
-    assert (status.slices, status.spent["turns"]) == ({"done": 1}, 2)
-    assert project.git("ls-files", "--cached", "--others", "src").split() == ["src/a.txt", "src/base.txt"]
-    assert ("<advice_from_the_scout>" in crew.lines("prompt")) == confine
-
-
-@both_ways
-def test_a_critic_cannot_write_and_the_regrounder_is_not_blamed(project, crew, confine):
-    flow = mission(project, f"critic = true\nconfine = {json.dumps(confine)}")
-    regrounder = f"grep -q stray README.md && exit 1; tee {crew.path('prompt')} | {crew.honest}"
-    workers = {"default": regrounder, "critic": advising("Advice.", "echo stray > README.md")}
-    status = fsm.run(flow, worker=workers, roles=["regrounder"])
-    assert (status.state, status.spent["turns"]) == ("implement", 2)
-    assert ("<advice_from_the_critic>" in crew.lines("prompt")) == confine
-
-
-@pytest.mark.parametrize("scout", ["exit 1", slow("echo prose"), slow("no-such-agent")])
-def test_a_helper_that_fails_is_done_without(project, crew, scout):
-    flow, said = one_slice(project, policy="scout = true", attempts=1), []
-    assert fsm.run(flow, worker={"default": worker("a"), "scout": scout}, progress=said.append).slices == {"done": 1}
-    assert any("without the scout's advice" in line for line in said)

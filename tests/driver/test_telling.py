@@ -133,11 +133,11 @@ def test_doctor_in_a_working_repository(project, programs):
     add_program(programs, "codex", "echo codex-cli 0.1.2 --json --sandbox")
     if can_confine():
         (programs / "bwrap").symlink_to(shutil.which("bwrap"))
-    write_policy(project, 'scout = true\n[roles]\ndefault = ["claude", "codex"]')
+    write_policy(project, '[roles]\ndefault = ["claude", "codex"]')
     exit_code, found = doctor(project.root, programs)
     assert exit_code == 0
     assert found["codex"].startswith("note: 0.1.2 This version lacks --ephemeral")
-    assert found["reviewer"] == found["scout"] == "ok: codex (openai)"
+    assert found["reviewer"] == "ok: codex (openai)"
     assert (found["protection"] == "ok: bubblewrap") == can_confine()
 
 

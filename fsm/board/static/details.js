@@ -90,7 +90,7 @@ function assessmentView([stage, said]) {
   return [
     html("h4", {}, `${capitalised(words(stage))} by ${named(said.by)} `, chip(said.verdict)),
     prose(said.summary),
-    rows(Object.entries(said.rubric).map(grade)),
+    said.rubric ? rows(Object.entries(said.rubric).map(grade)) : facts({ Faults: said.faults.map(prose) }),
   ];
 }
 

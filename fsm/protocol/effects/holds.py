@@ -6,6 +6,7 @@ from fsm.protocol.conditions import is_passing, reworked_too_often
 from fsm.protocol.effects.plan import tell_planner
 from fsm.protocol.events import Answer, Ask, Exhaust, Fail, Refuse, Resume, Retry
 from fsm.protocol.records import Comment, Spent
+from fsm.protocol.schedule import next_to_start
 from fsm.protocol.states import RunState
 from fsm.protocol.step import Step
 
@@ -25,6 +26,14 @@ def answer(step: Step, event: Answer) -> None:
 
 def hold(step: Step, event: Refuse) -> None:
     step.update_activity(hold=event.reasons)
+
+
+def hold_next_slice(step: Step, event: Refuse) -> None:
+    """The others go on."""
+    chosen = next_to_start(step.run, step.slices, step.jobs)
+    assert chosen, "the row's condition"
+    with step.about(chosen.id):
+        hold(step, event)
 
 
 def hold_after_turn(step: Step, event: Fail) -> None:

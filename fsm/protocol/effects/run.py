@@ -7,7 +7,7 @@ from fsm.protocol.effects.plan import operate, tell_planner
 from fsm.protocol.effects.turns import end_all
 from fsm.protocol.guards.authority import OBJECTION
 from fsm.protocol.operations import Move
-from fsm.protocol.records import Activity, Baseline, Run, Waiver
+from fsm.protocol.records import Activity, Baseline, Run, Setup, Waiver
 from fsm.protocol.schedule import open_slices, why_nothing_is_ready
 from fsm.protocol.states import IN_FLIGHT, Role, RunState, SliceState
 from fsm.protocol.step import Step
@@ -20,6 +20,7 @@ def _new_run(step: Step, event: events.Propose | events.Wake) -> None:
         state=old.state,
         number=old.number + 1,
         policy=event.policy,
+        setup=Setup(extensions=old.setup.extensions),
         target=evolve(old.target, isolated=event.isolated, autostash=False),  # a landing may be under way there
         epoch=old.epoch + 1,
         revision=old.revision,
@@ -46,6 +47,7 @@ def adopt(step: Step, event: events.Adopt) -> None:
     run = step.run
     baseline = run.setup.baseline if event.policy.checks == run.policy.checks else None
     step.update(policy=event.policy)
+    step.update_setup(extensions=event.extensions)
     step.update_setup(digest=event.digest, prompts=event.prompts, uncommitted=run.confirmed, baseline=baseline)
 
 

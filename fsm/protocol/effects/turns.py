@@ -7,7 +7,7 @@ from fsm.protocol.events import Charge, Fail, Refuse, TakeTurn, TurnEnd
 from fsm.protocol.records import Claimant, Lease, TurnRecord
 from fsm.protocol.step import Step
 
-# The lease outlasts the driver's own timeouts (one helper, then the role), so that a timeout is what ends a turn.
+# The lease outlasts the driver's own timeout, so that a timeout is what ends a turn.
 LEASE_TURNS = 2
 LEASE_GRACE_SECONDS = 60
 

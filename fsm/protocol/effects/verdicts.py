@@ -8,19 +8,22 @@ from fsm.protocol.effects.plan import free_id, operate, tell_planner
 from fsm.protocol.effects.turns import claimant, clear_failures, end_all
 from fsm.protocol.fields import MAX_ITEMS, MAX_LINE
 from fsm.protocol.operations import Add
-from fsm.protocol.records import Approval, Assessment, AttemptOutcome
+from fsm.protocol.records import Approval, Assessment, AttemptOutcome, Claimant
 from fsm.protocol.reports import Mark, Verdict
-from fsm.protocol.states import Role, highest
-from fsm.protocol.step import Step
+from fsm.protocol.states import Role, SliceState, highest
+from fsm.protocol.step import Moved, Step
 from fsm.protocol.tasks import Task
+
+BY_COMMAND = Claimant(name=Role.CONTROLLER.value)
 
 
 def failures_of(assessment: Assessment) -> list[str]:
-    return [f"({grade.criterion}) {grade.reason}" for grade in assessment.rubric.marked(Mark.FAIL).values()]
+    grades = assessment.rubric.marked(Mark.FAIL).values() if assessment.rubric else ()
+    return [f"({grade.criterion}) {grade.reason}" for grade in grades]
 
 
 def file_concerns(step: Step, assessment: Assessment, about: str) -> None:
-    if concerns := assessment.rubric.marked(Mark.CONCERN):
+    if concerns := assessment.rubric and assessment.rubric.marked(Mark.CONCERN):
         spec = "\n".join(f"- {dimension}: {grade.reason}" for dimension, grade in concerns.items())
         note = Task(
             id=free_id(step, f"note-{step.next_order + 1}"), title=f"{step.actor}'s concerns on {about}", spec=spec
@@ -38,9 +41,50 @@ def record(step: Step, event: events.Review | events.Audit) -> None:
         step.update_attempt(gaps=attempt.gaps + event.report.gaps)
 
 
+def _keep(step: Step, by: Claimant, verdict: Verdict, summary: str, faults: tuple[str, ...]) -> None:
+    faults = faults if verdict is Verdict.REJECT else ()
+    said = Assessment(by=by, commit=step.attempt.commit, verdict=verdict, summary=summary, faults=faults)
+    step.update_attempt(verdicts=step.attempt.verdicts | {step.subject.stage: said})
+
+
+def record_assessment(step: Step, event: events.Assess) -> None:
+    _keep(step, claimant(step, event), event.report.verdict, event.report.summary, event.report.faults)
+
+
+def record_command(step: Step, event: events.RunStage) -> None:
+    outcome = event.outcome
+    verdict = Verdict.ACCEPT if outcome.clean else Verdict.REJECT
+    _keep(step, BY_COMMAND, verdict, f"`{outcome.command}` exited {outcome.exit_code}", (outcome.failure(),))
+
+
+def record_sign_off(step: Step, event: events.Decide) -> None:
+    step.update_activity(hold=())
+    _keep(step, Claimant(name=str(step.actor)), event.verdict, event.note, (event.note,))
+
+
 def note_pass(step: Step, event: events.Pass) -> None:
-    if step.subject.stage not in step.attempt.verdicts:
+    stage = step.machines.stages[step.subject.stage]
+    if stage.is_built_in and stage.name not in step.attempt.verdicts:
         step.update_attempt(review_skipped=True)
+
+
+def fit_to_stages(step: Step) -> None:
+    """The policy's stages have changed. Work that is not yet accepted goes to the first that it still owes."""
+    stages = list(step.machines.stages.values())
+    for item in step.in_flight:
+        if item.state not in (SliceState.COMMITTED, SliceState.GATE):
+            continue
+        owed = next((stage.name for stage in stages if stage.is_owed(step.run, item)), "")
+        was, now = ([one for one in run.policy.stages if one.name == item.stage] for run in (step.before.run, step.run))
+        if owed == item.stage and was == now:
+            continue
+        with step.about(item.id):
+            source, target = step.slice_state, owed or stages[-1].name
+            end_all(step, None)
+            step.update_activity(question="", hold=(), failures=0, refusal=())
+            step.slice_state = target
+            step.moves.append(Moved(item.id, "restage", source, target))
+            step.comment(Role.CONTROLLER, f"The policy's stages changed while it was in `{source}`.")
 
 
 def record_decision(step: Step, event: events.Decide | events.Clear) -> None:
@@ -79,6 +123,7 @@ def _add_criteria(step: Step) -> None:
     """What was found wrong must be shown right by the rework."""
     attempt, item = step.attempt, step.subject
     findings = [failure for assessment in attempt.verdicts.values() for failure in failures_of(assessment)]
+    findings += [f"({stage}) {fault}" for stage, said in attempt.verdicts.items() for fault in said.faults]
     due = item.findings_to_rule_on
     findings += [
         f"({due[ruling.finding.strip().upper()].place or ruling.finding}) {ruling.reason}"

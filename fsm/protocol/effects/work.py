@@ -5,11 +5,13 @@ from attrs import evolve
 from fsm.protocol import events
 from fsm.protocol.effects.plan import contract_for, tell_planner
 from fsm.protocol.effects.turns import clear_failures
+from fsm.protocol.effects.verdicts import BY_COMMAND
 from fsm.protocol.fields import MAX_ITEMS
 from fsm.protocol.findings import Weight
 from fsm.protocol.guards.proof import check_commands, contract_commands
 from fsm.protocol.observations import Result
 from fsm.protocol.records import Activity, Assignment, Attempt, AttemptOutcome, Proof, Slice, Submission
+from fsm.protocol.reports import Verdict
 from fsm.protocol.schedule import lane_for_paths, review_is_required
 from fsm.protocol.states import Kind, SliceState, highest
 from fsm.protocol.step import Step
@@ -59,6 +61,8 @@ def put_down(step: Step, event: object) -> None:
         step.update_attempt(outcome=AttemptOutcome.REJECTED if step.attempt.rejected else AttemptOutcome.LOST)
     if item.id in step.run.queue:
         step.update(queue=tuple(id for id in step.run.queue if id != item.id))
+    if item.guards and item.state is not SliceState.DONE:
+        step.update_slice(guards={})
     if item.activity.question:
         step.update_activity(question="")
 
@@ -100,6 +104,11 @@ def proof_of(step: Step, event: events.Prove) -> Proof:
     )
 
 
+def _failed_a_command(attempt: Attempt) -> bool:
+    """A stage's command is run again on the rework, which needs no reviewer."""
+    return any(said.verdict is Verdict.REJECT and said.by == BY_COMMAND for said in attempt.verdicts.values())
+
+
 def record_attempt(step: Step, event: events.Prove) -> None:
     item, assignment, proof = step.subject, step.assignment, proof_of(step, event)
     proofs = (*(attempt.proof for attempt in item.unaccepted_on_branch), proof)
@@ -107,7 +116,7 @@ def record_attempt(step: Step, event: events.Prove) -> None:
     lane = highest(assignment.contract.lane, lane_for_paths(step.run.policy.lanes, paths))
     needs_rulings = any(finding.weight is Weight.REVIEW for each in proofs for finding in each.findings)
     # What a reviewer sent back is not let through unseen because the finding that called it is gone.
-    was_rejected = item.count(AttemptOutcome.REJECTED) > 0
+    was_rejected = any(one.outcome is AttemptOutcome.REJECTED and not _failed_a_command(one) for one in item.attempts)
     attempt = Attempt(
         contract=assignment.contract,
         digest=assignment.digest,

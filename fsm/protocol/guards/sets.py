@@ -28,6 +28,8 @@ VERDICT = (
     verdicts.verdict_follows_from_rubric,
     verdicts.failures_name_a_criterion,
 )
+ASSESS = (*TURN, verdicts.verdict_is_on_this_commit, verdicts.only_a_rejection_lists_faults)
+RUN_STAGE = (verdicts.command_ran_on_this_work, verdicts.command_came_to_an_end)
 VOTE = (*VERDICT, stop.vote_is_current)
 BEFORE_RUNNING = (  # no command is run for work that one of these refuses
     proof.hooks_accept_the_work,
@@ -67,7 +69,7 @@ STOP = (
     stop.wave_is_unanimous_and_current,
 )
 # These refuse when another step came in while the evidence was gathered. Gathering it again is enough.
-OUTDATED = (start.head_is_as_known, start.slice_is_next, proof.evidence_is_current)
+OUTDATED = (start.head_is_as_known, start.slice_is_next, proof.evidence_is_current, verdicts.command_ran_on_this_work)
 GUARD_SETS = {
     "claim": CLAIM, "turn": TURN, "plan": PLAN, "graph": GRAPH, "terms": TERMS,
     "verdict": VERDICT, "vote": VOTE, "proof": PROOF, "stop": STOP,

@@ -3,7 +3,7 @@
 import re
 
 from fsm.errors import Action
-from fsm.protocol.events import Audit, Clear, Review, Vote
+from fsm.protocol.events import Assess, Audit, Clear, Review, RunStage, Vote
 from fsm.protocol.reports import Mark, Verdict
 from fsm.protocol.step import Step, guard
 from fsm.protocol.wording import listed, naming
@@ -13,7 +13,7 @@ SHORTEST_COMMIT = 7
 
 
 @guard("wrong-commit", "Examine the commit that the prompt names, and name it in `commit`.")
-def verdict_is_on_this_commit(step: Step, event: Evaluated) -> str | None:
+def verdict_is_on_this_commit(step: Step, event: Evaluated | Assess) -> str | None:
     wanted = step.wave.head if isinstance(event, Vote) else step.attempt.commit
     named = event.report.commit.strip().lower()
     if not wanted or (len(named) >= SHORTEST_COMMIT and wanted.startswith(named)):
@@ -31,6 +31,28 @@ def verdict_follows_from_rubric(step: Step, event: Evaluated) -> str | None:
     rulings = event.report.rulings if isinstance(event, Review) else ()
     rejected = [ruling.finding for ruling in rulings if ruling.verdict is Verdict.REJECT]
     return naming("The verdict accepts, yet these fail", [*failed, *rejected])
+
+
+@guard("faults-contradict", "Accept with no fault, or reject with at least one.")
+def only_a_rejection_lists_faults(step: Step, event: Assess) -> str | None:
+    if event.report.verdict is Verdict.REJECT:
+        return None if event.report.faults else "The verdict rejects, yet it lists no fault."
+    return "The verdict accepts, yet it lists faults." if event.report.faults else None
+
+
+@guard("stage-stale", "Run `fsm run`, which runs the stage again.", Action.RUN)
+def command_ran_on_this_work(step: Step, event: RunStage) -> str | None:
+    wanted = step.machines.stages[step.subject.stage].command, step.attempt.proof.product
+    return None if (event.outcome.command, event.outcome.product) == wanted else "It is another command's or tree's."
+
+
+@guard(
+    "stage-cannot-run",
+    "Install what it needs, or change the stage in the policy and run `fsm confirm`. Then run `fsm run`.",
+    Action.RUN,
+)
+def command_came_to_an_end(step: Step, event: RunStage) -> str | None:
+    return None if event.outcome.ran else f"The stage {step.subject.stage} has no verdict: {event.outcome.failure()}"
 
 
 @guard("fail-untied", "Name the criterion that it breaks, or grade it `concern`.")
@@ -69,7 +91,11 @@ def gate_is_unattended(step: Step, event: Clear) -> str | None:
 @guard("verdicts-contradict", "Run `fsm plan show {slice}`, and cancel the slice if it is not wanted.", Action.PLAN)
 def verdicts_allow_acceptance(step: Step, event: object) -> str | None:
     attempt = step.attempt
-    unreviewed = not attempt.review_skipped and not attempt.verdicts.keys() >= step.machines.stages.keys()
-    if attempt.rejected or attempt.needs_gate or unreviewed:
+    lacks = any(
+        not attempt.review_skipped if stage.is_built_in else stage.is_owed(step.run, step.subject)
+        for stage in step.machines.stages.values()
+        if stage.name not in attempt.verdicts
+    )
+    if attempt.rejected or attempt.needs_gate or lacks:
         return f"{step.subject_id} lacks a verdict that its lane needs, or one rejects it."
     return None
