@@ -1,6 +1,5 @@
 """Who takes which turn."""
 
-import json
 
 import pytest
 
@@ -13,10 +12,6 @@ def workers_policy(crew, roles, **workers):
     """The policy's text for workers given as name=(family, command)."""
     tables = (named(name, crew.signing(name, command), family=family) for name, (family, command) in workers.items())
     return f"[roles]\n{toml(**roles)}{''.join(tables)}"
-
-
-def advising(text, first="true"):
-    return f"{first}; echo '{json.dumps({'version': 1, 'summary': text})}'"
 
 
 def test_each_role_gets_its_worker_and_model_in_a_fresh_process_and_judges_differ_in_family(project, crew):
