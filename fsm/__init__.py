@@ -5,8 +5,10 @@ Names are loaded on first use, so that importing the package costs a host's hook
 
 TYPE_CHECKING = False  # not from `typing`, which is slow to import
 if TYPE_CHECKING:
+    from fsm import events
     from fsm.checking.check import check
     from fsm.checking.report import CheckReport
+    from fsm.driver.async_run import arun
     from fsm.driver.loop import run
     from fsm.errors import Action, FsmError, InputError, Reason, Refused
     from fsm.extensions.rules import machines_of
@@ -25,12 +27,13 @@ if TYPE_CHECKING:
 __all__ = [
     "Action", "Brief", "Check", "CheckReport", "Command", "Finding", "FsmError", "Guard", "InputError", "Kind", "Lane",
     "Machines", "Reason", "Refused", "Role", "RunState", "Slice", "SliceState", "State", "Status", "Step", "Task",
-    "Transition", "Turn", "Workflow", "check", "guard", "machines_of", "run",
+    "Transition", "Turn", "Workflow", "arun", "check", "events", "guard", "machines_of", "run",
 ]  # fmt: skip
 
 _HOMES = {
     "checking.check": "check",
     "checking.report": "CheckReport",
+    "driver.async_run": "arun",
     "driver.loop": "run",
     "errors": "Action FsmError InputError Reason Refused",
     "extensions.rules": "machines_of",
@@ -50,6 +53,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "events":
+            return __import__("fsm.events").events
         for module, names in _HOMES.items():
             if name in names.split():
                 globals()[name] = getattr(__import__(f"fsm.{module}", fromlist=[name]), name)

@@ -22,6 +22,7 @@ from fsm.protocol.step import Guard
 from fsm.protocol.tasks import Brief
 from fsm.store.location import Repo, locate_run
 from fsm.store.status import MALFORMED, Status, malformed
+from fsm.workflow.callbacks import synchronous
 from fsm.workflow.controller import Controller
 from fsm.workflow.plan import Plan
 from fsm.workflow.session import Session
@@ -57,6 +58,7 @@ class Workflow:
         as_chat: bool = False,
     ) -> Self:
         """Nothing is written. `guards` adds rules by event name. With `as_chat`, a person's acts are refused."""
+        listeners = [synchronous("listeners", listener) for listener in listeners]
         return cls(Session(locate_run(repo), guards, listeners, Role.CHAT if as_chat else Role.PERSON))
 
     @classmethod
