@@ -72,11 +72,20 @@ def _refresh(store: Store) -> None:
         EVIDENCE: lambda: _text(_evidence(slices, status.slice)),
     }
     for name, text in views.items():
-        if name in stale or name not in present or shown.at == START:
+        if name in stale or not present >= {name, f".{Path(name).stem}"} or shown.at == START:
             (folder / ".new").write_text(text())
-            (folder / ".new").replace(folder / name)  # a reader never sees half a file
+            _put_in_place(folder / ".new", folder / name)
     if now != shown:
         note.write_text(json.dumps(now))
+
+
+def _put_in_place(new: Path, view: Path) -> None:
+    """A view is a link to a file with no suffix: prettier reads no nested .gitignore, but it follows no link."""
+    content = view.with_name(f".{view.stem}")
+    new.replace(content)  # a reader never sees half a file
+    if not view.is_symlink():
+        view.unlink(missing_ok=True)
+        view.symlink_to(content.name)
 
 
 def _shown(note: Path, folder: Path, journal: Journal) -> Shown:

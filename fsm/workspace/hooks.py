@@ -40,6 +40,10 @@ def has_commit_hooks(root: Path) -> bool:
     return bool(_hooks(root)[1])
 
 
+def has_message_hooks(root: Path) -> bool:
+    return bool({*_hooks(root)[1]} - {"pre-commit"})
+
+
 def run_commit_hooks(repository: Repository, tree: str, message: str, branch: str) -> Hooked:
     """As `git commit` would with `tree` staged on `branch`. Refuses when a hook itself is at fault."""
     hooks = _Hooks(repository, branch)
@@ -62,6 +66,18 @@ def run_commit_hooks(repository: Repository, tree: str, message: str, branch: st
         if (on_base := hooks.before_commit(base)).exit_code:
             raise _broken("pre-commit", "also fails with nothing staged", on_base)
         return Hooked(tree, message, _said("pre-commit", finished))
+    return _message_hooks(repository, hooks, tree, message)
+
+
+def run_message_hooks(repository: Repository, tree: str, message: str, branch: str) -> Hooked:
+    """For a tree that pre-commit has already seen."""
+    hooks = _Hooks(repository, branch)
+    if (prepared := hooks.prepare(tree)).exit_code:
+        raise _broken("commit-msg", "cannot start", prepared)
+    return _message_hooks(repository, hooks, tree, message)
+
+
+def _message_hooks(repository: Repository, hooks: "_Hooks", tree: str, message: str) -> Hooked:
     file, text = repository.checkout.path / _MESSAGE, message.rstrip("\n") + "\n"
     write(file, text)
     for name, *arguments in (("prepare-commit-msg", _MESSAGE, "message"), ("commit-msg", _MESSAGE)):
@@ -101,7 +117,11 @@ class _Hooks:
             self._folder = Path(self._checkout.repointed(str(self._theirs)))
 
     def before_commit(self, tree: str, staged: str = "") -> Finished:
-        """Load `tree`, and run the policy's setup and pre-commit."""
+        prepared = self.prepare(tree, staged)
+        return self.run("pre-commit") if "pre-commit" in self.names and not prepared.exit_code else prepared
+
+    def prepare(self, tree: str, staged: str = "") -> Finished:
+        """Load `tree`, and run the policy's setup."""
         root = self._repository.load(tree, self._branch)
         if staged:
             self._checkout.repository.git(root, "read-tree", staged, GIT_INDEX_FILE=str(root / ".git/index"))
@@ -113,9 +133,7 @@ class _Hooks:
         settings = f"[core]\nhooksPath = {quoted(self._folder)}\n[commit]\ngpgSign = false\n[user]\n{user}"
         write(root / ".git/config", read(root / ".git/config") + settings)
         setup = self._repository.policy.checkout.setup
-        if setup and (prepared := self._shell("pre-commit", setup)).exit_code:
-            return prepared
-        return self.run("pre-commit") if "pre-commit" in self.names else Finished(0, "", "", 0)
+        return self._shell("pre-commit", setup) if setup else Finished(0, "", "", 0)
 
     def _copy(self, source: Path, copy: Path) -> None:
         """What the tree does not have, such as husky's ignored folder."""
