@@ -141,10 +141,12 @@ def _plan(group: _Group) -> None:
     plan.add("list", "plan:list_slices", "list the slices").one_of("--state", SliceState, "only these")
     plan.add("show", "plan:show", "show one slice with its attempts, turns and comments").takes("id", "the slice")
     imported = plan.add("import", "plan:import_file", "bring in a plan as drafts, or update one that was imported")
-    imported.takes("file", "the plan")
+    imported.takes("file", "the plan: a file, or an exported folder")
+    imported.flag("--force", "where both sides changed a field, take the file's")
     imported.takes("--format", "an importer's name (default: by content)", metavar="NAME", type=str.lower)
     export = plan.add("export", "plan:export", "write the brief, the plan and the backlog as text")
-    export.takes("file", "where to write it (default: standard output)", nargs="?")
+    export.takes("file", "a folder, or one .toml file (default: standard output)", nargs="?")
+    export.flag("--force", "overwrite the file's edits that were not imported")
     export.takes("--part", "only one of N parts that have no edge between them", metavar="K/N")
 
 

@@ -61,7 +61,8 @@ def _plan(state: State, role: Role) -> list[object]:
         if place < SLICES_IN_FULL:
             row |= _without_blanks(item.task)
             if role is not Role.JUDGE and item.state is not SliceState.DONE:
-                extra = {"comments": _comments(item), "contract_lacks": item.task.missing_terms()}
+                extra: dict[str, Any] = {"comments": _comments(item), "contract_lacks": item.task.missing_terms()}
+                extra["only_a_person_may_release"] = item.unread
                 row |= {name: value for name, value in extra.items() if value}
         rows.append(row)
     return rows + ([f"and {len(shown) - SLICES_BY_TITLE} more"] if len(shown) > SLICES_BY_TITLE else [])

@@ -28,7 +28,7 @@ def next_ready(run: Run, slices: Mapping[str, Slice]) -> Slice | None:
     return next(iter(ready_slices(run, slices)), None)
 
 
-def _footprint(task: Task) -> list[str]:
+def footprint(task: Task) -> list[str]:
     """Nearly all slices share a folder of tests and add their own files to it, so only a test file counts."""
     return [*task.surfaces, *filter(names_one_file, task.test_paths)]
 
@@ -38,10 +38,10 @@ def next_to_start(run: Run, slices: Mapping[str, Slice], jobs: int) -> Slice | N
     busy = [slices[id] for id in run.in_flight if slices[id].activity.awaits is not Role.PERSON]
     if len(busy) >= jobs:
         return None
-    taken = [path for item in busy for path in _footprint(item.task)]
+    taken = [path for item in busy for path in footprint(item.task)]
 
     def is_clear(item: Slice) -> bool:
-        return not any(may_overlap(path, other) for other in taken for path in _footprint(item.task))
+        return not any(may_overlap(path, other) for other in taken for path in footprint(item.task))
 
     return next(filter(is_clear, ready_slices(run, slices)), None)
 

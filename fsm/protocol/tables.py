@@ -134,7 +134,7 @@ def slice_table(stages: Sequence[Stage]) -> tuple[Row, ...]:
     return (
         Row(S.BACKLOG,     "add",        None,          (plan.id_is_free, plan.plan_has_room), planning.insert),
         Row(S.BACKLOG,     "scope",      S.SCOPE),
-        Row(UNRELEASED,    "release",    S.TODO,        (plan.may_release, plan.edit_is_on_current_revision)),
+        Row(UNRELEASED,    "release",    S.TODO,        (plan.may_release, plan.edit_is_on_current_revision), planning.note_released),
 
         # The way forward. Each state has one way in, so a guard on that event cannot be got around.
         Row(S.TODO,        "select",     S.SELECTED,    SELECT, work.freeze_contract),
@@ -166,7 +166,7 @@ def slice_table(stages: Sequence[Stage]) -> tuple[Row, ...]:
         Row(S.TODO,        "withdraw",   S.SCOPE,       (*EDIT, plan.may_withdraw)),
         Row(WAITING,       "cancel",     S.CANCELLED,   (*EDIT, plan.may_cancel)),
         Row(in_flight,     "cancel",     S.CANCELLED,   DROP, verdicts.note_dropped),
-        Row(S.BACKLOG,     "import_done", S.DONE,       (*PERSON, plan.finished_elsewhere)),
+        Row(UNRELEASED,    "import_done", S.DONE,       (*PERSON, plan.finished_elsewhere)),
 
         # Steps that leave the state as it is.
         *_turn_rows((S.IN_PROGRESS, *way)),
