@@ -151,7 +151,8 @@ def checks_cannot_run(step: Step, event: Refuse) -> bool:
 
 def slice_may_not_start(step: Step, event: Refuse) -> bool:
     has_room = sum(item.state is SliceState.TODO for item in step.in_flight) < MOST_HELD_AT_SELECTION
-    return event.step is Select and has_room and slice_can_start(step, event)
+    is_a_fault = any(reason.action in (Action.RUN, Action.RESUME) for reason in event.reasons)
+    return event.step is Select and not is_a_fault and has_room and slice_can_start(step, event)
 
 
 def planner_can_fix(step: Step, event: Refuse) -> bool:

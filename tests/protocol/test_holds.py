@@ -54,10 +54,19 @@ def test_no_worker_is_blamed_before_it_has_handed_anything_in():
     assert (item.activity.hold, item.activity.failures) == (REASONS, 0)
 
 
-def test_a_refused_selection_holds_the_run_and_the_slices_in_flight_go_on():
-    desk = mission(on.Select, task("a"), task("b", Lane.FULL), jobs=2).do().fail("", reviewer_families=())
-    assert (codes(desk.run.activity.hold), desk.due) == (["no-other-family"], {"a": on.Begin})
-    assert desk.until("done", "a").fire(on.Retry()).due == {"": on.Select}
+def test_a_refused_selection_holds_that_slice_and_the_others_go_on():
+    desk = mission(on.Select, task("b", Lane.FULL), task("a")).fail("", reviewer_families=())
+    assert (desk["b"].state, codes(desk["b"].activity.hold)) == ("todo", ["no-other-family"])
+    assert desk.until("done", "a").run.activity.awaits == "person"
+    assert desk.fire(on.Retry()).until("gate")["b"].state == "gate"
+
+
+def test_a_fault_at_selection_holds_the_run_and_so_does_a_refusal_of_slice_after_slice():
+    assert codes(mission(on.Select).meet_fault("").run.activity.hold) == ["lock-held"]
+    desk = mission(on.Select, *(task(f"s{n}", Lane.FULL) for n in range(30)))
+    while desk.due:
+        desk.fail("", reviewer_families=())
+    assert (len(desk.run.in_flight), codes(desk.run.activity.hold)) == (20, ["no-other-family"])
 
 
 def test_a_hold_that_asks_for_resume_is_not_lifted_by_a_retry():
