@@ -25,6 +25,11 @@ class Plugins(Generic[T]):
         """Nothing is loaded, so a broken plugin only matters to those who use it."""
         return sorted(_entries(self._group, tuple(sys.path)))
 
+    def versions(self) -> list[str]:
+        """For telling whether a saved result came from the plugins that are installed now."""
+        found = _entries(self._group, tuple(sys.path)).values()
+        return sorted(f"{entry.value} {entry.dist and entry.dist.version}" for entries in found for entry in entries)
+
     def load(self, name: str) -> T:
         """One of `names()`. InputError if it is broken, or its name is not its own."""
         first, *others = _entries(self._group, tuple(sys.path))[name]

@@ -15,6 +15,7 @@ from fsm.inputs.policy import read_policy, set_up_digest
 from fsm.protocol.guards import authority
 from fsm.protocol.policy import MAX_JOBS
 from fsm.protocol.states import RUNNING, WORKER_ROLES, Role, RunState, SliceState
+from fsm.runners.registry import runners
 from fsm.store.location import Repo
 from fsm.store.status import Status
 from fsm.workflow.callbacks import refuse_async, synchronous
@@ -137,6 +138,7 @@ def drive(
         rotation, notifier, first_step = Rotation(worker, flow.root), Notifier(flow), controller.seq()
         scheduler = Scheduler(controller, rotation, roles, once=once)
         _require_workers(flow, rotation, roles)
+        runners()  # so that a broken plugin is found out before a turn is paid for
         try:
             _drive(flow, scheduler, catch_up, stash=stash, isolate=isolate)
             if controller.options.stop_requested():

@@ -8,24 +8,13 @@ from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
-from fsm.runners import cargo, go, gradle, jest, maven, mocha, node_test, pytest, unittest, vitest
-from fsm.runners.base import INSIDE, Case, Ending, Runner, Setting, UnreadableReport
+from fsm.runners import pytest
+from fsm.runners.base import INSIDE, Case, Ending, Setting, UnreadableReport
 from fsm.runners.python import text_of
+from fsm.runners.registry import runners
 from fsm.runners.reports import Written, files_matching, joined, placed, read_file
 from fsm.runners.tap import read_tap
 
-RUNNERS: tuple[Runner, ...] = (
-    pytest.RUNNER,
-    unittest.RUNNER,
-    node_test.RUNNER,
-    jest.RUNNER,
-    vitest.RUNNER,
-    mocha.RUNNER,
-    go.RUNNER,
-    cargo.RUNNER,
-    maven.RUNNER,
-    gradle.RUNNER,
-)
 _WORST_FIRST = (Ending.UNLOADED, Ending.FAILED, Ending.PASSED, Ending.SKIPPED)
 
 
@@ -44,7 +33,7 @@ class Report(NamedTuple):
 
 def guess_commands(root: Path) -> list[str]:
     """The test commands that this project's people type. A person confirms them."""
-    found = list(dict.fromkeys(filter(None, (runner.guess(root) for runner in RUNNERS))))
+    found = list(dict.fromkeys(filter(None, (runner.guess(root) for runner in runners()))))
     makefiles = (text_of(root / name) for name in ("GNUmakefile", "Makefile", "makefile"))
     return found or (["make test"] if any(re.search(r"(?m)^test\s*:(?!=)", text) for text in makefiles) else [])
 
@@ -65,7 +54,7 @@ class Recording:
         self._has_globs = bool(report_globs)
         self._globs = (*report_globs, *pytest.reports_named_in(command))
         self._settings = {
-            runner: Setting(self._checkout, scratch / runner.name, self._bin, selection) for runner in RUNNERS
+            runner: Setting(self._checkout, scratch / runner.name, self._bin, selection) for runner in runners()
         }
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
@@ -87,7 +76,7 @@ class Recording:
             bool(started)
             or self._has_globs
             or "FSM_REPORT" in self._command
-            or any(runner.is_named_in(self._command) for runner in RUNNERS)
+            or any(runner.is_named_in(self._command) for runner in self._settings)
         )
         try:
             observed = [placed(case, self._checkout) for runner, at in started.items() for case in runner.cases(at)]
