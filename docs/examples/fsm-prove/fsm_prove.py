@@ -27,5 +27,5 @@ class Prove(Runner):
             tap = read_tap(saved.read_text(encoding="utf-8", errors="replace").splitlines())
             for case in tap.cases:
                 yield case._replace(name=f"{path}::{case.name}", path=path)
-            if not tap.complete:  # it died, or left before its plan was through
-                yield Case(path, Ending.FAILED if tap.cases else Ending.UNLOADED, path)
+            if not tap.complete:  # it died or left early, so the rest of its tests have no names
+                yield Case(path, Ending.UNLOADED, path)
