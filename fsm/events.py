@@ -7,6 +7,7 @@ from fsm.protocol.events import (
     Adopt,
     Answer,
     Ask,
+    Assess,
     Audit,
     Automatic,
     Begin,
@@ -45,6 +46,7 @@ from fsm.protocol.events import (
     Resume,
     Retry,
     Review,
+    RunStage,
     Select,
     SetUp,
     Stale,
@@ -59,9 +61,9 @@ from fsm.protocol.events import (
 )
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.observations import Change, Detail, Diff, Evidence, Judgement, Outcome, StopEvidence
-from fsm.protocol.operations import Add, Edit, Link, Move, Note, Operation
-from fsm.protocol.policy import Budgets, Check, CheckoutSettings, Lanes, Policy, Slices, WorkerChoice
-from fsm.protocol.records import Claimant
+from fsm.protocol.operations import Add, Edit, Link, Move, Note, Operation, Track, Update
+from fsm.protocol.policy import Budgets, Check, CheckoutSettings, Lanes, Policy, Slices, StageSettings, WorkerChoice
+from fsm.protocol.records import Claimant, SharedBrief, Source
 from fsm.protocol.reports import (
     AuditReport,
     BriefReport,
@@ -75,6 +77,7 @@ from fsm.protocol.reports import (
     ReviewReport,
     Rubric,
     Ruling,
+    StageReport,
     Verdict,
     VoteReport,
     WorkOutcome,
@@ -84,14 +87,15 @@ from fsm.protocol.states import Kind, Lane, Role
 from fsm.protocol.tasks import Brief, Command, Task, TaskEdit, Terms
 
 __all__ = [
-    "Abandon", "Accept", "Action", "Add", "Adopt", "Answer", "Ask", "Audit", "AuditReport", "Automatic", "Begin",
-    "Brief", "BriefReport", "Budgets", "Cancel", "Change", "Charge", "Check", "CheckoutSettings", "ChecksReport",
-    "Claimant", "Clear", "ClearanceReport", "Close", "Command", "Commit", "Confirm", "Decide", "Detail", "Diff",
-    "DraftBrief", "Edit", "EditPlan", "Evaluation", "Event", "Evidence", "Exhaust", "Expire", "Fail", "Finding",
+    "Abandon", "Accept", "Action", "Add", "Adopt", "Answer", "Ask", "Assess", "Audit", "AuditReport", "Automatic",
+    "Begin", "Brief", "BriefReport", "Budgets", "Cancel", "Change", "Charge", "Check", "CheckoutSettings",
+    "ChecksReport", "Claimant", "Clear", "ClearanceReport", "Close", "Command", "Commit", "Confirm", "Decide", "Detail",
+    "Diff", "DraftBrief", "Edit", "EditPlan", "Evaluation", "Event", "Evidence", "Exhaust", "Expire", "Fail", "Finding",
     "GiveUp", "Grade", "HandIn", "Judgement", "Kind", "Land", "Lane", "Lanes", "Link", "Lose", "Mark", "Move", "Note",
     "OpenWave", "Operation", "Outcome", "Park", "Pass", "Plan", "PlanReport", "Policy", "Propose", "ProposeChecks",
     "Prove", "Reason", "Rebase", "Rebrief", "Refuse", "Reground", "Reopen", "Report", "Requeue", "Rescaffold", "Rest",
-    "Resume", "Retry", "Review", "ReviewReport", "Role", "Rubric", "Ruling", "Select", "SetUp", "Slices", "Stale",
-    "StartWork", "StopEvidence", "Survey", "TakeTurn", "Task", "TaskEdit", "Terms", "TurnEnd", "Verdict", "VerifyStop",
-    "Vote", "VoteReport", "Waive", "Wake", "Weight", "WorkOutcome", "WorkReport", "WorkerChoice",
+    "Resume", "Retry", "Review", "ReviewReport", "Role", "Rubric", "Ruling", "RunStage", "Select", "SetUp",
+    "SharedBrief", "Slices", "Source", "StageReport", "StageSettings", "Stale", "StartWork", "StopEvidence", "Survey",
+    "TakeTurn", "Task", "TaskEdit", "Terms", "Track", "TurnEnd", "Update", "Verdict", "VerifyStop", "Vote",
+    "VoteReport", "Waive", "Wake", "Weight", "WorkOutcome", "WorkReport", "WorkerChoice",
 ]  # fmt: skip
