@@ -58,4 +58,6 @@ def statistics(_: Namespace) -> Output:
         (name, *("?" if value is None else value for value in row.values()))
         for name, row in ({"total": total} | groups).items()
     ]
-    return Output(figures, table([("", *map(str.upper, total)), *rows]) if total["commits"] else "The ledger is empty.")
+    return Output(
+        figures, table([("", *map(str.upper, total)), *rows]) if total["commits"] else "No commit has a receipt."
+    )

@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import stat
 import subprocess
 import time
 from collections.abc import Callable, Mapping
@@ -12,7 +11,6 @@ from pathlib import Path
 
 from fsm.errors import Action, Reason, Refused
 from fsm.git.faults import faults_explained
-from fsm.git.index import index_of
 from fsm.git.program import NO_HOOKS, GitFailed, finish, git, start
 from fsm.masking import mask
 
@@ -84,20 +82,3 @@ def signed_commit(
     except GitFailed as error:
         way_out = "Unlock or mend your key, or stop signing with `git config commit.gpgSign false`. Then run `fsm run`."
         raise Refused([Reason("signing-failed", f"git could not sign. {error}", way_out, Action.RUN)]) from None
-
-
-def _entry(root: Path, path: str, file: Path, old_mode: str) -> str:
-    if file.is_symlink():
-        return "120000 " + git(root, "hash-object", "-w", "--stdin", stdin=os.fsencode(os.readlink(file)))
-    executable = file.stat().st_mode & stat.S_IXUSR if _is_on(root, "core.fileMode", "true") else old_mode == "100755"
-    id = git(root, *NO_HOOKS, "hash-object", "-w", f"--path={path}", "--", str(file))
-    return f"{'100755' if executable else '100644'} {id}"
-
-
-def with_files(root: Path, tree: str, files: Mapping[str, Path | None]) -> str:
-    """The tree with these working files, passed through git's filters and line-ending rules. None removes a path."""
-    with index_of(root, tree) as index:
-        for path, file in files.items():
-            old_mode = index.git("--literal-pathspecs", "ls-files", "--stage", "--", path)[:6]
-            index.set({path: _entry(root, path, file.absolute(), old_mode) if file else None})
-        return index.git("write-tree")

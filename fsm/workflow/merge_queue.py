@@ -8,13 +8,26 @@ from fsm.protocol import events
 from fsm.protocol.effects.landing import as_landed
 from fsm.protocol.observations import Diff, Evidence
 from fsm.protocol.paths import CONTROL_DIRECTORY
-from fsm.protocol.records import State
+from fsm.protocol.records import Attempt, State
 from fsm.protocol.states import SLICES_MOVE
 from fsm.workflow.evidence import checkout_for, gather
-from fsm.workflow.receipts import report_of, slice_files, with_trailers
+from fsm.workflow.receipts.making import landing_message, report_of
 from fsm.workflow.session import Session
 from fsm.workflow.slice_steps import record_proof
-from fsm.workflow.target_branch import branch_tip, commit_as_person, move_branch, record_landing, synced_head
+from fsm.workflow.target_branch import (
+    branch_tip,
+    commit_as_person,
+    move_branch,
+    past_message_hooks,
+    record_landing,
+    synced_head,
+)
+
+
+def _work_of(history: History, attempt: Attempt) -> str:
+    """Its tree, without the receipt files that an earlier release put in it."""
+    control = history.entry(history.tree_of(attempt.contract.basis), CONTROL_DIRECTORY)
+    return history.overlay(history.tree_of(attempt.commit), {CONTROL_DIRECTORY: control})
 
 
 def rebase(session: Session, state: State, id: str) -> None:
@@ -24,10 +37,7 @@ def rebase(session: Session, state: State, id: str) -> None:
         return
     with History(root) as history:
         basis, text = history.tree_of(attempt.contract.basis), history.message(attempt.commit)
-        work = history.overlay(
-            history.tree_of(attempt.commit), {CONTROL_DIRECTORY: history.entry(basis, CONTROL_DIRECTORY)}
-        )
-        tree, conflicts = merge(root, basis, history.tree_of(head), work)
+        tree, conflicts = merge(root, basis, history.tree_of(head), _work_of(history, attempt))
     if conflicts:
         evidence = Evidence(product="", diff=Diff(), contract=attempt.digest, tree=tree)
     else:
@@ -45,12 +55,9 @@ def commit(session: Session, state: State, id: str) -> None:
         return
     attempt = as_landed(item)
     with History(where.root) as history:
-        files = slice_files(run, item, attempt, history)
-        tree = history.overlay(
-            history.tree_of(attempt.commit), {path: history.blob(data) for path, data in files.items()}
-        )
-        text, product = with_trailers(history.message(attempt.commit), attempt), history.product(tree)
-    made = commit_as_person(session, run, tree, head, text)
+        tree = _work_of(history, attempt)
+        text, product = landing_message(history, run, item, attempt, tree), history.product(tree)
+    made = commit_as_person(session, run, tree, head, past_message_hooks(session, run, tree, head, text, id))
     pin(where.root, f"{private_ref(where, ATTEMPTS, id)}/landing", made)
     session.fire(events.Commit(slice=id, commit=made, head=head, product=product))
 

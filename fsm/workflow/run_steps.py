@@ -1,25 +1,22 @@
 """The evidence for the run's own steps."""
 
 from contextlib import suppress
-from functools import partial
 
-from fsm.errors import InputError
-from fsm.git.commits import with_files
+from fsm.errors import FsmError, InputError
 from fsm.git.history import History
-from fsm.git.refs import current_branch
-from fsm.inputs.policy import read_policy, role_prompts, set_up_digest, set_up_files, write_policy
+from fsm.inputs.policy import read_policy, role_prompts, set_up_digest, write_policy
 from fsm.protocol import events
-from fsm.protocol.paths import is_set_up_file
+from fsm.protocol.paths import POLICY_PATH
 from fsm.protocol.records import Run, State
 from fsm.protocol.schedule import next_to_start
 from fsm.protocol.states import Role
 from fsm.protocol.wording import listed
 from fsm.store.location import Location
 from fsm.workflow.evidence import has_no_code, run_checks
-from fsm.workflow.receipts import late_verdicts, mission_receipt
+from fsm.workflow.receipts.late_verdicts import message_owed
 from fsm.workflow.session import Session
 from fsm.workflow.stopping import stop_evidence
-from fsm.workflow.target_branch import commit_own, require_known_head, synced_head
+from fsm.workflow.target_branch import branch_tip, commit_as_person, move_branch, synced_head
 from fsm.workflow.work_locks import branch_lock
 
 
@@ -32,20 +29,22 @@ def _write_confirmed_checks(where: Location, run: Run) -> bool:
     return False
 
 
-def _with_set_up_files(where: Location, history: History, tree: str) -> str:
-    tracked = (f".agent/roles/{name}" for name in history.names(tree, ".agent/roles"))
-    deleted = dict.fromkeys(path for path in tracked if is_set_up_file(path) and path.endswith(".md"))
-    present = {path.relative_to(where.root).as_posix(): path for path in set_up_files(where)}
-    return with_files(where.root, tree, deleted | present)
+def _tell_once_of_the_policy(session: Session, head: str) -> None:
+    where = session.where
+    with History(where.root) as history:
+        is_committed = history.entry(history.tree_of(head), POLICY_PATH)
+    if not is_committed and not (told := where.private / "told-of-policy").exists():
+        session.progress(f"{POLICY_PATH} is not committed, and need not be. Commit it to share it with CI and a team.")
+        told.touch()
 
 
 def set_up(session: Session, state: State, _: str) -> None:
     where, run = session.where, state.run
     with branch_lock(session):
         is_confirmed, head = _write_confirmed_checks(where, run), session.store.read_run().target.head
-        if is_confirmed and not run.target.isolated and current_branch(where.root) == run.target.branch:
-            head = commit_own(session, session.store.read_run(), "set-up", partial(_with_set_up_files, where))
         session.fire(events.SetUp(head=head, digest=set_up_digest(where) if is_confirmed else ""))
+    if is_confirmed:
+        _tell_once_of_the_policy(session, branch_tip(session, run))
 
 
 def survey(session: Session, state: State, _: str) -> None:
@@ -88,18 +87,26 @@ def open_wave(session: Session, state: State, _: str) -> None:
         session.fire(events.OpenWave(head=synced_head(session)))
 
 
-def _file_receipts(session: Session, state: State, more: dict[str, bytes]) -> str:
-    def with_receipts(history: History, tree: str) -> str:
-        files = late_verdicts(state, history, tree) | more
-        return history.overlay(tree, {path: history.blob(data) for path, data in files.items()})
-
-    return commit_own(session, state.run, "receipt", with_receipts)
+def _file_late_verdicts(session: Session, state: State) -> None:
+    """Under the branch lock, once the run has ended. If it fails, the end of the next run makes up for it."""
+    run = state.run
+    if not any(attempt.on_branch for item in state.slices.values() for attempt in item.attempts):
+        return
+    try:
+        with History(session.where.root) as history:
+            head = branch_tip(session, run)
+            tree, text = history.tree_of(head), message_owed(history, state, head)
+        if text:
+            move_branch(session, run, head, commit_as_person(session, run, tree, head, text))
+    except FsmError as error:
+        session.progress(f"the verdicts on an earlier release's commits are not on the branch yet: {error}")
 
 
 def rest(session: Session, state: State, _: str) -> None:
     with branch_lock(session):
-        head = state.run.target.head if state.run.mission else _file_receipts(session, state, {})
-        session.fire(events.Rest(head=head))
+        session.fire(events.Rest(head=state.run.target.head))
+        if not state.run.mission:
+            _file_late_verdicts(session, state)
 
 
 def verify_stop(session: Session, state: State, _: str) -> None:
@@ -108,10 +115,10 @@ def verify_stop(session: Session, state: State, _: str) -> None:
 
 
 def close(session: Session, state: State, _: str) -> None:
-    with History(session.where.root) as history:
-        require_known_head(session, state.run, history)
-    evidence = stop_evidence(session, state, state.run.target.head)
+    if (head := synced_head(session)) != state.run.target.head:
+        return
+    evidence = stop_evidence(session, state, head)
     with branch_lock(session):
-        session.rehearse(events.Close(evidence=evidence, receipt=""))
-        receipt = _file_receipts(session, state, mission_receipt(state.run))
-        session.fire(events.Close(evidence=evidence, receipt=receipt))
+        if synced_head(session) == head:
+            session.fire(events.Close(evidence=evidence, receipt=head))
+            _file_late_verdicts(session, state)

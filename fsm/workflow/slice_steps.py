@@ -15,7 +15,7 @@ from fsm.protocol.paths import covered, segments
 from fsm.protocol.records import Slice, State
 from fsm.protocol.states import Kind
 from fsm.workflow.evidence import checkout_for, gather
-from fsm.workflow.receipts import slice_message
+from fsm.workflow.receipts.making import attempt_message
 from fsm.workflow.session import Session
 from fsm.workspace.hooks import run_commit_hooks
 
@@ -70,8 +70,8 @@ def prove(session: Session, state: State, id: str) -> None:
     item = state.slices[id]
     assert item.assignment and item.assignment.submission, "the row's condition"
     contract, work = item.contract, item.assignment.submission
-    text = slice_message(contract, item.assignment.digest, work.report)
     with checkout_for(session, state.run, contract.basis, id) as repository:
+        text = attempt_message(repository.history, contract, work.report)
         hooked = run_commit_hooks(repository, work.tree, text, state.run.target.branch)
         rewritten = (change.path for change in repository.history.differences(work.tree, hooked.tree))
         foreign = tuple(

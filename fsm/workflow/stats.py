@@ -1,66 +1,82 @@
-"""Figures over the committed ledger and receipts. They need no journal, so a fresh clone gives the same."""
+"""Figures over a branch's receipts. They need no journal, so a fresh clone gives the same."""
 
 from collections import Counter
-from typing import Any
-
-from attrs import frozen
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from fsm.errors import InputError
 from fsm.git.history import History
+from fsm.protocol.records import AttemptOutcome
 from fsm.store.location import Location
-from fsm.workflow.receipts import LEDGER, ledger_lines, read_receipt, read_versioned, receipt_path
+from fsm.workflow.receipts import files, message
+from fsm.workflow.receipts.late_verdicts import filed_verdicts, messages_with
+from fsm.workflow.receipts.reading import receipt_in_file, receipts_of_message
+
+GROUPS = ("lane", "worker", "model", "red_gate")
 
 
-@frozen
-class _Commit:
-    row: dict[str, Any]
+class _Commit(NamedTuple):
+    slice: str
+    groups: tuple[object, ...]
+    attempts: int
+    rejections: int
     outcome: str
     cost: float | None  # of every role's turns
     seconds: float
 
 
-def _read(history: History, tree: str, row: dict[str, Any]) -> _Commit:
-    path = receipt_path(row["slice"], row["contract"])
-    if (entry := history.entry(tree, path)) is None:  # a person deleted it
-        return _Commit(row, "pending", row["cost"], row["seconds"])
-    receipt = read_receipt(history, path, entry)
-    costs = [turn.cost for turn in receipt.attempt.turns if turn.cost is not None]
-    return _Commit(
-        row, receipt.outcome, sum(costs) if costs else None, sum(turn.seconds for turn in receipt.attempt.turns)
-    )
+def _in_messages(history: History, head: str) -> Iterator[_Commit]:
+    texts = messages_with(history, f"{message.LAST}: ", head)
+    # A commit that was cherry-picked and then merged is there twice.
+    receipts = {(it.slice, it.basis, it.change): it for text in texts for it in receipts_of_message(text)}
+    for it in receipts.values():
+        groups = (it.lane, it.worker, it.model, it.red_check)
+        yield _Commit(it.slice, groups, it.attempts, it.rejections, it.outcome, it.cost, it.seconds)
+
+
+def _in_ledger(history: History, head: str) -> Iterator[_Commit]:
+    tree = history.tree_of(head)
+    lines = files.ledger_lines(history, tree)
+    late = filed_verdicts(history, head) if lines else {}
+    for number, line in enumerate(lines, 1):
+        source = f"{files.LEDGER}: row {number}"
+        row = files.read_versioned(line, source)
+        try:
+            it = receipt_in_file(history, tree, files.receipt_path(row["slice"], row["contract"]), late)
+            spent = (it.outcome, it.cost, it.seconds) if it else (AttemptOutcome.PENDING, row["cost"], row["seconds"])
+            commit = _Commit(
+                row["slice"], tuple(map(row.get, GROUPS)), row["attempts"], row.get("rejections", 0), *spent
+            )
+            _totals([commit])
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{source}: is malformed: {error!r}") from None
+        yield commit
 
 
 def _totals(commits: list[_Commit]) -> dict[str, Any]:
     outcomes = Counter(commit.outcome for commit in commits)
-    outcomes["rejected"] += sum(commit.row.get("rejections", 0) for commit in commits)  # these never landed
+    outcomes["rejected"] += sum(commit.rejections for commit in commits)  # these never landed
     costs = [commit.cost for commit in commits if commit.cost is not None]
     return {
-        "slices": len({commit.row["slice"] for commit in commits}),
+        "slices": len({commit.slice for commit in commits}),
         "commits": len(commits),
         **{outcome: outcomes[outcome] for outcome in ("accepted", "rejected", "pending")},
-        "first_try": sum(commit.row["attempts"] == 1 for commit in commits),
-        "attempts": sum(commit.row["attempts"] for commit in commits),
+        "first_try": sum(commit.attempts == 1 for commit in commits),
+        "attempts": sum(commit.attempts for commit in commits),
         "seconds": round(sum(commit.seconds for commit in commits), 1),
         "cost": round(sum(costs), 4) if costs else None,
     }
 
 
 def stats(where: Location, branch: str = "") -> dict[str, Any]:
-    commits = []
     with History(where.root) as history:
-        tree = history.tree_of((branch and history.resolve(f"refs/heads/{branch}")) or history.head())
-        for number, line in enumerate(ledger_lines(history, tree), 1):
-            source = f"{LEDGER}: row {number}"
-            try:
-                commits.append(_read(history, tree, read_versioned(line, source)))
-                _totals(commits[-1:])
-            except (KeyError, TypeError) as error:
-                raise InputError(f"{source}: is malformed: {error!r}") from None
+        head = (branch and history.resolve(f"refs/heads/{branch}")) or history.head()
+        commits = [*_in_ledger(history, head), *_in_messages(history, head)] if head else []
 
-    def grouped(field: str) -> dict[str, Any]:
+    def grouped(index: int) -> dict[str, Any]:
         groups: dict[str, list[_Commit]] = {}
         for commit in commits:
-            groups.setdefault(str(commit.row.get(field) or "unknown"), []).append(commit)
+            groups.setdefault(str(commit.groups[index] or "unknown"), []).append(commit)
         return {name: _totals(group) for name, group in sorted(groups.items())}
 
-    return {"total": _totals(commits), **{field: grouped(field) for field in ("lane", "worker", "model", "red_gate")}}
+    return {"total": _totals(commits), **{name: grouped(index) for index, name in enumerate(GROUPS)}}
