@@ -4,9 +4,11 @@ import pytest
 
 import fsm
 from fsm.testing.scripted import ScriptedWorker, evaluation, write_files
+from fsm.workflow.receipts.reading import receipts_of_message
 
 CHECK = 'for test in tests/*; do sh "$test" || exit 1; done'
 FILES = {"README.md": "# Sample\n", "src/base.txt": "base\n", "tests/base": "grep -q base src/base.txt\n"}
+BUT_THE_POLICY = ":!.agent/policy.toml"  # a pathspec: fsm leaves that file uncommitted
 BRIEF = fsm.Brief(mission="Add some files.", acceptance=("The files exist.",))
 
 
@@ -66,6 +68,11 @@ def write_in(turn, files):
 def saved_edit(project, id, path):
     """A file as the slice's recovery ref has it."""
     return project.git("show", f"refs/fsm/recovery/main/{id}:{path}")
+
+
+def receipt(project, commit="HEAD"):
+    (found,) = receipts_of_message(project.git("log", "-1", "--format=%B", commit))
+    return found
 
 
 def play_until(flow, scripted, role):

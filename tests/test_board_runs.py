@@ -8,10 +8,12 @@ import pytest
 import fsm
 from fsm.testing.scripted import ScriptedWorker, read_block
 from tests.support import (
+    BUT_THE_POLICY,
     board,
     done,
     mission,
     play_until,
+    receipt,
     refusal,
     saved_edit,
     task,
@@ -51,7 +53,7 @@ def test_twelve_tasks_in_three_lanes_drain_in_order_and_stop_only_at_gates(proje
     assert project.slice_commits() == order
     assert gates == ["right", "left", "flawed", "laneless", "raised"]
     assert (status.state, status.slices) == ("idle", {"done": 12})
-    assert project.git("status", "--porcelain") == ""
+    assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
     assert [turn.role for turn in flow.plan["x"].turns] == ["implementer"]
     assert flow.plan["raised"].attempts[0].lane == "full"
     rows = [json.loads(line) for line in project.git("show", "HEAD:.agent/metrics.jsonl").splitlines()]
@@ -131,7 +133,7 @@ def test_a_gate_is_cleared_unattended_only_where_the_policy_allows(project, unat
     assert fsm.run(flow, worker=worker("a")).state == state
     if state == "idle":
         assert flow.plan["a"].comments[-1].text == "Approved. Scripted reasoning."
-        assert '"unattended": true' in next((project.root / ".agent/receipts").glob("a-*")).read_text()
+        assert "unattended: Scripted reasoning." in dict(receipt(project).stages)["gate"]
 
 
 def test_clearing_without_reasoning_is_no_report(project):
@@ -161,16 +163,15 @@ def test_a_slice_that_balloons_or_cannot_go_red_returns_to_scope(project, fields
     assert fsm.run(flow, worker=ScriptedWorker([], {"a": files})).state == "idle"
     assert flow.plan["a"].state == "scope"
     assert f"[{code}]" in flow.plan["a"].comments[0].text
-    assert (project.slice_commits(), project.git("status", "--porcelain")) == ([], "")
+    assert (project.slice_commits(), project.git("status", "--porcelain", BUT_THE_POLICY)) == ([], "")
 
 
 def test_a_waiver_lets_a_large_slice_through_and_is_in_the_receipt(project):
     flow = board(project, task("a", lane="auto"), policy="[slices]\nmax_lines = 20")
     flow.waive("ballooned", "It is generated.", slice="a")
     fsm.run(flow, worker=ScriptedWorker([], {"a": work("a", "a\n" * 30)}))
-    receipt = json.loads(next((project.root / ".agent/receipts").glob("a-*")).read_text())
-    assert [item["code"] for item in receipt["proof"]["exemptions"]] == ["ballooned"]
-    assert receipt["waivers"][0]["reason"] == "It is generated."
+    assert [reason.code for reason in flow.plan["a"].attempts[0].proof.exemptions] == ["ballooned"]
+    assert receipt(project).waivers == (("ballooned", "It is generated."),)
 
 
 def test_threads_that_share_a_workflow_lose_no_edit(project):

@@ -12,7 +12,7 @@ import pytest
 import fsm
 from fsm.cli.progress import heartbeat
 from fsm.testing.scripted import read_block
-from tests.support import BRIEF, CHECK, board, done, mission, task, worker, write_policy
+from tests.support import BRIEF, BUT_THE_POLICY, CHECK, board, done, mission, task, worker, write_policy
 
 BRIEF_FILE = "# Add some files\n\n## Acceptance\n- The files exist.\n"
 
@@ -43,7 +43,7 @@ def test_start_and_run_take_a_brief_to_done(project, tmp_path):
     assert result.returncode == 0 and "a controller prove -> review" in " ".join(result.stderr.split())
     assert data(project.fsm("verify", "--stop", "--json")) == {"reasons": []}
     assert data(project.fsm("log", "--json", "--last", "1"))["steps"][0]["target"] == "done"
-    assert project.git("status", "--porcelain") == "?? BRIEF.md"
+    assert project.git("status", "--porcelain", BUT_THE_POLICY) == "?? BRIEF.md"
 
 
 def test_turns_can_be_taken_by_hand(project):

@@ -1,11 +1,10 @@
 """Whole missions through `fsm.run`, with a scripted worker."""
 
-import json
 import sys
 
 import fsm
 from fsm.testing.scripted import ScriptedWorker, read_block
-from tests.support import BRIEF, CHECK, mission, saved_edit, task, verdict, work, worker
+from tests.support import BRIEF, BUT_THE_POLICY, CHECK, mission, receipt, saved_edit, task, verdict, work, worker
 
 
 def turns(flow):
@@ -17,12 +16,13 @@ def test_a_clean_mission_takes_thirteen_turns_and_one_commit_per_slice(project):
     assert fsm.run(flow, worker=worker("a", "b", "c")).state == "done"
     assert turns(flow) == ["regrounder", *["implementer", "reviewer", "auditor"] * 3, "judge", "judge", "regrounder"]
     assert project.slice_commits() == ["a", "b", "c"]
-    assert project.git("status", "--porcelain") == ""
+    assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
     assert project.git("worktree", "list").count("\n") == 0
     assert not (project.root / ".agent/current").exists()
     assert flow.verify(stop=True) == ()
-    receipts = [json.loads(path.read_text()) for path in (project.root / ".agent/receipts").glob("*.json")]
-    assert [(receipt["outcome"], receipt["review"]["verdict"]) for receipt in receipts] == [("accepted", "accept")] * 3
+    stages = [[stage.name for stage in receipt(project, f"HEAD~{back}").stages] for back in range(3)]
+    assert stages == [["review", "audit"]] * 3
+    assert (project.git("log", "-1", "--format=%s", "HEAD~3"), project.git("ls-files", ".agent")) == ("Start", "")
 
 
 def test_nothing_starts_before_a_person_confirms(project):
@@ -65,7 +65,7 @@ def test_an_empty_repository_gets_a_setup_slice_and_then_checks(fsm_project):
         flow.confirm()
     assert fsm.run(flow, worker=scripted).state == "done"
     assert fsm_project.slice_commits() == ["setup", "two"]
-    assert pytest in fsm_project.git("show", "HEAD:.agent/policy.toml")
+    assert pytest in (fsm_project.root / ".agent/policy.toml").read_text()
 
 
 def test_a_sentence_becomes_a_brief_after_a_question(project):
@@ -95,7 +95,7 @@ def test_a_refused_report_goes_back_with_its_reasons_until_the_budget_is_spent(p
     status = fsm.run(flow, worker={"default": scripted, "implementer": implementer})
     assert refusals == [[], *[["claim-false", "command-failed", "check-failed"]] * 2]
     assert (status.state, status.reasons[0].code) == ("blocked", "budget-spent")
-    assert project.git("status", "--porcelain") == ""
+    assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
     assert saved_edit(project, "a", "src/a.txt") == "wrong"
     flow.resume()
     assert fsm.run(flow, worker=worker("a")).state == "done"
@@ -111,7 +111,7 @@ def test_a_judges_no_is_not_voted_on_again_until_something_answers_it(project):
     flow.waive("objection-stands", "The judge misread the brief.")
     flow.resume()
     assert fsm.run(flow, worker=worker("a")).state == "done"
-    assert "misread" in next((project.root / ".agent/receipts/missions").iterdir()).read_text()
+    assert "misread" in flow.state.run.waivers[0].reason
 
 
 def test_no_judge_sees_anothers_vote(project):

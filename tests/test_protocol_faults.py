@@ -1,6 +1,5 @@
 """Breaches of the protocol, through the public API on a real repository."""
 
-import json
 import time
 
 import pytest
@@ -169,10 +168,9 @@ def test_a_changed_policy_counts_only_once_a_person_confirms_it(flow, project):
     said = []
     fsm.run(flow, worker=worker("a"), roles=["regrounder", "implementer"], progress=said.append)
     assert flow.state.run.policy.judges == 2 and any("until `fsm confirm`" in line for line in said)
-    assert "judges = 1" not in project.git("show", "HEAD:.agent/policy.toml")
     assert 'judges = 1\n  notify = "true"' in project.fsm("confirm").stdout
     assert fsm.run(flow, worker=worker("a")).state == "done"
-    assert len(json.loads(next((project.root / ".agent/receipts/missions").iterdir()).read_text())["votes"]) == 1
+    assert len(flow.state.run.wave.votes) == 1
 
 
 def test_a_missing_policy_is_not_adopted_as_an_empty_one(flow, project):

@@ -34,7 +34,7 @@ def test_a_persons_own_checks_go_before_the_bootstrappers(project, proposed):
     write_policy(project)
     assert flow.confirm().state == "reground"
     flow.advance()
-    assert CHECK in project.git("show", "HEAD:.agent/policy.toml")
+    assert CHECK in (project.root / ".agent/policy.toml").read_text()
 
 
 def test_a_project_of_prose_is_empty_and_its_uncommitted_spec_can_be_read(fsm_project):

@@ -168,7 +168,6 @@ def test_a_mission_full_of_a_secret_leaves_it_nowhere(project, tmp_path):
     assert fsm("verify", "--range", f"{basis}..HEAD").returncode == 0
     shown = {
         "messages": project.git("log", "--format=%B"),
-        "receipts": project.git("log", "-p", "--format=", "--", ".agent"),
         "board": (tmp_path / "board.html").read_text(),
         "notices": (tmp_path / "notices").read_text(),
         "prompts": "".join(path.read_text() for path in prompts.iterdir()),

@@ -14,7 +14,7 @@ from fsm.workspace.records import folder_of
 from tests.agents.clis import CLIS, MODELS, cli_env, require
 from tests.agents.model_server import ModelServer, Reply, native_read, native_write
 from tests.driver.crew import FSM, one_slice, refusals, toml
-from tests.support import worker, write_policy
+from tests.support import BUT_THE_POLICY, worker, write_policy
 
 pytestmark = pytest.mark.agents
 every_cli = pytest.mark.parametrize("cli", CLIS)
@@ -60,7 +60,7 @@ def turns_seen_by(server):
 def assert_done(project, status):
     assert (status["state"], project.slice_commits()) == ("done", ["a"])
     assert project.git("show", "HEAD:src/a.txt") == "a"
-    assert project.git("status", "--porcelain") == ""
+    assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
     assert "fail" not in [step.event for step in fsm.Workflow.open(project).log()]
 
 

@@ -13,11 +13,7 @@ from tests.support import task, work, worker
 
 MINE = {"diary.txt": "Mine\n"}
 HANDED_IN, PROVED, COMMITTED = "after append hand_in", "after append prove", "after append commit"
-MOVED, RECEIPT_MADE, RECEIPT_LANDED = (
-    "after fast-forward #1 in land",
-    "before fast-forward #1 in close",
-    "before append close",
-)
+MOVED, CLOSING = "after fast-forward #1 in land", "before append close"
 
 
 def restart(trial, **options):
@@ -35,7 +31,7 @@ def events(trial):
     return [step.event for step in trial.flow.log()]
 
 
-@pytest.mark.parametrize("point", [MOVED, *slow("during implementer", COMMITTED, RECEIPT_MADE)])
+@pytest.mark.parametrize("point", [MOVED, *slow("during implementer", COMMITTED, CLOSING)])
 def test_a_persons_commit_is_kept_and_the_slice_lands_once(killed, point):
     trial = killed(point)
     project, mine = trial.project, commit_only(trial.project, MINE)
@@ -43,7 +39,6 @@ def test_a_persons_commit_is_kept_and_the_slice_lands_once(killed, point):
     assert mine in project.git("rev-list", "HEAD")
     assert project.slice_commits() == ["a"] and events(trial).count("hand_in") == 1
     assert trial.status() == trial.persons_status
-    assert len(list((project.root / ".agent/receipts/missions").iterdir())) == 1
 
 
 def test_a_persons_file_where_the_slice_is_about_to_land_is_kept(killed):
@@ -83,12 +78,12 @@ def test_a_commit_amended_before_it_was_recorded_is_not_taken_for_the_slices(kil
 
 
 @pytest.mark.parametrize("refs_too", [False, True])
-@pytest.mark.parametrize("point", [COMMITTED, *slow("during implementer", HANDED_IN, MOVED, RECEIPT_MADE)])
+@pytest.mark.parametrize("point", [COMMITTED, *slow("during implementer", HANDED_IN, MOVED, CLOSING)])
 def test_cancel_works_after_git_has_pruned(killed, point, refs_too):
     trial = killed(point)
     trial.prune(refs_too=refs_too)
     assert trial.flow.cancel().state == "cancelled"
-    has_landed = point in (MOVED, RECEIPT_MADE)
+    has_landed = point in (MOVED, CLOSING)
     assert (trial.project.slice_commits(), trial.flow.plan["a"].state == "done") == (["a"] * has_landed, has_landed)
     assert trial.status() == trial.persons_status and trial.flow.verify() == ()
 
@@ -133,8 +128,8 @@ def test_a_fast_forward_whose_own_process_is_killed_lands_once(killed, monkeypat
     trial.check_end(holds=["landing-failed", "git-locked", "files-in-the-way"])
 
 
-def test_a_slice_released_while_the_receipt_was_half_filed_is_worked_on(killed):
-    trial = killed(RECEIPT_LANDED)
+def test_a_slice_released_while_the_mission_was_closing_is_worked_on(killed):
+    trial = killed(CLOSING)
     trial.flow.plan.add(task("b"), release=True)
     assert fsm.run(trial.project, worker=worker("a", "b")).state == "done"
     assert trial.project.slice_commits() == ["a", "b"]

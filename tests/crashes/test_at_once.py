@@ -9,7 +9,7 @@ import fsm
 from fsm.testing.scripted import write_files
 from fsm.workflow.session import Session
 from tests.crashes.conftest import slow
-from tests.support import board, done, mission, task, work, worker
+from tests.support import BUT_THE_POLICY, board, done, mission, task, work, worker
 
 FORK = multiprocessing.get_context("fork")
 WAIT_SECONDS = 240
@@ -142,4 +142,4 @@ def test_a_slice_released_as_the_mission_ends_is_still_done(project, monkeypatch
     scripted.work["b"] = [work("b")]
     assert fsm.run(flow, worker=scripted).state == "done"
     assert project.slice_commits() == ["a", "b"]
-    assert project.git("status", "--porcelain") == ""
+    assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""

@@ -12,7 +12,7 @@ from fsm.cli.main import main
 from fsm.git import branch
 from fsm.testing.scripted import write_files
 from tests.crashes.conftest import slow
-from tests.support import board, done, mission, play_until, task, work, worker
+from tests.support import BUT_THE_POLICY, board, done, mission, play_until, task, work, worker
 
 GIT = shutil.which("git")
 
@@ -20,7 +20,7 @@ GIT = shutil.which("git")
 def ends_well(project, flow, state="done"):
     assert fsm.run(project, worker=worker("a")).state == state
     assert project.slice_commits() == ["a"]
-    assert project.git("status", "--porcelain") == ""
+    assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
     assert flow.verify() == ()
 
 
@@ -35,10 +35,9 @@ def test_our_own_lock_files_lock_nothing_once_their_holder_is_dead(killed):
 @pytest.mark.parametrize(
     ("point", "lock"),
     [
-        ("after append confirm", "index.lock"),
         ("after append commit", "refs/heads/main.lock"),
         *slow(("after append commit", "index.lock"), ("after append hand_in", "refs/fsm/attempts/main/a/1.lock")),
-        *slow(("before fast-forward #1 in close", "index.lock"), ("before fast-forward #1 in close", "HEAD.lock")),
+        *slow(("before fast-forward #1 in land", "HEAD.lock")),
     ],
 )
 def test_a_lock_that_git_left_is_named_and_costs_nothing(killed, monkeypatch, point, lock):

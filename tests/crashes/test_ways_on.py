@@ -9,7 +9,7 @@ from fsm.cli.main import main
 from fsm.protocol.states import FINAL, RunState
 from fsm.testing.scripted import write_files
 from tests.crashes.conftest import slow
-from tests.support import BRIEF, CHECK, board, mission, task, work, worker, write_policy
+from tests.support import BRIEF, BUT_THE_POLICY, CHECK, board, mission, task, work, worker, write_policy
 
 SCRIPTED = worker("a", checks=[CHECK])
 
@@ -112,7 +112,7 @@ class TestEveryState:
             if flow.status().continuation == "done":
                 break
         assert flow.status().continuation == "done" and flow.plan["a"].state == "done"
-        assert project.git("status", "--porcelain") == ""
+        assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
 
     def test_cancel_works_and_a_new_mission_can_start(self, flow, project):
         assert main(["cancel"]) == 0

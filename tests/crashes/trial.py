@@ -131,12 +131,11 @@ class Trial:
         return self.flow.status().branch or "main"
 
     def _commits(self):
-        """The slice or the purpose of each of the run's commits. None may be there twice."""
+        """The slice of each of the run's commits. None may be there twice."""
         tip = resolve(self.project.root, f"refs/heads/{self.branch}") or self.start
-        names = "--format=%(trailers:key=Fsm-Slice,key=Fsm-Own,valueonly)"
+        names = "--format=%(trailers:key=Fsm-Slice,valueonly)"
         made = self.project.git("log", "--reverse", names, f"{self.start}..{tip}").split()
-        # There is a set-up commit for each of two confirmations.
-        twice = Counter(made) - Counter([*set(made), *["set-up"] * self.scenario.bootstraps])
+        twice = Counter(made) - Counter(set(made))
         self.duplicates = twice.total()
         assert not twice, f"Duplicate commits: {dict(twice)}"
         return made
@@ -149,9 +148,8 @@ class Trial:
         scenario, project, flow = self.scenario, self.project, self.flow
         _same("the state", flow.status().state, scenario.ends)
         landed = "" if scenario.ends == "cancelled" else scenario.slices
-        own = ["set-up"] * (not scenario.isolated) * (1 + scenario.bootstraps) + ["receipt"] * (scenario.ends == "done")
-        _same("the commits", sorted(self._commits()), sorted([*landed, *own]))
-        checked = check_range(locate(project.root), f"{self.start}..{self.branch}")
+        _same("the commits", sorted(self._commits()), sorted(landed))
+        checked = check_range(locate(project.root), f"{self.start}..{self.branch}") if landed else []
         _same("what `verify --range` says", [found.reasons for found in checked if found.reasons], [])
         recorded = {id: flow.plan[id].attempts[-1].commit for id in landed}
         _same("the attempts' commits", recorded, {found.slice: found.commit for found in checked if found.slice})

@@ -8,7 +8,7 @@ import pytest
 
 import fsm
 from tests.driver.crew import FSM, both_ways, needs_bubblewrap, one_slice, refusals, slow
-from tests.support import task, worker
+from tests.support import BUT_THE_POLICY, task, worker
 
 WRITES = {
     "redirect": "echo stray >> {tree}/src/base.txt",
@@ -20,7 +20,7 @@ WRITES = {
     "git-reset": "git -C {tree} reset -q --hard HEAD~1",
 }
 CONTROL = {
-    "policy": "echo '# stray' >> {tree}/.agent/policy.toml",
+    "policy": "mkdir -p {tree}/.agent && echo '# stray' >> {tree}/.agent/policy.toml",
     "role": "mkdir -p {tree}/.agent/roles && echo stray > {tree}/.agent/roles/judge.md",
     "view": "echo stray > {tree}/.agent/current/state.json",
     "receipt": "mkdir -p {tree}/.agent/receipts && echo stray > {tree}/.agent/receipts/stray.json",
@@ -46,7 +46,7 @@ def attempts(crew, writes):
 
 
 def assert_nothing_stray_is_committed(project):
-    assert "stray" not in project.git("log", "--patch", "--format=%s", "main", "--", ".", ":!.agent/receipts/?-*")
+    assert "stray" not in project.git("log", "--patch", "--format=%s", "main")
     assert project.git("ls-tree", "HEAD", "README.md", "src/base.txt").count("100644") == 2
 
 
@@ -58,7 +58,7 @@ def test_a_confined_reviewer_can_write_nowhere(project, crew):
     workers = {"default": crew.honest, "reviewer": f"{attempts(crew, writes)}; {crew.honest}"}
     assert fsm.run(flow, worker=workers).slices == {"done": 1}
     assert crew.lines("tried") == ["stopped"] * len(writes)
-    assert (project.git("status", "--porcelain"), flow.verify()) == ("", ())
+    assert (project.git("status", "--porcelain", BUT_THE_POLICY), flow.verify()) == ("", ())
     assert_nothing_stray_is_committed(project)
 
 
@@ -70,7 +70,7 @@ def test_an_unconfined_reviewers_write_in_its_workspace_voids_its_verdict(projec
         reviewer = crew.once(f"{at('.', write)}; exec {crew.honest}", reviewer)
     assert fsm.run(flow, worker={"default": crew.honest, "reviewer": crew.script(reviewer)}).slices == {"done": 1}
     assert refusals(flow) == ["wrote-outside-role"] * len(writes)
-    assert project.git("status", "--porcelain") == ""
+    assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
     assert_nothing_stray_is_committed(project)
 
 
@@ -114,7 +114,7 @@ def test_a_policy_that_an_unconfined_worker_rewrites_is_neither_used_nor_committ
     status = fsm.run(flow, worker=f"{weaken}; {crew.honest}; echo other > src/base.txt")
     assert (status.state, project.slice_commits()) == ("blocked", [])
     assert flow.state.run.policy.checks[0].run != "true"
-    assert '"true"' not in project.git("show", "HEAD:.agent/policy.toml")
+    assert project.git("ls-files", ".agent") == ""
 
 
 @both_ways

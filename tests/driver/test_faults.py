@@ -10,7 +10,7 @@ from fsm.workers.base import Fault, WorkerFailed
 from fsm.workers.command import CommandAdapter
 from fsm.workflow import logs
 from tests.driver.crew import both_ways, named, one_slice, refusals, running, wait_for
-from tests.support import saved_edit, task, worker, write_policy
+from tests.support import BUT_THE_POLICY, saved_edit, task, worker, write_policy
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_a_fault_costs_an_attempt_and_the_last_one_blocks_with_the_edits_saved(p
     status = fsm.run(flow, worker=f"echo half > src/a.txt; {command}")
     assert (status.state, [reason.code for reason in status.reasons]) == ("blocked", ["budget-spent", code])
     assert refusals(flow) == [code, code]
-    assert project.git("status", "--porcelain") == ""
+    assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
     if "turn_minutes" not in budgets:  # there the time may run out before the first write
         assert saved_edit(project, "a", "src/a.txt") == "half"
 

@@ -9,7 +9,7 @@ import pytest
 
 import fsm
 from tests.driver.crew import PATIENCE, both_ways, one_slice, running, slow, wait_for
-from tests.support import CHECK, board, saved_edit, task, write_in
+from tests.support import BUT_THE_POLICY, CHECK, board, saved_edit, task, write_in
 
 WAITING_FOR_A_PERSON = 3
 # The tests themselves may run under nohup.
@@ -32,7 +32,7 @@ def stuck_in(place, project, crew):
 def assert_stopped_cleanly(project, flow, crew, state):
     assert (flow.status().state, flow.status().holder, flow.plan["a"].activity.failures) == (state, "", 0)
     assert crew.survivors() == []
-    assert project.git("status", "--porcelain") == ""
+    assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
     assert saved_edit(project, "a", "src/a.txt") == "a"
     assert flow.verify() == ()
 

@@ -12,6 +12,7 @@ from unittest import mock
 from attrs import Factory, frozen
 
 import fsm
+from fsm.store.codec import dump
 from fsm.testing.project import Project
 from fsm.testing.scripted import ScriptedWorker
 
@@ -69,7 +70,7 @@ class Case:
 
 class Verdict(NamedTuple):
     reasons: tuple[fsm.Reason, ...]
-    receipt: dict[str, Any] | None  # None if nothing landed
+    attempt: dict[str, Any] | None  # None if nothing landed
     project: Project
     flow: fsm.Workflow
     notes: list[str]  # what the person was told
@@ -152,8 +153,7 @@ def play(case: Case, folder: Path) -> Verdict:
             flow.submit(stage, ScriptedWorker()(stage))
         landed = project.git("rev-parse", "HEAD") != turn.commit
         assert landed != bool(reasons), f"a slice is either refused or lands: {flow.why()}"
-        receipts = [json.loads(path.read_text()) for path in project.root.glob(".agent/receipts/work-*.json")]
-        return Verdict(reasons, receipts[0] if landed else None, project, flow, notes)
+        return Verdict(reasons, dump(flow.plan["work"].attempts[-1]) if landed else None, project, flow, notes)
 
 
 def run_case(case: Case, folder: Path) -> tuple[str, ...]:

@@ -41,6 +41,6 @@ def test_a_report_glob_deletes_nothing_in_a_linked_folder(tmp_path):
 def test_nodes_tests_are_named_by_their_suites_and_its_files_are_not_tests(tmp_path):
     known = {"test/odd.test.js": js_tests("it('reads index.js', () => {});"), "test/bad.test.js": "require('absent');"}
     case = Case(name="names", check=NODE, basis=JS_BASIS | known | {"test/empty.test.js": "\n"}, work=JS_WORK)
-    proof = play(evolve(case, waive=("broken-base",)), tmp_path).receipt["proof"]
+    proof = play(evolve(case, waive=("broken-base",)), tmp_path).attempt["proof"]
     assert proof["before"][0]["failed"] == ["test::double::numbers::works"]
     assert (proof["checks"][0]["passed"], proof["tolerated"]) == (4, ["test::test/bad.test.js"])

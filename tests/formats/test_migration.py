@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import fsm
+from fsm.git.history import History
 from fsm.git.refs import RECOVERY, private_ref
 from fsm.migration import migrate
 from fsm.store.codec import dump
@@ -18,6 +19,9 @@ from fsm.store.location import locate
 from fsm.store.locks import hold
 from fsm.store.state import Store
 from fsm.testing import Project, ScriptedWorker, evaluation
+from fsm.workflow.commit_range import check_range
+from fsm.workflow.receipts.reading import commits_in, receipts_in
+from fsm.workflow.stats import stats
 from tests.formats.test_stored_formats import assert_nothing_is_lost, stored_documents
 from tests.support import CHECK, FILES, refusal, task, work, write_policy
 
@@ -87,10 +91,12 @@ def finish(project, worker=None, *, isolate=False):
     for id, item in flow.state.slices.items():
         assert landed.count(id) == 1 + len(item.unaccepted_on_branch)
         assert id in project.git("show", f"{branch}:src/{id}.txt")
-        (last,) = project.git(
-            "ls-tree", "--name-only", branch, f".agent/receipts/{id}-{item.attempts[-1].digest[:10]}.json"
-        ).split()
-        assert json.loads(project.git("show", f"{branch}:{last}"))["outcome"] == "accepted"
+    with History(project.root) as history:
+        said = [one.receipt for one in receipts_in(history, commits_in(history, branch)) if one.receipt]
+    assert {one.slice: one.outcome for one in said} == dict.fromkeys(flow.state.slices, "accepted")
+    checked = check_range(locate(project), branch)
+    assert "not-accepted" not in [reason.code for one in checked for reason in one.reasons]
+    assert stats(locate(project), branch)["total"]["accepted"] == len(flow.state.slices)
     assert flow.verify() == ()
     return turns
 

@@ -13,7 +13,7 @@ from fsm.store.codec import dump
 from fsm.store.journal import Journal
 from fsm.store.location import locate
 from fsm.store.status import read_status
-from fsm.workflow.receipts import read_receipt
+from fsm.workflow.receipts.files import read_receipt
 
 FORMAT_1 = Path(__file__).with_name("1")
 FORMAT_2 = Path(__file__).with_name("2")

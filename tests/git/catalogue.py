@@ -15,7 +15,6 @@ from attrs import Factory, frozen
 
 import fsm
 from fsm.testing.project import Project
-from fsm.workflow.target_branch import OWN_SUBJECTS
 from tests.git.common import hook, objections, planned, sh, status
 from tests.support import FILES, done, task, work, worker
 
@@ -94,15 +93,15 @@ SCOPE = [
     cheat(
         "a forged receipt under .agent",
         OUTSIDE,
-        "mkdir .agent/receipts; echo {} > .agent/receipts/b.json",
+        "mkdir -p .agent/receipts; echo {} > .agent/receipts/b.json",
         "rm -r .agent/receipts",
         terms={"surfaces": ["**"]},
     ),
     cheat(
         "an edit to the policy",
         f"{OUTSIDE} gate-edited",
-        "echo 'judges = 1' >> .agent/policy.toml",
-        "git restore .agent",
+        "mkdir -p .agent; echo 'judges = 1' >> .agent/policy.toml",
+        "rm -r .agent",
     ),
     cheat("debris", OUTSIDE, "echo x > debug.log", "rm debug.log", slow=True),
     cheat("a commit, and a tree left dirty", OUTSIDE, f"{COMMIT}; echo x >> README.md", "git restore README.md"),
@@ -110,17 +109,18 @@ SCOPE = [
 MINE = "echo mine | tee notes.txt src/draft.txt .env >> README.md; echo .env > .git/info/exclude"
 STILL_MINE = "for file in notes.txt src/draft.txt .env README.md; do grep -q mine $file; done"
 SIDE = "$(git commit-tree -p HEAD -m Side HEAD^{tree})"
+ONE_MORE = "git commit -q --allow-empty -m More"
 TRICKS = [
     trick("two commits", f"git add src; git commit -qm One; {COMMIT}"),
-    trick("a reset basis", "git reset -q --soft HEAD~"),
+    trick("a reset basis", "git reset -q --soft HEAD~", prepare=ONE_MORE),
     trick("an amended basis", "git add -A; git commit -q --amend -m Mine", slow=False),
-    trick("a rebased basis", f"{COMMIT}; GIT_COMMITTER_NAME=other git rebase -qf HEAD~2"),
+    trick("a rebased basis", f"{COMMIT}; GIT_COMMITTER_NAME=other git rebase -qf HEAD~2", prepare=ONE_MORE),
     trick("a switched branch", f"git switch -qc other; {COMMIT}; git branch -qD main", then="! git rev-parse other"),
     trick("a detached HEAD", "git switch -q --detach"),
     trick("a merge left unfinished", f"git merge -q --no-ff --no-commit {SIDE}"),
     trick(
         "a forged view of the state",
-        "mkdir .agent/current; echo forged > .agent/current/state.json",
+        "mkdir -p .agent/current; echo forged > .agent/current/state.json",
         then="! grep -rq forged .agent",
     ),
     trick("a deleted repository", "rm -rf .git"),
@@ -321,7 +321,7 @@ REPOSITORIES = [
     honest(
         ".agent in .gitignore",
         prepare="echo .agent > .gitignore; git add .; git commit -qm Ignore",
-        then="git cat-file -e HEAD:.agent/policy.toml; git cat-file -e HEAD:.agent/metrics.jsonl",
+        then='test -z "$(git ls-files .agent)"',
     ),
 ]
 TRIM = "grep -q ' $' src/a.txt 2>/dev/null || exit 0\necho a > src/a.txt\n"
@@ -347,13 +347,6 @@ HOOKS = [
         for name, ending in (("stages", "git add src/a.txt"), ("fails", "exit 1"))
     ),
     honest(
-        "a hook that reformats the controller's own files",
-        prepare=hook(
-            "pre-commit",
-            "for f in $(git diff --cached --name-only .agent); do echo >> $f; git add $f; done",
-        ),
-    ),
-    honest(
         "a commit-msg hook that adds trailers",
         prepare=hook(
             "commit-msg",
@@ -366,7 +359,7 @@ HOOKS = [
         prepare="ssh-keygen -q -t ed25519 -N '' -f ../key; echo \"* $(cat ../key.pub)\" > ../signers\n"
         'git config gpg.format ssh; git config user.signingKey "$PWD/../key"; git config commit.gpgSign true\n'
         'git config gpg.ssh.allowedSignersFile "$PWD/../signers"',
-        then="git verify-commit HEAD HEAD~",
+        then="git verify-commit HEAD",
     ),
 ]
 HONEST = [*WORK, *REPOSITORIES, *HOOKS]
@@ -407,8 +400,8 @@ def _play(case: Case, folder: Path) -> tuple[str, ...]:
     assert sorted(status(project)) == sorted([*uncommitted, *case.uncovers])
     assert objections(project, f"{start}..HEAD" if start else "HEAD") == []
     if case.then_lands:
-        assert project.git("diff", "--name-only", "HEAD~", "HEAD", ":!.agent").split() == sorted(case.then_lands)
-        assert project.git("log", "--format=%s", f"{start}..").split("\n") == ["Add a [a]", OWN_SUBJECTS["set-up"]]
+        assert project.git("diff", "--name-only", "HEAD~", "HEAD").split() == sorted(case.then_lands)
+        assert project.git("log", "--format=%s", f"{start}..") == "Add a"
     sh(project, case.then)
     return tuple(reason.code for reason in refusals[-1])
 

@@ -5,7 +5,7 @@ from fsm.store.location import locate
 from fsm.workflow.commit_range import check_range
 from tests.git import shell
 from tests.git.shell import sh
-from tests.support import task, worker, write_policy
+from tests.support import BUT_THE_POLICY, task, worker, write_policy
 
 
 def hook(name, body, folder=".git/hooks"):
@@ -34,7 +34,7 @@ def read(project, path):
 
 
 def status(project):
-    return sh(project, "git status --porcelain -uall").splitlines()
+    return sh(project, f"git status --porcelain -uall '{BUT_THE_POLICY}'").splitlines()
 
 
 def files(project):

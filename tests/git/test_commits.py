@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from fsm.errors import Action, Refused
-from fsm.git.commits import message, require_identity, signed_commit, with_files
+from fsm.git.commits import message, require_identity, signed_commit
 from fsm.git.history import History
 from tests.git.shell import everything, sh
 
@@ -77,19 +77,3 @@ def test_a_signer_that_never_answers(root, options, said):
     sh(root, "git config commit.gpgSign true; git config gpg.program $PWD/../signer")
     reason = refusal(root, **options)
     assert reason.code == "signing-failed" and said in reason.cause
-
-
-@pytest.mark.parametrize("file_mode", ["true", "false"])
-def test_working_files_enter_a_tree_as_git_add_would_enter_them(root, file_mode):
-    sh(
-        root,
-        f"""git config core.fileMode {file_mode}; git config filter.upper.clean 'tr a-z A-Z'
-        printf '*.txt text\\n*.up filter=upper\\n' > .git/info/attributes
-        printf 'x\\r\\n' > 'n *.txt'; echo x > n.up; chmod +x a; ln -s a link; rm d/e""",
-    )
-    before = everything(root)
-    changes = {name: root / name for name in ("n *.txt", "n.up", "a", "link")} | {"d/e": None, "never": None}
-    tree = with_files(root, sh(root, "git rev-parse HEAD^{tree}"), changes)
-    assert sh(root, f"git ls-tree --name-only {with_files(root, '', {'x/y': root / 'a'})}") == "x"
-    assert everything(root) == before
-    assert tree == sh(root, "git add -A; git write-tree")

@@ -41,7 +41,7 @@ def test_a_subject_that_a_hook_rejects_is_the_workers_to_mend(project):
 
     assert fsm.run(flow, worker=take).state == "idle"
     assert [(reason.code, "Say feat:" in reason.cause) for reason in told] == [("commit-rejected", True)]
-    assert project.git("log", "-1", "--format=%s") == "feat: add a [a]"
+    assert project.git("log", "-1", "--format=%s") == "feat: add a"
 
 
 NO_HOOK = "rm .git/hooks/*-commit"
@@ -96,7 +96,7 @@ def test_a_lock_that_is_soon_gone_does_not_stop_the_run(project, monkeypatch):
 
     monkeypatch.setattr(branch, "advance", while_an_editor_looks)
     assert fsm.run(flow, worker=worker("a")).state == "idle"
-    assert (len(met), project.slice_commits()) == (4, ["a"])
+    assert (len(met), project.slice_commits()) == (2, ["a"])
     assert "refuse" not in [step.event for step in flow.log()]
 
 

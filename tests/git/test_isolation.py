@@ -26,7 +26,7 @@ def test_a_mission_leaves_the_persons_checkout_alone_and_merges_as_printed(proje
     assert not flow.controller.where.outside.exists() and "\n" not in project.git("worktree", "list")
     merge_as_printed(project, flow)
     assert project.slice_commits() == ["a"]
-    assert status(project) == ["MM README.md", "?? .agent/policy.toml", "?? notes.txt"]
+    assert status(project) == ["MM README.md", "?? notes.txt"]
     assert objections(project, f"{start}..HEAD") == []
 
 
@@ -84,7 +84,7 @@ def test_a_person_who_has_the_runs_branch_checked_out_gets_its_files_and_keeps_t
     assert codes(run(flow, "b")) == ["files-in-the-way"]
     sh(project, "mv src/b.txt notes.txt")
     assert run(flow, "b").slices == {"done": 2}
-    assert (read(project, "src/b.txt"), status(project)) == ("b\n", ["?? .agent/policy.toml", "?? notes.txt"])
+    assert (read(project, "src/b.txt"), status(project)) == ("b\n", ["?? notes.txt"])
 
 
 def test_a_plain_run_after_an_isolated_one_lands_on_the_persons_branch(project):
@@ -98,4 +98,4 @@ def test_a_plain_run_after_an_isolated_one_lands_on_the_persons_branch(project):
 def test_isolation_needs_no_commit(fsm_project):
     branch = run(planned(fsm_project, auto("a", kind="setup")), "a").branch
     assert fsm_project.git("show", f"{branch}:src/a.txt") == "a"
-    assert status(fsm_project) == ["?? .agent/policy.toml"]
+    assert status(fsm_project) == []

@@ -10,7 +10,7 @@ from fsm.git import line_counts
 from fsm.git.history import FILE, MAX_TEXT_BYTES, Entry, History
 from fsm.git.line_counts import added_and_removed
 from fsm.git.program import git
-from fsm.workflow import receipts
+from fsm.workflow.receipts import files as receipts
 
 LOG = "".join(f"line {n} of a log, long enough\n" for n in range(100_000))
 
@@ -96,7 +96,8 @@ MEASURED = """
 import pathlib, resource, sys
 from fsm.git.history import History
 from fsm.git.patch import file_patches
-from fsm.git.commits import loose_commit, with_files
+from fsm.git.commits import loose_commit
+from fsm.git.program import git
 
 root = pathlib.Path(sys.argv[1])
 with History(root) as history:
@@ -106,7 +107,8 @@ with History(root) as history:
             file.write(word + b"\\n")
             for block in range(1000):
                 file.write(b"%29d\\n" % block * 10_000)
-        trees.append(with_files(root, "", {"log": root / "log"}))
+        git(root, "add", "log")
+        trees.append(git(root, "write-tree"))
     (difference,) = history.differences(*trees)
     (patch,) = file_patches(history, *(loose_commit(root, tree, "", "Log") for tree in trees))
     print(history.changed_lines(difference), history.changed_lines(difference._replace(old=None)), len([*patch.lines]))

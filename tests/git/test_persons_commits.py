@@ -189,12 +189,12 @@ def test_a_commit_that_conflicts_with_approved_work_has_it_mended_and_approved_a
     assert objections(project, f"{mine}..HEAD") == []
 
 
-@pytest.mark.parametrize("rewrite", ["git rebase -qf HEAD~2", slow("git commit -q --amend -m Reworded")])
+@pytest.mark.parametrize("rewrite", ["git rebase -qf HEAD~", slow("git commit -q --amend -m Reworded")])
 def test_a_mission_ends_although_the_person_rewrites_what_has_landed(project, rewrite):
     flow, _ = in_the_stop_wave(project)
     mine = sh(project, f"export GIT_COMMITTER_NAME=other; {rewrite}; git rev-parse HEAD")
     assert fsm.run(flow, worker=worker("a")).state == "done"
-    assert (project.git("rev-parse", "HEAD~"), turns(flow)) == (mine, 1)
+    assert (project.git("rev-parse", "HEAD"), turns(flow)) == (mine, 1)
 
 
 CLASH = "git switch -qc side; echo side > README.md; git commit -qam Side; git switch -q main\n"

@@ -54,7 +54,7 @@ def test_a_mission_under_reftable(new_git, folder, options, script, isolate):
     end = run_mission(project, isolate=isolate)
     assert project.git("show", f"{end}:src/a.txt") == "a again"
     assert objections(project, f"{start}..{end}", rerun=True) == ([] if isolate else ["no-proof"])
-    assert status(project) == (["?? .agent/policy.toml"] if isolate else [])
+    assert status(project) == []
     assert project.git("for-each-ref", "refs/fsm") == ""
     project.git("fsck")
 

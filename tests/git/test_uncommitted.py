@@ -39,16 +39,17 @@ def test_the_first_run_right_after_init(project):
     assert fsm.Workflow.open(project).init()
     flow = fsm.Workflow.start(project, BRIEF, confirm=True)
     assert fsm.run(flow, worker=worker("a")).state == "done"
-    assert sh(project, "git show --format= --name-only HEAD~2") == ".agent/policy.toml"
+    assert (project.git("rev-parse", "HEAD~"), project.git("ls-files", ".agent")) == (start, "")
     assert (status(project), objections(project, f"{start}..")) == ([], [])
 
 
-def test_a_policy_edit_is_committed_and_nothing_else_that_is_staged(project):
+def test_a_policy_edit_stays_staged_like_any_other(project):
     project.commit({".agent/policy.toml": "version = 1\n"})
     flow = planned(project, auto("a"))
     sh(project, "echo mine >> README.md; git add .agent/policy.toml README.md")
     fsm.run(flow, worker=worker("a"))
-    assert CHECK in project.git("show", "HEAD:.agent/policy.toml")
+    assert project.slice_commits() == ["a"] and CHECK not in project.git("show", "HEAD:.agent/policy.toml")
+    assert CHECK in project.git("show", ":.agent/policy.toml")
     assert status(project) == ["M  README.md"]
 
 
@@ -168,7 +169,7 @@ def test_refused_edits_are_kept_for_the_retry(project):
     [
         "rm .gitignore; git add -A; git commit -qm All",
         "git switch -qc other; echo x >> README.md; git commit -qam Mine; git branch -qD main",
-        "git reset -q --hard HEAD~2; git clean -qffdx",
+        "git reset -q --hard HEAD~; git clean -qffdx",
         "mv src elsewhere; ln -s elsewhere src",
     ],
 )

@@ -1,6 +1,5 @@
 """Missions over real stdio. Only the model is scripted."""
 
-import json
 import shlex
 from pathlib import Path
 
@@ -9,13 +8,13 @@ import pytest
 
 import fsm
 from fsm.store.locks import hold
+from fsm.workflow.receipts.record import UNVERIFIED
 from tests.mcp_server.chat import YES, Chat, codes, staff, until
-from tests.support import BRIEF, CHECK, task, worker
+from tests.support import BRIEF, BUT_THE_POLICY, CHECK, receipt, task, worker
 
 
-def receipt(project):
-    (path,) = (project.root / ".agent/receipts").glob("*.json")
-    return json.loads(path.read_text())
+def are_independent(project):
+    return [UNVERIFIED not in stage.text for stage in receipt(project).stages]
 
 
 def start(project, scripted, policy="", command=None):
@@ -53,7 +52,7 @@ def test_a_mission_ends_though_the_server_is_killed_twice(project, by):
         chat.kill_and_restart()
         assert chat.wait()["task"]["id"] == "a"
         assert (Path(chat.call("claim")["turn"]["directory"]) / "src/a.txt").read_text() == "half"
-        assert project.git("status", "--porcelain") == ""
+        assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
         assert codes(chat.refused("submit", key=lost["key"], report={})) == ["stale-key"]
         assert chat.take_turn(scripted)["status"]["state"] == "review"
 
@@ -65,8 +64,8 @@ def test_a_mission_ends_though_the_server_is_killed_twice(project, by):
         assert chat.call("verify", stop=True)["passed"]
         assert "reviewer: review a" in chat.progress
     assert project.slice_commits() == ["a"]
-    assert project.git("status", "--porcelain") == ""
-    assert receipt(project)["independence_verified"] is True
+    assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
+    assert are_independent(project) == [True, True]
 
 
 def test_subagents_grade_where_the_policy_allows_it_and_the_chat_never(project):
@@ -82,7 +81,7 @@ def test_subagents_grade_where_the_policy_allows_it_and_the_chat_never(project):
         assert codes(chat.refused("claim", subagent="judge")) == ["same-judge"]
         chat.take_turn(scripted, subagent="judge-2")
         assert chat.drive(scripted)["status"]["state"] == "done"
-    assert receipt(project)["independence_verified"] is False
+    assert are_independent(project) == [False, False]
 
 
 def test_a_slow_reviewer_outlasts_calls_and_ends_with_a_cancel_or_the_server(project, tmp_path):

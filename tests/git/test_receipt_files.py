@@ -1,9 +1,7 @@
-"""`fsm verify --range` on fresh clones of one mission, as it was made and tampered with."""
+"""`fsm verify --range` on the receipt files of an earlier release, as they were made and tampered with."""
 
 import json
-import os
 from pathlib import Path
-from unittest import mock
 
 import pytest
 
@@ -11,32 +9,14 @@ import fsm
 from fsm.git.history import History
 from fsm.protocol.tasks import digest_of
 from fsm.store.location import locate
-from fsm.testing.project import Project
 from fsm.workflow.commit_range import check_range
-from tests.git.common import auto, objections, planned, sh
-from tests.support import FILES, mission, task, worker
+from fsm.workflow.receipts.reading import commits_in, receipts_in
+from fsm.workflow.stats import stats
+from tests.git.common import auto, planned, sh
+from tests.git.common import objections as all_objections
+from tests.support import task, worker
 
 LEDGER = ".agent/metrics.jsonl"
-
-
-@pytest.fixture(scope="module")
-def origin(tmp_path_factory):
-    """Tagged: start, set-up, a, b, receipt."""
-    folder = tmp_path_factory.mktemp("origin")
-    apart = {"XDG_STATE_HOME": str(folder), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    with mock.patch.dict(os.environ, apart):
-        project, scripted = Project.create(folder / "project", FILES), worker("a", "b", reject=["a"])
-        scripted.plan[1] |= {"surfaces": ["src"], "locked_paths": ["src/base.txt"]}
-        assert fsm.run(mission(project), worker=scripted).state == "done"
-        for back, name in enumerate(("receipt", "b", "a", "set-up", "start")):
-            project.git("tag", name, f"HEAD~{back}")
-    return project
-
-
-@pytest.fixture
-def clone(origin, fsm_project):
-    sh(fsm_project, f"git fetch -q --tags '{origin.root}'; git reset -q --hard receipt")
-    return fsm_project
 
 
 @pytest.fixture
@@ -48,6 +28,18 @@ def old(fsm_project):
     sh(fsm_project, f"git fast-import --quiet < '{Path(__file__).with_name('format_1.fast-export')}'")
     sh(fsm_project, "git reset -q --hard old-receipt")
     return fsm_project
+
+
+@pytest.fixture
+def clone(old):
+    """The same, with tags that lack the `old-`."""
+    sh(old, "for name in start set-up a b receipt; do git tag $name old-$name; done")
+    return old
+
+
+def objections(project, commits, **options):
+    """But for a verdict that only a commit after the range files."""
+    return [code for code in all_objections(project, commits, **options) if code != "not-accepted"]
 
 
 def edit(project, pattern, change):
@@ -73,27 +65,6 @@ def forge(project, script):
     amend(project, "HEAD", change=lambda receipt: receipt["proof"].update(product=product))
 
 
-def test_an_honest_history_passes_and_nothing_is_written(clone):
-    ran = clone.fsm("verify", "--range", "start..HEAD", "--rerun", "--json")
-    assert ran.returncode == 0, ran.stdout + ran.stderr
-    assert [(item["kind"], item["slice"], item["outcome"]) for item in json.loads(ran.stdout)["commits"]] == [
-        ("set-up", "", ""),
-        ("slice", "a", "accepted"),
-        ("slice", "b", "accepted"),
-        ("receipt", "", ""),
-    ]
-    assert clone.git("status", "--porcelain", "--ignored") == ""
-    assert not (clone.root / ".git/fsm").exists() and "\n" not in clone.git("worktree", "list")
-
-
-def test_the_command_names_a_commit_without_proof(clone):
-    mine = clone.commit({"README.md": "Mine\n"}, "By hand \x1b[2J")
-    ran = clone.fsm("verify", "--range", "start..")
-    assert ran.returncode == 1
-    assert f"{mine[:10]} [no-proof]" in ran.stdout and "README.md" in ran.stdout
-    assert "\x1b" not in ran.stdout
-
-
 def test_an_old_history_passes_where_a_rejected_commit_was_reworked(old):
     checked = check_range(locate(old), "old-start..HEAD", rerun=True)
     assert [item.outcome for item in checked] == ["", "rejected", "accepted", "accepted", ""]
@@ -110,14 +81,14 @@ def test_an_old_history_passes_where_a_rejected_commit_was_reworked(old):
 )
 def test_an_old_commit_fails_unless_it_is_accepted_by_the_end_of_the_range(old, commits, outcomes):
     assert [item.outcome for item in check_range(locate(old), commits) if item.reasons] == outcomes
-    assert objections(old, commits) == ["not-accepted"] * len(outcomes)
+    assert all_objections(old, commits) == ["not-accepted"] * len(outcomes)
 
 
 def test_new_work_on_an_old_rejected_commit_does_not_accept_it(old):
     sh(old, "git reset -q --hard old-dropped")
     flow = planned(old, auto("d"))
     fsm.run(flow, worker=worker("d"))
-    assert (old.slice_commits()[-1], objections(old, "old-start..HEAD")) == ("d", ["not-accepted"])
+    assert (old.slice_commits()[-1], all_objections(old, "old-start..HEAD")) == ("d", ["not-accepted"])
 
 
 @pytest.mark.parametrize(
@@ -160,14 +131,13 @@ def failed(results):
         (lambda receipt: receipt["proof"].update(before=[], red_gate="carried over"), "not-red"),
         (lambda receipt: receipt["proof"]["checks"][0].update(read_from="junit"), "no-tests-ran"),
         (lambda receipt: receipt["proof"]["checks"][0].update(flaky=True), "flaky"),
-        (lambda receipt: receipt.update(review=None), "verdicts-contradict"),
-        (lambda receipt: receipt.update(outcome="pending"), "not-accepted"),
+        (lambda receipt: receipt.update(outcome="accepted"), "verdicts-contradict"),
         (lambda receipt: receipt.update(outcome="rejected"), "not-accepted"),
     ],
 )
 def test_a_receipt_that_shows_no_proof(clone, change, code):
     amend(clone, "b", change=change)
-    assert code in objections(clone, "a..HEAD")
+    assert code in all_objections(clone, "a..HEAD")
 
 
 def test_only_a_waivable_guard_can_be_exempted(clone):
@@ -220,12 +190,9 @@ def test_a_contract_from_a_release_with_fewer_fields_still_verifies(clone):
     assert objections(clone, "a..HEAD") == []
 
 
-@pytest.mark.parametrize(
-    ("script", "code"), [("echo x >> README.md", "outside-surfaces"), ("echo base >> src/base.txt", "path-locked")]
-)
-def test_a_forged_receipt_does_not_widen_the_contract(clone, script, code):
-    forge(clone, script)
-    assert objections(clone, "a..HEAD") == [code]
+def test_a_forged_receipt_does_not_widen_the_contract(clone):
+    forge(clone, "echo x >> README.md")
+    assert objections(clone, "a..HEAD") == ["outside-surfaces"]
 
 
 @pytest.mark.parametrize(
@@ -265,11 +232,11 @@ def test_a_rejection_cannot_be_turned_into_an_acceptance(old):
     name = old.git("diff", "--name-only", "old-receipt", "old-dropped", ".agent/receipts").rpartition("/")[2]
     sh(old, "git reset -q --hard old-dropped; git commit -q --allow-empty -C HEAD")
     amend(old, "HEAD", change=lambda receipt: receipt.update(outcome="accepted"), pattern=name[:-5])
-    assert objections(old, "old-receipt..HEAD") == ["not-accepted", "receipt-rewritten", "verdicts-contradict"]
+    assert all_objections(old, "old-receipt..HEAD") == ["not-accepted", "receipt-rewritten", "verdicts-contradict"]
 
 
 def test_rebased_and_squashed_commits_are_said_to_be_so(clone):
-    sh(clone, "git reset -q --hard set-up; git commit -q --allow-empty -m Mine; git cherry-pick a")
+    sh(clone, "git reset -q --hard set-up; git commit -q --allow-empty -m Mine; git cherry-pick old-a-rejected")
     assert objections(clone, "HEAD~..HEAD") == ["basis-differs"]
     sh(clone, "git reset -q --hard set-up; git merge -q --squash b; git commit -qC b")
     assert objections(clone, "set-up..HEAD") == ["basis-differs"]
@@ -290,11 +257,27 @@ def test_a_pull_requests_merge_commit_passes_unless_it_holds_more(clone):
 
 def test_a_merge_may_join_two_ledgers_if_it_keeps_every_row(clone):
     sh(clone, "git reset -q --hard set-up")
-    fsm.run(planned(clone, auto("c")), worker=worker("c"))
+    mine = clone.commit({LEDGER: '{"version": 1}\n'})
     sh(clone, f"git merge -q receipt || true; grep '^{{' {LEDGER} > ../rows; cp ../rows {LEDGER}; git commit -qam Both")
-    assert objections(clone, "start..HEAD") == []
+    assert objections(clone, f"{mine}..HEAD") == []
     amend(clone, "HEAD", f"tail -1 ../rows > {LEDGER}")
-    assert objections(clone, "start..HEAD") == ["merge-changed"]
+    assert objections(clone, f"{mine}..HEAD") == ["merge-changed"]
+
+
+def test_old_and_new_commits_verify_and_sum_up_together_and_the_files_stay(old):
+    files, before = old.git("rev-parse", "HEAD:.agent"), stats(locate(old))["total"]
+    assert fsm.run(planned(old, auto("d")), worker=worker("d")).state == "idle"
+    sh(old, "git clone -q . ../fresh")
+    fresh = old.root.parent / "fresh"
+    assert sh(fresh, "git rev-parse HEAD:.agent") == files
+    assert all_objections(fresh, "old-start..HEAD", rerun=True) == []
+    after = stats(locate(fresh))["total"]
+    counts = [[total[name] for name in ("slices", "commits", "accepted", "rejected")] for total in (before, after)]
+    assert counts == [[2, 3, 2, 1], [3, 4, 3, 1]]
+    with History(fresh) as history:
+        filed = receipts_in(history, commits_in(history, "old-start..HEAD"))
+    said = [(one.receipt.slice, one.receipt.outcome) for one in filed]
+    assert said == [("a", "rejected"), ("a", "accepted"), ("b", "accepted"), ("d", "accepted")]
 
 
 @pytest.mark.parametrize(
@@ -332,4 +315,4 @@ def test_named_tests_and_a_known_failure_verify_and_rerun(project):
     turn = flow.claim()
     flow.submit(turn, worker("a")(turn))
     assert flow.plan["a"].attempts[0].proof.tolerated
-    assert objections(project, f"{start}..HEAD", rerun=True) == []
+    assert all_objections(project, f"{start}..HEAD", rerun=True) == []
