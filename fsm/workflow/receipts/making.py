@@ -12,7 +12,7 @@ from fsm.protocol.paths import covered
 from fsm.protocol.policy import Policy
 from fsm.protocol.records import Attempt, AttemptOutcome, Run, Slice, Waiver
 from fsm.protocol.reports import REPORT_VERSION, Mark, WorkOutcome, WorkReport
-from fsm.protocol.states import EVALUATORS, Kind, Role
+from fsm.protocol.states import Kind, Role
 from fsm.protocol.tasks import Contract
 from fsm.workflow.receipts import message
 from fsm.workflow.receipts.record import UNVERIFIED, Note, Ran, Receipt
@@ -42,10 +42,14 @@ def _runs(results: Sequence[Result], attempt: Attempt) -> tuple[Ran, ...]:
 
 def _stages(attempt: Attempt) -> Iterator[Note]:
     for name, said in attempt.verdicts.items():
-        who = (said.by.worker or said.by.name) + (f" ({said.by.model})" if said.by.model else "")
-        by_a_model = any(turn.claimant == said.by and turn.role in EVALUATORS for turn in attempt.turns)
-        doubt = f", {UNVERIFIED}" if by_a_model and not said.by.spawned else ""
-        yield Note(name, f"{said.verdict}ed by {who[:80]}{doubt}")
+        is_model = any(turn.claimant == said.by for turn in attempt.turns)
+        if not is_model and said.by.name == Role.CONTROLLER:
+            yield Note(name, said.summary)
+        elif not is_model and said.by.name == Role.PERSON:
+            yield Note(name, f"{said.verdict}ed by a person" + (f": {said.summary}" if said.summary else ""))
+        else:
+            who = (said.by.worker or said.by.name) + (f" ({said.by.model})" if said.by.model else "")
+            yield Note(name, f"{said.verdict}ed by {who[:50]}" + ("" if said.by.spawned else f", {UNVERIFIED}"))
     if gate := attempt.approval:
         who = f"{gate.by[:60]}, unattended" if gate.unattended else f"a {gate.by}"
         yield Note("gate", f"{gate.verdict}ed by {who}" + (f": {gate.note}" if gate.note else ""))
@@ -119,6 +123,7 @@ def landing_message(history: History, run: Run, item: Slice, attempt: Attempt, t
     receipt = evolve(
         receipt_of(attempt, run.waivers + item.waivers),
         change=ChangeId.of(history, held),
+        guards=tuple(Note(code, "waived. " * said.waived + said.description) for code, said in item.guards.items()),
         test_paths=_unusual_test_paths(run.policy, attempt),
         rejections=sum(one.outcome is AttemptOutcome.REJECTED and not one.on_branch for one in item.attempts),
     )
