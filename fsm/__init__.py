@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fsm.checking.report import CheckReport
     from fsm.driver.async_run import arun
     from fsm.driver.loop import run
+    from fsm.driver.one_off import DoResult, do
     from fsm.errors import Action, FsmError, InputError, Reason, Refused
     from fsm.extensions.rules import machines_of
     from fsm.protocol.findings import Finding
@@ -25,9 +26,9 @@ if TYPE_CHECKING:
     from fsm.workflow.turns import Turn
 
 __all__ = [
-    "Action", "Brief", "Check", "CheckReport", "Command", "Finding", "FsmError", "Guard", "InputError", "Kind", "Lane",
-    "Machines", "Reason", "Refused", "Role", "RunState", "Slice", "SliceState", "State", "Status", "Step", "Task",
-    "Transition", "Turn", "Workflow", "arun", "check", "events", "guard", "machines_of", "run",
+    "Action", "Brief", "Check", "CheckReport", "Command", "DoResult", "Finding", "FsmError", "Guard", "InputError",
+    "Kind", "Lane", "Machines", "Reason", "Refused", "Role", "RunState", "Slice", "SliceState", "State", "Status",
+    "Step", "Task", "Transition", "Turn", "Workflow", "arun", "check", "do", "events", "guard", "machines_of", "run",
 ]  # fmt: skip
 
 _HOMES = {
@@ -35,6 +36,7 @@ _HOMES = {
     "checking.report": "CheckReport",
     "driver.async_run": "arun",
     "driver.loop": "run",
+    "driver.one_off": "DoResult do",
     "errors": "Action FsmError InputError Reason Refused",
     "extensions.rules": "machines_of",
     "protocol.findings": "Finding",

@@ -12,27 +12,15 @@ from fsm.inputs.policy import read_policy
 from fsm.protocol.states import Role
 from fsm.protocol.tasks import Brief
 from fsm.store.location import locate_run
-from fsm.workers.registry import adapter_names, find_adapter
+from fsm.workers.registry import installed_adapter
 from fsm.workflow.confirmation import what_is_confirmed
 from fsm.workflow.facade import Workflow
 
 BRIEF_SUFFIXES = (".md", ".markdown", ".txt", ".toml", ".json")
 
 
-def _is_usable(name: str) -> bool:
-    try:
-        adapter = find_adapter(name)
-    except InputError:  # a broken plugin, which `fsm doctor` reports
-        return False
-    return adapter.tried and adapter.installed()
-
-
-def _installed_worker() -> str:
-    return next((name for name in adapter_names() if _is_usable(name)), "")
-
-
 def init(_: Namespace) -> Output:
-    written, where = open_flow().init(_installed_worker()), locate_run(".")
+    written, where = open_flow().init(installed_adapter()), locate_run(".")
     policy = read_policy(where)
     checks, workers = [check.run for check in policy.checks], policy.workers_for(Role.IMPLEMENTER)
     lines = [
@@ -69,7 +57,7 @@ def start(arguments: Namespace) -> Output:
         if isinstance(brief, str):
             raise InputError("--amend needs a whole brief: a file, or a sentence with --accept.")
         return status_output(flow.rebrief(brief))
-    status = flow.propose(brief, checks=arguments.check, isolate=arguments.isolate, worker=_installed_worker())
+    status = flow.propose(brief, checks=arguments.check, isolate=arguments.isolate, worker=installed_adapter())
     if status.role is not Role.PERSON:
         return status_output(status, "The regrounder will draft a brief from this, for you to confirm.")
     shown = what_is_confirmed(flow)

@@ -1,6 +1,7 @@
 """Live progress on stderr."""
 
 import os
+import signal
 import sys
 import threading
 import time
@@ -78,6 +79,15 @@ def open_flow() -> Workflow:
     flow = Workflow.open(".")
     flow.controller.configure(progress=lambda text: _say(f"{'':10}{text}"))
     return flow
+
+
+def stop_on_signals() -> threading.Event:
+    """Set by Ctrl-C, a closed terminal or a request to end."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: stop.set())
+    return stop
 
 
 @contextmanager

@@ -1,30 +1,28 @@
 """`fsm run`, and `next` and `submit` for taking turns by hand."""
 
-import signal
 import sys
-import threading
 from argparse import Namespace
 from pathlib import Path
 
+from fsm.cli.do import ending
 from fsm.cli.output import Output, status_output
-from fsm.cli.progress import followed, open_flow
+from fsm.cli.progress import followed, open_flow, stop_on_signals
 from fsm.driver import loop
 from fsm.driver.workers import families
 from fsm.errors import Action
 from fsm.inputs.report import MAX_REPORT
-from fsm.protocol.states import RunState
+from fsm.protocol.states import AT_REST, RunState
 from fsm.workflow.confirmation import what_is_confirmed
 
 
 def run(arguments: Namespace) -> Output:
-    flow, stop = open_flow(), threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda *_: stop.set())
+    flow, stop = open_flow(), stop_on_signals()
     first_step = flow.status().step
     with followed(flow):
         options = {name: getattr(arguments, name) for name in ("worker", "jobs", "once", "stash", "isolate")}
         status = loop.run(flow, stop=stop, **options)
+    if flow.controller.run().one_off and status.state in AT_REST and status.step != first_step:
+        return ending(flow)._replace(data=status.as_json() | {"why": flow.why()[0].cause})
     if status.action is Action.CONFIRM:
         return status_output(status, what_is_confirmed(flow), may_wait=True)
     at_rest = status.state is RunState.IDLE or (status.role is None and status.step == first_step)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from attrs import evolve
 
-from fsm.prompts.duties import DUTY_OF_REPORT, DUTY_OF_STATE
+from fsm.prompts.duties import DUTY_OF_REPORT, DUTY_OF_STATE, PROOF_OF_KIND
 from fsm.protocol.findings import Weight
 from fsm.protocol.guards.authority import nothing_was_written
 from fsm.protocol.guards.plan import chat_keeps_to_drafts
@@ -22,6 +22,7 @@ SLICES_IN_FULL = 40
 SLICES_BY_TITLE = 300
 LATEST_COMMENTS = 30
 ON_A_BOARD = "This is a board: only a person releases slices, and what you add waits in `scope`."
+ONE_COMMIT = "This run makes one commit for the `request`. Check that the contract covers it, and give no `blockers`."
 
 
 class Occasion(NamedTuple):
@@ -54,6 +55,7 @@ def _comments(item: Slice) -> list[dict[str, str]]:
 def _plan(state: State, role: Role) -> list[object]:
     # Backlog notes hold earlier judges' concerns, which a judge must not see.
     shown = [item for item in state.slices.values() if role is not Role.JUDGE or item.state is not SliceState.BACKLOG]
+    shown = [item for item in shown if item.id == state.run.only_slice or not state.run.one_off]
     shown.sort(key=lambda item: (item.state not in OPEN, item.state is not SliceState.SCOPE, -item.task.priority))
     rows: list[object] = []
     for place, item in enumerate(shown[:SLICES_BY_TITLE]):
@@ -118,7 +120,7 @@ def compose(machines: Machines, state: State, occasion: Occasion, diff: str) -> 
     """The full prompt, and the quick reference for a chat that has the context already."""
     run, role, report = state.run, occasion.role, occasion.report
     item, activity = state.slices.get(occasion.slice), state.activity(occasion.slice)
-    duty = DUTY_OF_REPORT[report] if item else DUTY_OF_STATE[run.state]
+    duty = DUTY_OF_REPORT.get(report) or DUTY_OF_STATE[run.state]
     attempt = item.attempts[-1] if item and item.attempts and not item.assignment else None
     contract = item.contract if item and (item.assignment or attempt) else None
     position = item.stage or item.state if item else run.state
@@ -151,8 +153,10 @@ def compose(machines: Machines, state: State, occasion: Occasion, diff: str) -> 
     proved = state.slices[run.landed[-1]].attempts[-1] if run.landed else None
     context = [
         duty.full,
+        PROOF_OF_KIND[contract.kind] if contract and report is WorkReport else "",
         _rules(machines, position, report),
         ON_A_BOARD if report is PlanReport and not run.mission else "",
+        ONE_COMMIT if report is ReviewReport and run.one_off else "",
         run.setup.prompts.get(role, ""),
         block("request", "" if brief else run.request),
         block("brief", brief),

@@ -2,8 +2,16 @@
 
 from typing import NamedTuple
 
-from fsm.protocol.reports import AuditReport, ClearanceReport, Report, ReviewReport, StageReport, WorkReport
-from fsm.protocol.states import RunState
+from fsm.protocol.reports import (
+    AuditReport,
+    ClearanceReport,
+    ContractReport,
+    Report,
+    ReviewReport,
+    StageReport,
+    WorkReport,
+)
+from fsm.protocol.states import Kind, RunState
 
 
 class Duty(NamedTuple):
@@ -60,8 +68,42 @@ DUTY_OF_STATE = {
     ),
 }
 
+_ONE_SLICE = """\
+Find the code that the request is about, and read it with its tests. Another worker then does the work from your \
+contract and the request, and it becomes one commit. Cover all that was asked, and nothing more.
+- `title`: the commit's subject, in the style of this repository's log.
+- `spec`: where the cause lies, and whatever else saves the worker a search.
+- `criteria`: what can be observed afterwards. One or two usually do.
+- `surfaces`: the source files that must change. `test_paths`: the test file to add to, preferably one that exists.
+- `commands`: the narrowest that run those tests, from the root of a fresh checkout, in the manner of \
+`repository_checks`. Those are run as well.
+Choose the `kind` by what can be seen, not by the request's wording:
+- change: the worker adds a test that fails without the work and passes with it. This is the kind for a feature, and \
+for a bug that no test catches yet, even if the request says "fix".
+- fix: only if a test or a check of the project fails today because of this, as `failing_before_the_run` would show. \
+Name it in `commands`.
+- preserve: a refactoring or docs, with no change in behaviour. Green before and after.
+- tests: only test paths change, and more tests pass than before. It needs results by test name; else use preserve.
+- setup: creates the files that run the checks.
+Only a `change` may alter what an existing test expects. Use `allow` only when the request itself is to change how \
+the checks run, remove tests or add a suppression.
+Give no contract, and say why in `summary`, if the request needs several commits or would pass `slice_limits` \
+(`too_large`), or if the project already does what is asked (`nothing_to_do`). Ask a `question` only if the request \
+can mean different things and the code does not settle it.
+If there is a `plan`, it holds your earlier contract, and its comments say why that came back. Give a whole new one."""
+
+# What the implementer's work must show.
+PROOF_OF_KIND = {
+    Kind.CHANGE: "This is a `change`: write a test that fails without your change and passes with it.",
+    Kind.FIX: "This is a `fix`: a command of the contract fails now. Make it pass, with its tests as they are.",
+    Kind.PRESERVE: "This is a `preserve` slice: behaviour, and what the tests expect, stay as they are.",
+    Kind.TESTS: "This is a `tests` slice: change test paths only, and add tests that pass.",
+    Kind.SETUP: "This is a `setup` slice: it may create the files that run the checks, which must then pass.",
+}
+
 # For a turn on one slice.
 DUTY_OF_REPORT: dict[type[Report], Duty] = {
+    ContractReport: Duty("Write the contract for one slice that does what the person's `request` asks.", _ONE_SLICE),
     WorkReport: Duty(
         "Implement this one slice, inside its surfaces, with its tests.",
         "Your working directory is a private copy of the project: work there and nowhere else. "

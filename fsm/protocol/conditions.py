@@ -2,12 +2,12 @@
 
 from fsm.errors import Action
 from fsm.protocol.budgets import own_budget_spent, shared_budget_spent
-from fsm.protocol.events import Adopt, Confirm, Fail, Plan, Rebase, Refuse, Select, Vote
+from fsm.protocol.events import Adopt, Confirm, DraftContract, Fail, Plan, Rebase, Refuse, Select, Vote
 from fsm.protocol.guards.proof import check_commands, red_came_before_green, slice_is_small_enough
 from fsm.protocol.guards.start import checks_can_run
 from fsm.protocol.records import Activity, AttemptOutcome
-from fsm.protocol.reports import Verdict
-from fsm.protocol.schedule import next_ready, next_to_start, open_slices
+from fsm.protocol.reports import ContractOutcome, Verdict
+from fsm.protocol.schedule import lacks_contract, next_ready, next_to_start, open_slices
 from fsm.protocol.states import WORKER_ROLES, SliceState
 from fsm.protocol.step import Step
 
@@ -42,6 +42,8 @@ def wave_outdated(step: Step, _: object) -> bool:
 
 
 def something_to_plan(step: Step, event: object) -> bool:
+    if step.run.one_off:
+        return no_baseline(step, event) or lacks_contract(step.run, step.slices)
     if step.run.planning.findings or no_checks_set(step, event) or no_baseline(step, event):
         return True
     candidate = next_to_start(step.run, step.slices, step.jobs)
@@ -68,6 +70,10 @@ def none_ready(step: Step, _: object) -> bool:
 
 def none_ready_on_board(step: Step, event: object) -> bool:
     return not step.run.mission and none_ready(step, event)
+
+
+def declines(step: Step, event: DraftContract) -> bool:
+    return event.report.outcome is not ContractOutcome.READY
 
 
 def says_no(step: Step, event: Vote) -> bool:
@@ -153,6 +159,10 @@ def slice_may_not_start(step: Step, event: Refuse) -> bool:
     has_room = sum(item.state is SliceState.TODO for item in step.in_flight) < MOST_HELD_AT_SELECTION
     is_a_fault = any(reason.action in (Action.RUN, Action.RESUME) for reason in event.reasons)
     return event.step is Select and not is_a_fault and has_room and slice_can_start(step, event)
+
+
+def one_off_cannot_check(step: Step, event: Refuse) -> bool:
+    return step.run.one_off and checks_cannot_run(step, event)
 
 
 def planner_can_fix(step: Step, event: Refuse) -> bool:

@@ -14,6 +14,7 @@ from fsm.protocol.reports import (
     BriefReport,
     ChecksReport,
     ClearanceReport,
+    ContractReport,
     PlanReport,
     ReviewReport,
     StageReport,
@@ -73,6 +74,12 @@ class Confirm(Adopt):
 class Wake(Confirm):
     name = "wake"
     isolated: bool = False
+
+
+@frozen(kw_only=True)
+class Do(Wake):
+    name = "do"
+    request: str
 
 
 @frozen(kw_only=True)
@@ -359,6 +366,12 @@ class ProposeChecks(TurnEnd):
 class Plan(TurnEnd):
     name = "plan"
     report: PlanReport
+
+
+@frozen(kw_only=True)
+class DraftContract(TurnEnd):
+    name = "draft_contract"
+    report: ContractReport
 
 
 @frozen(kw_only=True)

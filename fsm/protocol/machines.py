@@ -10,7 +10,7 @@ from fsm.protocol.effects.verdicts import fit_to_stages
 from fsm.protocol.events import Automatic, Event, Land, TurnEnd
 from fsm.protocol.lifecycle import Lifecycle, Trial
 from fsm.protocol.records import State
-from fsm.protocol.reports import REPORT_OF_STATE, ClearanceReport, Report, WorkReport
+from fsm.protocol.reports import REPORT_OF_STATE, ClearanceReport, ContractReport, Report, WorkReport
 from fsm.protocol.rows import Row
 from fsm.protocol.stages import STAGES, Stage
 from fsm.protocol.states import (
@@ -103,6 +103,8 @@ class Machines:
             to_confirm = {RunState.DRAFT: run.brief, RunState.BOOTSTRAP: run.setup.proposal}.get(run.state)
             if to_confirm is not None or run.state is RunState.PARKED:
                 return Role.PERSON, None
+            if run.one_off and run.state is RunState.REGROUND:
+                return Role.REGROUNDER, ContractReport
             return ROLE_OF_STATE.get(run.state), REPORT_OF_STATE.get(run.state)
         item = step.subject
         if stage := self.stages.get(item.stage):

@@ -335,7 +335,9 @@ class Run:
     state: RunState = RunState.IDLE
     number: int = 0
     mission: bool = False
-    request: str = ""  # the sentence from which a brief is drafted
+    one_off: bool = False  # from `fsm do`: one request, one slice, and nothing else
+    only_slice: str = ""  # that slice, once it has a contract
+    request: str = ""  # the sentence from which a brief, or a one-off's contract, is drafted
     brief: Brief | None = None
     shared: SharedBrief = SharedBrief()
     confirmed: bool = False

@@ -19,7 +19,7 @@ from fsm.protocol.fields import (
 )
 from fsm.protocol.policy import Check
 from fsm.protocol.states import RunState
-from fsm.protocol.tasks import Brief, Task, TaskEdit
+from fsm.protocol.tasks import Brief, Task, TaskEdit, Terms
 
 REPORT_VERSION = 1
 
@@ -41,6 +41,12 @@ class WorkOutcome(StrEnum):
     DRIFT = "drift"
     BALLOONED = "ballooned"
     CANNOT_GO_RED = "cannot_go_red"
+
+
+class ContractOutcome(StrEnum):
+    READY = "ready"
+    TOO_LARGE = "too_large"
+    NOTHING_TO_DO = "nothing_to_do"
 
 
 @frozen(kw_only=True)
@@ -101,6 +107,14 @@ class PlanReport(Report):
 
 
 @frozen(kw_only=True)
+class ContractReport(Report):
+    name = "contract"
+    outcome: ContractOutcome = choice("`ready`, or why there is no contract.", ContractOutcome, ContractOutcome.READY)
+    id: str = slice_id("A short name for the slice, such as paging-last-page.", "")
+    contract: Terms | None = described("With `ready`: the one slice that does all that was asked.", None)
+
+
+@frozen(kw_only=True)
 class WorkReport(Report):
     name = "work"
     outcome: WorkOutcome = choice("`done`, or why the slice must go back to planning.", WorkOutcome)
@@ -155,5 +169,12 @@ REPORT_OF_STATE: dict[RunState, type[Report]] = {
     RunState.STOP_WAVE: VoteReport,
     RunState.CLOSING: PlanReport,
 }
-_OTHERS: tuple[type[Report], ...] = (WorkReport, ReviewReport, AuditReport, ClearanceReport, StageReport)
+_OTHERS: tuple[type[Report], ...] = (
+    ContractReport,
+    WorkReport,
+    ReviewReport,
+    AuditReport,
+    ClearanceReport,
+    StageReport,
+)
 REPORTS = {report.name: report for report in (*REPORT_OF_STATE.values(), *_OTHERS)}

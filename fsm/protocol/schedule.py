@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from fsm.protocol.paths import covered, may_overlap, names_one_file
 from fsm.protocol.policy import Lanes, Policy
 from fsm.protocol.records import Run, Slice
-from fsm.protocol.states import OPEN, UNRELEASED, Lane, Role, SliceState, highest
-from fsm.protocol.tasks import Task
+from fsm.protocol.states import AT_REST, OPEN, UNRELEASED, Kind, Lane, Role, SliceState, highest
+from fsm.protocol.tasks import Task, Terms
 from fsm.protocol.wording import listed
 
 
@@ -18,9 +18,22 @@ def is_ready(item: Slice, slices: Mapping[str, Slice]) -> bool:
     return item.state is SliceState.TODO and not item.activity.hold and not waits_for(item, slices)
 
 
+def _in_reach(run: Run, slices: Mapping[str, Slice]) -> Iterable[Slice]:
+    """A one-off starts its own slice and no other."""
+    if run.one_off and run.state not in AT_REST:
+        return [slices[run.only_slice]] if run.only_slice else []
+    return slices.values()
+
+
+def lacks_contract(run: Run, slices: Mapping[str, Slice]) -> bool:
+    """Whether a one-off needs its planner. Not for a slice that a person withdrew or cancelled."""
+    item = slices.get(run.only_slice)
+    return item is None or item.sent_back or (is_ready(item, slices) and bool(item.task.missing_terms()))
+
+
 def ready_slices(run: Run, slices: Mapping[str, Slice]) -> list[Slice]:
     """The regrounder's choice first if it made one, then by priority, then by age."""
-    ready = (item for item in slices.values() if is_ready(item, slices))
+    ready = (item for item in _in_reach(run, slices) if is_ready(item, slices))
     return sorted(ready, key=lambda item: (item.id != run.planning.preferred, -item.task.priority, item.order))
 
 
@@ -84,6 +97,11 @@ def lane_of(run: Run, task: Task) -> Lane:
 
 def reviews_auto(policy: Policy, *, mission: bool) -> bool:
     return mission if policy.lanes.review_auto is None else policy.lanes.review_auto
+
+
+def eases_its_own_proof(run: Run, contract: Terms) -> bool:
+    """No person saw a one-off's contract, so what it exempts is for a reviewer to weigh."""
+    return run.one_off and (bool(contract.allow) or contract.kind is Kind.SETUP)
 
 
 def review_is_required(run: Run, lane: Lane) -> bool:

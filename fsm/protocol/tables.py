@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from fsm.protocol import conditions as when
 from fsm.protocol import events as on
 from fsm.protocol.effects import holds, landing, run, turns, verdicts, wave, work
+from fsm.protocol.effects import one_off as doing
 from fsm.protocol.effects import plan as planning
-from fsm.protocol.guards import authority, plan, start
+from fsm.protocol.guards import authority, one_off, plan, start
 from fsm.protocol.guards.sets import (
     ASSESS,
     BEGIN,
@@ -78,6 +79,12 @@ WORKFLOW = (
     Row(R.BOOTSTRAP,   on.ProposeChecks, None,        (*TURN, start.checks_are_proposed, start.checks_can_run), (turns.finish, run.keep_proposal)),
     Row(R.BOOTSTRAP,   on.Confirm,       R.REGROUND,  (*PERSON, start.checks_are_on_offer), run.confirm),
     Row((R.BOOTSTRAP, *SLICES_MOVE), on.SetUp, None,  (), run.note_set_up, when=when.set_up_owed),
+
+    # A one-off: one request becomes one slice. It then goes as on a board.
+    Row(AT_REST,       on.Do,            R.REGROUND,  (*PERSON, start.brief_is_complete, one_off.no_work_is_left_in_flight, one_off.checks_are_known), doing.begin),
+    Row(R.REGROUND,    on.Refuse,        R.CANCELLED, (), (run.cancel, doing.note_checks_cannot_run), when=when.one_off_cannot_check),
+    Row(R.REGROUND,    on.DraftContract, R.CANCELLED, TURN, (turns.finish, run.cancel, doing.note_declined), when=when.declines),
+    Row(R.REGROUND,    on.DraftContract, None,        (*TURN, one_off.contract_is_given_in_full, plan.exemptions_are_known), (turns.finish, doing.note_contract), moves=doing.apply_contract),
 
     # Planning, and starting slices. Those in flight go on in both states.
     Row(R.REGROUND,    on.Rescaffold,    R.BOOTSTRAP, when=when.no_checks_set),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fsm import Task, Turn
 
 Files = Mapping[str, str | None]  # path -> text, or None to delete it
+NOT_TERMS = ("id", "needs", "priority", "lane")
 DIMENSIONS = ("contract_coverage", "correctness_risk", "verification_evidence", "docs_and_state_parity")
 
 
@@ -52,9 +53,10 @@ def evaluation(commit: str, *, fails: str = "") -> dict[str, Any]:
 class ScriptedWorker:
     """Plays every role.
 
-    `plan` is what it plans for a brief, and where it finds contracts for a board's bare tasks. `work` maps a slice to
-    the files it writes, or to a list of such for one try after another. `reject` names slices whose first commit
-    the reviewer rejects. `pause` gives seconds to linger on a slice after writing its files.
+    `plan` is what it plans for a brief, and where it finds contracts for a board's bare tasks. Its first task is
+    the contract for `fsm do`. `work` maps a slice to the files it writes, or to a list of such for one try after
+    another. `reject` names slices whose first commit the reviewer rejects.
+    `pause` gives seconds to linger on a slice after writing its files.
     """
 
     def __init__(
@@ -93,6 +95,9 @@ class ScriptedWorker:
                 report["checks"] = [{"run": check} for check in self.checks]
             case "plan":
                 report |= self._planning(prompt)
+            case "contract":
+                contract = {name: value for name, value in self.plan[0].items() if name not in NOT_TERMS}
+                report |= {"id": self.plan[0]["id"], "contract": contract}
             case "work":
                 tries = self.work.get(turn["slice"], [{}])
                 claims = [command["run"] for command in read_block(prompt, "contract")["commands"]]

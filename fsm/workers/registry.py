@@ -49,6 +49,19 @@ def find_adapter(name: str) -> Adapter:
     return _PLUGINS.load(name)
 
 
+def _is_usable(name: str) -> bool:
+    try:
+        adapter = find_adapter(name)
+    except InputError:  # a broken plugin, which `fsm doctor` reports
+        return False
+    return adapter.tried and adapter.installed()
+
+
+def installed_adapter() -> str:
+    """The first agent CLI that is here and has been tried with fsm, or nothing."""
+    return next(filter(_is_usable, adapter_names()), "")
+
+
 def family_of(cli: str, model: str) -> str:
     """Who made the model: by its name, else by the CLI's default, else "" for unknown."""
     # What stands before a slash is the provider, which may serve any maker's models.

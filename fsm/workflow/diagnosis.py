@@ -51,6 +51,8 @@ def _in_the_way(standing: Status | InFlight) -> tuple[Reason, ...]:
 def why(session: Session) -> tuple[Reason, ...]:
     state, status = session.store.read(), session.store.status()
     run = state.run
+    if run.one_off and run.state in AT_REST and run.activity.refusal:
+        return run.activity.refusal
     if run.state in AT_REST:
         ready = next(iter(run.in_flight), "") or ((item := next_ready(run, state.slices)) and item.id)
         cause = f"{ready} is ready, and no run is going." if ready else why_nothing_is_ready(state.slices)

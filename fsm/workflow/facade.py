@@ -7,9 +7,10 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from fsm.errors import Action, InputError, Reason
+from fsm.masking import mask
 from fsm.protocol import events
 from fsm.protocol.fields import MAX_PROSE, member, text_problem
 from fsm.protocol.guards import authority
@@ -236,6 +237,24 @@ class Workflow:
 
         with self._starting():
             wake(self._session, stash=stash, isolate=isolate)
+        return self.status()
+
+    def is_doing(self, request: str) -> bool:
+        """Whether a one-off run for this request is under way."""
+        run = self.controller.run()
+        return run.one_off and run.state not in AT_REST and run.request == mask(_text("request", request).strip())
+
+    def begin_one_off(
+        self, request: str, *, checks: Sequence[str | Check] = (), stash: bool = False, **settings: Any
+    ) -> Status:
+        """Start what `fsm.do` drives, or take it up again. `settings` go before the policy's, for this run."""
+        from fsm.workflow.starting import begin_one_off, resume_one_off
+
+        with self._starting():
+            if self.is_doing(request):
+                resume_one_off(self._session, checks)
+            else:
+                begin_one_off(self._session, _text("request", request).strip(), checks, stash, settings)
         return self.status()
 
     # A person's other acts

@@ -12,9 +12,10 @@ from fsm.git.refs import resolve
 from fsm.inputs.policy import read_policy, role_prompts, set_up_digest, write_policy
 from fsm.proof.repository import forget_outcomes
 from fsm.protocol import events
-from fsm.protocol.guards import authority
+from fsm.protocol.conditions import is_passing
+from fsm.protocol.guards import authority, one_off
 from fsm.protocol.policy import Check, Policy
-from fsm.protocol.states import RunState
+from fsm.protocol.states import Role, RunState
 from fsm.protocol.tasks import Brief
 from fsm.runners.recording import guess_commands
 from fsm.workflow.session import Session
@@ -80,8 +81,40 @@ def confirm(session: Session, *, stash: bool) -> None:
         _begin_run(session, event, isolate=run.target.isolated and not run.confirmed)
     elif run.confirmed and not session.where.policy.exists():
         raise InputError(f"{session.where.policy}: is missing. Run `git restore .agent`, or `fsm init` for a new one.")
+    elif run.one_off:
+        _adopt_for_one_off(session, _set_up(session))
     else:
         session.fire(events.Adopt(**_set_up(session)))
+
+
+def _adopt_for_one_off(session: Session, set_up: dict[str, Any], checks: Sequence[str | Check] = ()) -> None:
+    """The checks and the workers that the run began with stay, unless the policy now names its own."""
+    old = session.store.read_run().policy
+    policy = evolve(set_up["policy"], checks=checks or set_up["policy"].checks or old.checks)
+    if not policy.workers_for(Role.IMPLEMENTER):
+        policy = evolve(policy, workers=old.workers, roles=old.roles | policy.roles)
+    session.fire(events.Adopt(**set_up | {"policy": policy}))
+
+
+def begin_one_off(
+    session: Session, request: str, checks: Sequence[str | Check], stash: bool, settings: dict[str, Any]
+) -> None:
+    session.require([one_off.no_run_is_under_way])
+    set_up = _set_up(session, is_asked=False)
+    checks = checks or set_up["policy"].checks or guess_commands(session.where.root)
+    set_up["policy"] = evolve(set_up["policy"], checks=checks, **settings)
+    _begin_run(session, events.Do(**set_up, request=request, autostash=stash), isolate=False)
+    session.progress(f"checks: {'; '.join(check.run for check in set_up['policy'].checks)}")
+
+
+def resume_one_off(session: Session, checks: Sequence[str | Check]) -> None:
+    """Asking again lifts what `fsm resume` would, but passes over no question."""
+    state = session.store.read()
+    if checks and Policy(checks=checks).checks != state.run.policy.checks:  # type: ignore[arg-type]
+        _adopt_for_one_off(session, _set_up(session, is_asked=False), checks)
+    if state.run.state is RunState.PARKED or any(one.hold and not is_passing(one) for _, one in state.activities()):
+        session.fire(events.Resume(actor=session.actor))
+        forget_outcomes(session.where.outcomes)
 
 
 def wake(session: Session, *, stash: bool, isolate: bool) -> None:

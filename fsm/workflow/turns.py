@@ -32,6 +32,7 @@ from fsm.workspace.pool import Pool, Workspace
 
 PLAIN_EVENTS: dict[type[reports.Report], Any] = {
     reports.BriefReport: events.DraftBrief,
+    reports.ContractReport: events.DraftContract,
     reports.PlanReport: events.Plan,
     reports.WorkReport: events.GiveUp,
     reports.ReviewReport: events.Review,

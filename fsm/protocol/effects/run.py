@@ -49,7 +49,8 @@ def adopt(step: Step, event: events.Adopt) -> None:
     baseline = run.setup.baseline if event.policy.checks == run.policy.checks else None
     step.update(policy=event.policy)
     step.update_setup(extensions=event.extensions)
-    step.update_setup(digest=event.digest, prompts=event.prompts, uncommitted=run.confirmed, baseline=baseline)
+    uncommitted = run.confirmed and not run.one_off
+    step.update_setup(digest=event.digest, prompts=event.prompts, uncommitted=uncommitted, baseline=baseline)
 
 
 def confirm(step: Step, event: events.Confirm) -> None:
@@ -121,12 +122,14 @@ def interrupt(step: Step, event: object) -> None:
                 step.move("put_back")
 
 
-def cancel(step: Step, event: events.Cancel) -> None:
-    """What the regrounder released was released for this mission, and must not run in the next."""
+def cancel(step: Step, event: object) -> None:
+    """What the regrounder released was released for this run, and must not run in the next."""
+    run = step.run
     planned = [
         item.id
         for item in open_slices(step.slices)
-        if step.run.mission and item.author is Role.REGROUNDER and not (item.landing or item.unaccepted_on_branch)
+        if ((run.mission and item.author is Role.REGROUNDER) or item.id == run.only_slice)
+        and not (item.landing or item.unaccepted_on_branch)
     ]
     for item in step.in_flight:
         with step.about(item.id):
@@ -134,7 +137,8 @@ def cancel(step: Step, event: events.Cancel) -> None:
             if item.state in IN_FLIGHT and item.id in planned:
                 step.move("put_back")
     withdrawn = (id for id in planned if step.slices[id].state is SliceState.TODO)
-    operate(step, [Move(id, "withdraw", "Its mission was cancelled.") for id in withdrawn])
+    note = f"Its {'mission' if run.mission else 'run'} was cancelled."
+    operate(step, [Move(id, "withdraw", note) for id in withdrawn], Role.PERSON)
 
 
 def rest(step: Step, event: events.Rest) -> None:

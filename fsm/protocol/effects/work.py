@@ -12,7 +12,7 @@ from fsm.protocol.guards.proof import check_commands, contract_commands
 from fsm.protocol.observations import Result
 from fsm.protocol.records import Activity, Assignment, Attempt, AttemptOutcome, Proof, Slice, Submission
 from fsm.protocol.reports import Verdict
-from fsm.protocol.schedule import lane_for_paths, review_is_required
+from fsm.protocol.schedule import eases_its_own_proof, lane_for_paths, review_is_required
 from fsm.protocol.states import Kind, SliceState, highest
 from fsm.protocol.step import Step
 
@@ -115,6 +115,7 @@ def record_attempt(step: Step, event: events.Prove) -> None:
     paths = [path for each in proofs for path in each.paths]
     lane = highest(assignment.contract.lane, lane_for_paths(step.run.policy.lanes, paths))
     needs_rulings = any(finding.weight is Weight.REVIEW for each in proofs for finding in each.findings)
+    needs_rulings |= eases_its_own_proof(step.run, assignment.contract)
     # What a reviewer sent back is not let through unseen because the finding that called it is gone.
     was_rejected = any(one.outcome is AttemptOutcome.REJECTED and not _failed_a_command(one) for one in item.attempts)
     attempt = Attempt(

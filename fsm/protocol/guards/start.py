@@ -7,6 +7,7 @@ from fsm.protocol.events import (
     Begin,
     Commit,
     Confirm,
+    Do,
     DraftBrief,
     OpenWave,
     Propose,
@@ -16,7 +17,7 @@ from fsm.protocol.events import (
     Select,
     Survey,
 )
-from fsm.protocol.schedule import lane_of, next_ready, next_to_start
+from fsm.protocol.schedule import lacks_contract, lane_of, next_ready, next_to_start
 from fsm.protocol.states import Kind, Lane
 from fsm.protocol.step import Step, guard
 from fsm.protocol.tasks import Brief
@@ -42,7 +43,7 @@ def _brief_problem(brief: Brief | None) -> str | None:
 @guard("brief-incomplete", "State the mission and what will be true when it is done, then try again.")
 def brief_is_complete(step: Step, event: Propose | DraftBrief | Rebrief | Confirm) -> str | None:
     match event:
-        case Propose(brief=None):
+        case Propose(brief=None) | Do():
             return f"{event.request!r} is a placeholder." if _is_placeholder(event.request) else None
         case Propose() | Rebrief():
             return _brief_problem(event.brief)
@@ -53,7 +54,7 @@ def brief_is_complete(step: Step, event: Propose | DraftBrief | Rebrief | Confir
 
 @guard("no-mission", "Start one with `fsm start`.", Action.START)
 def run_is_a_mission(step: Step, event: Rebrief) -> str | None:
-    return None if step.run.mission else "A board run has no brief."
+    return None if step.run.mission else "Only a mission has a brief."
 
 
 @guard("head-moved", "Run `fsm run`, which goes on from the new head.", Action.RUN)
@@ -84,6 +85,8 @@ def checks_can_run(step: Step, event: ProposeChecks | Survey) -> str | None:
     waivable=True,
 )
 def baseline_can_show_breakage(step: Step, event: Survey) -> str | None:
+    if step.run.one_off and lacks_contract(step.run, step.slices):
+        return None  # it is asked again once the kind is known
     first = next_ready(step.run, step.slices)
     if first and first.task.kind in (Kind.FIX, Kind.SETUP):
         return None  # fixing this may be its very job, and its proof asks again

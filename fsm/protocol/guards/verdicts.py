@@ -78,6 +78,8 @@ def each_finding_is_ruled_on(step: Step, event: Review) -> str | None:
 
 @guard("follow-up-cap", "Give your findings as failed dimensions, without `blockers`.")
 def follow_ups_are_capped(step: Step, event: Review) -> str | None:
+    if event.report.blockers and step.run.one_off:
+        return "This run makes one commit, so no other slice can land first."
     capped = event.report.blockers and step.subject.depth >= step.run.policy.budgets.follow_up_depth
     return f"{step.subject_id} is a follow-up at depth {step.subject.depth}, the policy's limit." if capped else None
 

@@ -1,0 +1,34 @@
+"""`fsm do`."""
+
+from argparse import Namespace
+
+from fsm.cli.output import Output, status_output
+from fsm.cli.progress import followed, open_flow, stop_on_signals
+from fsm.driver import one_off
+from fsm.protocol.states import AT_REST
+from fsm.workflow.facade import Workflow
+
+
+def ending(flow: Workflow) -> Output:
+    """How a one-off run stands, whichever command drove it."""
+    result = one_off.result_of(flow)
+    if result.status.state not in AT_REST:
+        return status_output(result.status, may_wait=True)._replace(data=result.as_json())
+    if not result.commit:
+        return Output(result.as_json(), "\n".join(["Nothing was committed.", *map(str, flow.why())]), 1)
+    item = flow.state.slices[result.slice]
+    attempt = item.attempts[-1]
+    lines = [f"Committed {result.commit[:10]}: {attempt.proof.subject or item.task.title}"]
+    lines += [f"  {path}" for path in attempt.proof.paths]
+    lines += [f"{check.command}: {check.tally}" for check in attempt.proof.checks]
+    lines += [f"Not covered, says the audit: {gap}" for gap in attempt.gaps]
+    reviewed = "Proved and reviewed." if "review" in attempt.verdicts else "Proved; no reviewer has read it."
+    return Output(result.as_json(), "\n".join([*lines, f"{reviewed} Next: git show {result.commit[:10]}"]))
+
+
+def do(arguments: Namespace) -> Output:
+    flow, request = open_flow(), " ".join(arguments.request)
+    with followed(flow):
+        options = {"worker": arguments.worker, "checks": arguments.check or (), "stash": arguments.stash}
+        one_off.do(flow, request, stop=stop_on_signals(), **options)
+    return ending(flow)
