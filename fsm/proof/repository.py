@@ -21,6 +21,7 @@ from fsm.protocol.observations import CANNOT_RUN, Outcome
 from fsm.protocol.policy import MAX_JOBS, Policy
 from fsm.protocol.tasks import digest_of
 from fsm.runners.recording import Recording
+from fsm.runners.registry import PLUGINS
 from fsm.store.codec import dump, load
 from fsm.store.location import TURN_VARIABLE, locate
 
@@ -94,7 +95,7 @@ class Repository:
         return [name.partition(":")[2] for name in finish(search, fine=(0, 1)).split("\0")[:-1]]
 
     def _file(self, command: str, tree: str, selection: Selection) -> Path:
-        settings = [dump(self.policy.checks), dump(self.policy.checkout)]
+        settings = [dump(self.policy.checks), dump(self.policy.checkout), *PLUGINS.versions()]
         return self._saved / self.history.product(tree) / digest_of([command, selection, settings, self._dependencies])
 
     def recall(self, command: str, tree: str, selection: Selection = None) -> Outcome | None:
