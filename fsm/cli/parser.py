@@ -178,6 +178,7 @@ def _tools(group: _Group) -> None:
         explore.takes(f"--{name}", "a bound of the search", type=int, metavar="N")
     explore.takes("--jobs", "how many slices may be in flight at once", metavar="N", type=int)
     explore.takes("--machines", "your extended machines", metavar="MODULE:NAME")
+    explore.takes("--examples", "your tasks and work, as `fsm.testing.Examples`", metavar="MODULE:NAME")
     completion = group.add("completion", "reference:completion", "print a shell's completion script")
     completion.one_of("shell", ("bash", "zsh", "tcsh"), "the shell")
     group.add("version", "reference:version", "print the version")
