@@ -91,6 +91,9 @@ async def arun(
     for_workers, for_listeners, cancellation = Bridge(), Bridge(), _Cancellation()
     outcome, ended = Future[Status](), asyncio.Event()
 
+    def is_stopped() -> bool:
+        return cancellation.requested or for_workers.is_closed() or (stop is not None and stop.is_set())
+
     def run() -> Status:
         flow = repo if isinstance(repo, Workflow) else Workflow.open(repo)
         relay = Relay(flow, listeners, for_listeners, cancellation.listeners_are_late)
@@ -105,7 +108,7 @@ async def arun(
                     isolate=isolate,
                     roles=roles,
                     progress=progress and partial(relay.later, progress),
-                    stop_requested=lambda: cancellation.requested or (stop is not None and stop.is_set()),
+                    stop_requested=is_stopped,
                     catch_up=relay.catch_up,
                 )
             finally:

@@ -10,7 +10,7 @@ from fsm.driver.scheduler import POLL_SECONDS
 
 
 class GivenUp(Exception):
-    """We cancelled it, and it has ended."""
+    """We cancelled it and it has ended, or its loop is closed."""
 
 
 class Bridge:
@@ -20,6 +20,9 @@ class Bridge:
         self._loop = asyncio.get_running_loop()
         self._tasks: set[asyncio.Future[object]] = set()
         self._cancelled: set[asyncio.Future[object]] = set()
+
+    def is_closed(self) -> bool:
+        return self._loop.is_closed()
 
     def cancel_all(self) -> None:
         """On the loop."""

@@ -82,7 +82,7 @@ class Relay:
             return function(argument)
 
         try:
-            if not self._give_up():
+            if not (self._give_up() or self._bridge.is_closed()):
                 self._bridge.wait(on_the_loop(), self._give_up)
         except GivenUp:
             _log.warning("%s was cancelled with the run, and is told nothing after %.200r", name_of(function), argument)

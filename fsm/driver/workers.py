@@ -54,7 +54,7 @@ class Candidate:
 def _candidate(policy: Policy, worker: Worker, *, may_be_command: bool) -> Candidate:
     if not isinstance(worker, str):
         model, family = getattr(worker, "model", ""), getattr(worker, "family", "").lower()
-        return Candidate(name_of(worker), synchronous("worker", worker), model, family, id(worker))
+        return Candidate(name_of(worker), synchronous("worker", worker, answers=True), model, family, id(worker))
     cli, _, model = worker.partition(":")
     name, choice = worker, policy.workers.get(worker)
     if choice is None and (not may_be_command or cli in adapter_names()):

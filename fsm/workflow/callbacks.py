@@ -32,15 +32,19 @@ def refuse_async(option: str, function: object) -> None:
         raise _is_async(option, function)
 
 
-def synchronous(option: str, function: Callable[[T], object]) -> Callable[[T], object]:
-    """Refuses an async function now, and one that only returns a coroutine, as a lambda may, once it does."""
+def synchronous(option: str, function: Callable[[T], object], *, answers: bool = False) -> Callable[[T], object]:
+    """Refuses an async function now, and one that only returns a coroutine, as a lambda may, once it does.
+
+    A task is under way already, which is enough unless the function `answers`.
+    """
     refuse_async(option, function)
 
     def call(argument: T) -> object:
         result = function(argument)
         if inspect.iscoroutine(result):
             result.close()
-            raise _is_async(option, function)
-        return result
+        elif not (answers and inspect.isawaitable(result)):
+            return result
+        raise _is_async(option, function)
 
     return call

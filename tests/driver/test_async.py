@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import functools
 import inspect
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
@@ -11,7 +12,7 @@ import pytest
 
 import fsm
 from fsm.driver import async_run
-from tests.driver.crew import PATIENCE, one_slice, refusals, slow
+from tests.driver.crew import PATIENCE, one_slice, refusals, slow, wait_for
 from tests.driver.test_stopping import assert_stopped_cleanly, stuck_in
 from tests.support import mission, task, worker, write_in
 
@@ -264,6 +265,22 @@ def test_a_loop_that_shuts_down_parks_the_run(project, crew):
     assert_stopped_cleanly(project, flow, crew, "parked")
 
 
+def test_a_loop_that_is_closed_with_no_cancel_parks_the_run_too(project, crew):
+    flow, loop, started = one_slice(project), asyncio.new_event_loop(), asyncio.Event()
+
+    async def left_behind(turn):
+        write_in(turn, {"src/a.txt": "a\n"})
+        started.set()
+        await loop.create_future()
+
+    running = loop.create_task(fsm.arun(flow, worker=left_behind))
+    loop.run_until_complete(started.wait())
+    loop.close()
+    wait_for(lambda: "fsm run" not in [thread.name for thread in threading.enumerate()])
+    assert_stopped_cleanly(project, flow, crew, "parked")
+    assert flow.status().spent["turns"] == 1 and not running.done()
+
+
 @on_a_loop
 async def test_a_worker_that_someone_else_cancels_cancels_the_run(project, crew):
     async def cancelled(turn):
@@ -327,3 +344,11 @@ def test_a_plain_function_that_returns_a_coroutine_is_found_out_at_its_first_cal
         fsm.run(flow, worker=lambda turn: honest(turn))
     assert (flow.status().holder, flow.plan["a"].activity.failures) == ("", 0)
     assert "listeners: <lambda> is async" in caplog.text
+
+
+@on_a_loop
+async def test_a_future_is_no_report_for_the_plain_run(project):
+    flow = one_slice(project)
+    with pytest.raises(fsm.InputError, match=r"worker: <lambda> is async"):
+        fsm.run(flow, worker=lambda turn: asyncio.get_running_loop().create_future())
+    assert flow.plan["a"].activity.failures == 0
