@@ -1,10 +1,16 @@
-"""Use fsm from asyncio. Its calls wait for disk, git and tests, so they go to a thread, and your agent stays async."""
+"""Run a mission from asyncio, give up on a slow agent after a while, and go on later with nothing lost."""
 
 import asyncio
+from pathlib import Path
 
 from sample import BRIEF, CHECKS, model, repository
 
 import fsm
+
+
+async def slow_agent(turn: fsm.Turn) -> object:
+    await asyncio.sleep(3600)
+    return model(turn)
 
 
 async def agent(turn: fsm.Turn) -> object:
@@ -12,20 +18,21 @@ async def agent(turn: fsm.Turn) -> object:
     return model(turn)
 
 
-async def mission(repo) -> fsm.Status:
+async def show(step: fsm.Transition) -> None:
+    print(f"{step.seq:3} {step.actor}: {step.event}")
+
+
+async def main(repo: Path) -> None:
     flow = await asyncio.to_thread(fsm.Workflow.start, repo, BRIEF, checks=CHECKS, confirm=True)
-    while turn := await asyncio.to_thread(flow.claim):
-        await asyncio.to_thread(flow.submit, turn, await agent(turn))
-    return flow.status()
+    try:
+        async with asyncio.timeout(2):
+            await fsm.arun(flow, worker=slow_agent, listeners=[show])
+    except TimeoutError:
+        assert flow.status().state is fsm.RunState.PARKED
 
-
-async def main(repo) -> None:
-    work, ticks = asyncio.create_task(mission(repo)), 0
-    while not work.done():
-        await asyncio.sleep(0.01)
-        ticks += 1
-    print(f"{work.result().state}, and the loop ticked {ticks} times meanwhile")
-    assert work.result().state is fsm.RunState.DONE
+    await asyncio.to_thread(flow.resume)
+    status = await fsm.arun(flow, worker=agent, listeners=[show], jobs=2)
+    assert status.state is fsm.RunState.DONE
 
 
 with repository() as repo:

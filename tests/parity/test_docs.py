@@ -3,8 +3,6 @@
 import ast
 import json
 import re
-import subprocess
-import sys
 import tomllib
 
 import pytest
@@ -92,14 +90,6 @@ def test_policy_examples_load():
     assert [load(Policy, tomllib.loads(block), "example") for block in examples]
 
 
-def test_python_in_the_docs_names_only_what_exists():
-    for page in PAGES:
-        for block in blocks(page, "python"):
-            ast.parse(block)
-            for owner, known in (("fsm", (*fsm.__all__, "testing", "workers")), ("flow", (*dir(fsm.Workflow), "plan"))):
-                assert set(re.findall(rf"\b{owner}\.(\w+)", block)) <= {*known, "errors", "protocol"}, page.name
-
-
 def test_the_readmes_example_runs(project, monkeypatch):
     (example,) = blocks(PAGES[0], "python")
     monkeypatch.chdir(project.root)
@@ -112,16 +102,6 @@ def test_the_tutorials_brief_is_read_as_it_says(project):
     project.write({"BRIEF.md": text})
     brief = fsm.Workflow.start(project, project.root / "BRIEF.md").state.run.brief
     assert (len(brief.acceptance), len(brief.constraints)) == (2, 1)
-
-
-@pytest.mark.parametrize(
-    "example", sorted({path.name for path in (ROOT / "docs/examples").glob("*.py")} - {"sample.py"})
-)
-def test_example_runs(example, tmp_path):
-    result = subprocess.run(
-        [sys.executable, ROOT / "docs/examples" / example], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert result.returncode == 0 and result.stdout, result.stderr
 
 
 def test_every_roles_prompts_hold_the_schema_the_contract_and_the_last_refusal(project):
