@@ -8,10 +8,12 @@ from pathlib import Path
 import attrs
 
 from fsm.cli.parser import build_parser
+from fsm.extensions.rules import EVERY_KIND
 from fsm.proof.codes import CODES
 from fsm.protocol.machines import Machines
-from fsm.protocol.policy import Policy, WorkerChoice
+from fsm.protocol.policy import Policy, StageSettings, WorkerChoice
 from fsm.protocol.reports import REPORTS
+from fsm.protocol.stages import stages_of
 from fsm.store.codec import dump
 from fsm.store.schema import schema_of
 
@@ -51,7 +53,7 @@ def commands():
 
 def refusals():
     rows = [("Code", "Guard", "Way out", "Action", "Exemption")]
-    for guard in sorted(Machines().guards(), key=lambda guard: guard.code):
+    for guard in sorted(Machines(stages=stages_of(Policy(stages=EVERY_KIND))).guards(), key=lambda guard: guard.code):
         exemption = "contract, waiver" if guard.contract_may_allow else "waiver" if guard.waivable else ""
         way_out = guard.way_out.replace("{slice}", "ID")
         rows.append((f"`{guard.code}`", f"`{guard.check.__name__}`", way_out, guard.action, exemption))
@@ -63,11 +65,13 @@ def settings(cls=Policy, prefix=""):
         if attrs.has(field.type):
             yield from settings(field.type, f"{field.name}.")
             continue
-        default = "" if isinstance(field.default, attrs.Factory) else dump(field.default)
+        default = "" if isinstance(field.default, attrs.Factory) or field.default is attrs.NOTHING else dump(field.default)
         shown = "" if default in ("", None, []) else f"`{json.dumps(default)}`"
         yield f"`{prefix}{field.name}`", shown, field.metadata["about"]
         if field.name == "workers":
             yield from settings(WorkerChoice, "workers.NAME.")
+        if field.name == "stages":
+            yield from settings(StageSettings, "stages[].")
 
 
 def expected():

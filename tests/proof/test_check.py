@@ -152,7 +152,8 @@ def test_the_actions_script_reports_and_sets_its_outputs(calc, tmp_path, fail_on
 def test_every_code_is_described_and_each_that_can_refuse_has_a_guard():
     proof = "".join(path.read_text() for path in (ROOT / "fsm/proof").glob("*.py") if path.name != "codes.py")
     syntax = "".join(path.read_text() for path in (ROOT / "fsm/syntax").glob("*.py"))
-    assert not [code for code in CODES if f'"{code}"' not in proof + syntax]
+    stages = (ROOT / "fsm/extensions/checking.py").read_text()
+    assert not [code for code in CODES if f'"{code}"' not in proof + syntax + stages]
     made = set(re.findall(r'(?:code=|_refusal\(|failures\()\s*"([a-z-]+)"', proof + syntax))
     never_refuse = set(re.findall(r'code="([a-z-]+)",\s+weight=Weight.(?:REVIEW|NOTE)', proof + syntax))
     assert made <= CODES.keys() and "Weight.REFUSE" not in syntax
