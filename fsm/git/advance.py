@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -16,18 +17,18 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fsm.errors import Action, FsmError, Reason, Refused
+from fsm.errors import FsmError, Refused
 from fsm.git.autostash import Autostash
 from fsm.git.faults import faults_explained, locked
 from fsm.git.following import Following
 from fsm.git.index import Index
-from fsm.git.program import NO_HOOKS, GitFailed, finish, git, inherited_lock, start_dialogue
+from fsm.git.program import NO_HOOKS, GitFailed, finish, git, inheriting, start_dialogue
 from fsm.git.refs import current_branch, resolve
 from fsm.git.worktrees import git_dirs, worktree_of
 from fsm.store.location import Location, locate
 
-# This very package, and no module that happens to lie in the person's project.
-_MAIN = "import sys; sys.path.insert(0, sys.argv[1]); from fsm.git.advance import main; main(sys.argv[2])"
+_LONGEST_REQUEST = 1 << 16
+_MOST_LOCKS = 64
 
 
 class BranchMoved(FsmError):
@@ -90,8 +91,8 @@ def _advance_with_files(where: Location, request: Request, worktree: Location, f
     real, index = worktree.git_dir / "index", Index(worktree.root, folder / "index")
     if real.exists():
         shutil.copy2(real, index.file)  # with its time, which git uses to distrust racy entries
-    old = resolve(where.root, f"{request.old}^{{tree}}") if request.old else git(where.root, "mktree")
-    following = Following(index, old, resolve(where.root, f"{request.new}^{{tree}}"))
+    trees = (f"{commit}^{{tree}}" for commit in (request.old or git(where.root, "mktree"), request.new))
+    following = Following(index, *git(where.root, "rev-parse", *trees).split())
     following.require_clear_way(autostash=request.autostash)
     stash = Autostash(following, request.old) if following.edited else None
     stash_needed = False
@@ -132,41 +133,25 @@ def _advance(where: Location, request: Request) -> str:
             raise
 
 
-def main(text: str) -> None:
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the locks are taken away
-    fields, locks = json.loads(text)
-    request = Request(*fields)
-    inherited_lock.set(tuple(locks))
-    answer: tuple[str, object]
+def _answer(request: Request) -> tuple[str, object]:
     try:
         where = locate(request.root)
         with faults_explained(where.common_dir if request.branch else where.git_dir):
-            answer = ("done", _advance(where, request))
+            return "done", _advance(where, request)
     except Refused as refused:
-        answer = ("refused", refused.reasons)
+        return "refused", refused.reasons
     except (FsmError, OSError) as error:
-        answer = ("moved" if isinstance(error, BranchMoved) else "failed", str(error))
-    print(json.dumps(answer))
+        return "moved" if isinstance(error, BranchMoved) else "failed", str(error)
 
 
-def advance(request: Request) -> str:
-    """Returns a note for the person, or ""."""
-    locks = inherited_lock.get()
-    python = (sys.executable, "-I", "-B", "-X", f"utf8={sys.flags.utf8_mode}")
-    process = subprocess.Popen(
-        [*python, "-c", _MAIN, Path(__file__).parents[2], json.dumps([request, locks])],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        pass_fds=locks,
-        start_new_session=True,
-    )
-    output, errors = process.communicate()  # `subprocess.run` would kill it at Ctrl-C
-    if process.returncode:
-        raise GitFailed(f"The fast-forward was cut short. {errors.decode(errors='replace')[-2000:]}".strip())
-    outcome, detail = json.loads(output)
-    if outcome == "refused":
-        raise Refused(Reason(code, cause, way_out, Action(action)) for code, cause, way_out, action in detail)
-    if outcome != "done":
-        raise (BranchMoved if outcome == "moved" else GitFailed)(detail)
-    return str(detail)
+def serve() -> None:
+    """Take requests until the controller is gone. Each comes with the controller's locks, to hold until it is done."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that git's locks are taken away
+    requests = socket.socket(fileno=0)
+    while (received := socket.recv_fds(requests, _LONGEST_REQUEST, _MOST_LOCKS))[0]:
+        text, locks = received[:2]
+        with inheriting(*locks):
+            answer = _answer(Request(*json.loads(text)))
+        for lock in locks:
+            os.close(lock)
+        print(json.dumps(answer), flush=True)

@@ -1,13 +1,15 @@
 """The branch that a run lands on, by its short name. "" means that the run began on a detached HEAD."""
 
+import os
 import shlex
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from fsm.errors import Action, Reason, Refused
-from fsm.git.advance import BranchMoved, Request, advance
+from fsm.git.advance import BranchMoved, Request
 from fsm.git.faults import faults_explained
+from fsm.git.mover import advance
 from fsm.git.program import NO_HOOKS, finish, git, start
 from fsm.git.refs import current_branch, resolve
 from fsm.git.worktrees import worktree_of
@@ -42,9 +44,11 @@ def tip(root: Path, branch: str, known: str) -> str:
 
 
 def contains(root: Path, head: str, commit: str) -> bool:
-    """False too if either is not there."""
+    """`head` is one that a ref names. False too if `commit` is not there."""
     if not (head and commit):
         return False
+    if head == commit:
+        return True
     process = start(root, *NO_HOOKS, "merge-base", "--is-ancestor", "--end-of-options", commit, head)
     finish(process, fine=(0, 1, 128))
     return process.returncode == 0
@@ -79,7 +83,7 @@ def fast_forward(
     while True:
         patient = time.monotonic() < deadline
         try:
-            return advance(Request(str(root), branch, old, new, autostash, heed_other_worktrees=patient))
+            return advance(Request(os.path.abspath(root), branch, old, new, autostash, heed_other_worktrees=patient))
         except Refused as refused:
             if refused.codes != ("git-locked",) or not patient or cancelled():
                 raise

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from fsm.git import advance
+from fsm.git import mover
 from fsm.store.journal import Journal
 from fsm.workflow.controller import Controller
 
@@ -93,8 +93,6 @@ class NamedPoints:
 
     def _act_of(self, argv, options):
         """None for a process that changes nothing of git's."""
-        if advance._MAIN in argv:
-            return self._name("fast-forward")
         if (verb := git_verb(argv)) is None or verb in READING_GIT:
             return None
         is_persons = Path(options.get("cwd") or "") == self._root and "GIT_DIR" not in options["env"]
@@ -133,6 +131,19 @@ class NamedPoints:
                 self._pass(f"after {name}")
             return code
 
+        def sending(process, request):
+            process.point = self._name("fast-forward")
+            self._pass(f"before {process.point}")
+            send(process, request)
+            self._pass(f"during {process.point}")
+
+        def receiving(process):
+            answer = receive(process)
+            self._pass(f"after {process.point}")
+            return answer
+
+        send, receive = mover.Mover._send, mover.Mover._receive
+        mover.Mover._send, mover.Mover._receive = sending, receiving
         Journal.append, subprocess.Popen.__init__, subprocess.Popen.wait = appending, starting, waiting
         for method, name_of in STEPS.items():
             setattr(Controller, method, self._name_steps(getattr(Controller, method), name_of))
@@ -140,7 +151,7 @@ class NamedPoints:
 
 def kill_the_fast_forward(monkeypatch, calls, signal, note):
     """`note` is made if it got that far."""
-    monkeypatch.setattr(advance, "_MAIN", SELF_KILL.format(calls=calls, signal=signal, note=str(note)) + advance._MAIN)
+    monkeypatch.setattr(mover, "_MAIN", SELF_KILL.format(calls=calls, signal=signal, note=str(note)) + mover._MAIN)
 
 
 def kill_at_random(random, mean_writes, kill):
