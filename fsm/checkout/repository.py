@@ -35,6 +35,12 @@ def quoted(value: Path | str) -> str:
     return '"' + str(value).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
+def _update(file: Path, text: str) -> None:
+    """Replacing a file makes some file systems flush it, and most of these stay as they are for a whole run."""
+    if read(file) != text:
+        write(file, text)
+
+
 def limit_untracked(directory: Path, new: list[str]) -> None:
     if len(new) > MAX_UNTRACKED:
         raise FsmError(
@@ -62,19 +68,19 @@ class PrivateRepository:
         head = lines[0].removesuffix(" HEAD") if lines[0].endswith(" HEAD") else ""
         self._lay_out(self.git_dir, head, [self._shared], "[core]\nbare = true\n")
         refs = "".join(f"{line}\n" for line in lines if line.partition(" ")[2].startswith(_SHARED_REFS))
-        write(self.git_dir / "packed-refs", f"# pack-refs with: sorted \n{refs}")  # dulwich needs a first line
+        _update(self.git_dir / "packed-refs", f"# pack-refs with: sorted \n{refs}")  # dulwich needs a first line
 
     def _lay_out(self, git_dir: Path, head: str, lenders: list[Path], settings: str) -> None:
         for name in ("refs/heads", "refs/tags", "objects/pack"):
             (git_dir / name).mkdir(parents=True, exist_ok=True)
         hashing = self._settings.get("extensions.objectformat")
         version = f"1\n[extensions]\nobjectformat = {hashing}" if hashing else "0"
-        write(git_dir / "config", f"[core]\nrepositoryformatversion = {version}\n{settings}")
-        write(git_dir / "objects/info/alternates", "".join(f"{lender / 'objects'}\n" for lender in lenders))
-        write(git_dir / "HEAD", f"{head or 'ref: refs/heads/fsm-no-commit'}\n")
+        _update(git_dir / "config", f"[core]\nrepositoryformatversion = {version}\n{settings}")
+        _update(git_dir / "objects/info/alternates", "".join(f"{lender / 'objects'}\n" for lender in lenders))
+        _update(git_dir / "HEAD", f"{head or 'ref: refs/heads/fsm-no-commit'}\n")
         for name in ("shallow", "info/attributes", "info/exclude"):
             if content := read(self._shared / name):
-                write(git_dir / name, content)
+                _update(git_dir / name, content)
             else:
                 delete(git_dir / name)
 

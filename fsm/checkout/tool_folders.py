@@ -1,5 +1,6 @@
 """What a confined process may write in the person's tool folders: download caches, but no program or setting."""
 
+import glob
 import os
 import re
 import shutil
@@ -79,14 +80,15 @@ def tool_sandbox(folders: Iterable[str], home: Path) -> Sandbox:
     covered: list[Path] = []
     emptied: list[Path] = []
     for name, tool in _TOOLS.items():
-        if not any(usual[name].is_relative_to(folder) for folder in listed):
+        if {usual[name], *usual[name].parents}.isdisjoint(listed):
             continue
         root = Path(os.environ.get(tool.variable, "").partition(os.pathsep)[0] or usual[name])
         for program, caches in tool.caches.items():
-            writable += [_made(root / cache) if shutil.which(program) else root / cache for cache in caches]
-        writable += [path for pattern in tool.more_caches for path in root.glob(pattern)]
+            paths = [root / cache for cache in caches]
+            writable += paths if all(map(os.path.exists, paths)) or not shutil.which(program) else map(_made, paths)
+        writable += _matching(root, tool.more_caches)
         writable += [_made(Path(path)) for name in tool.moved_caches if os.path.isabs(path := os.getenv(name, ""))]
-        read_only += [path for pattern in tool.programs for path in root.glob(pattern)]
+        read_only += _matching(root, tool.programs)
         covered += [root, usual[name], *(root / inner for inner in tool.covered)]
         emptied += [root / inner for inner in tool.emptied]
     if usual["~/.npm"] in covered and (home / "pnpm-lock.yaml").exists():
@@ -95,6 +97,10 @@ def tool_sandbox(folders: Iterable[str], home: Path) -> Sandbox:
         is_usual = store == _usual_pnpm_store()
         writable += [_made(store)] if is_usual else [path.parent for path in store.glob("v*/files")]
     return Sandbox(tuple(writable), tuple(read_only), tuple(covered), tuple(emptied))
+
+
+def _matching(root: Path, patterns: Iterable[str]) -> list[Path]:
+    return [root / name for pattern in patterns for name in glob.glob(pattern, root_dir=root, include_hidden=True)]
 
 
 def _made(folder: Path) -> Path:

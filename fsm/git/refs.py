@@ -1,5 +1,6 @@
 """Refs, always through the `git` program, which alone knows every way to store them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from fsm.git.program import NO_HOOKS, finish, git, start
@@ -33,5 +34,13 @@ def pin(root: Path, ref: str, commit: str) -> None:
 
 def unpin(root: Path, *prefixes: str) -> None:
     """Delete these refs, and those below them."""
-    if orders := git(root, "for-each-ref", "--format=delete %(refname)", *prefixes):
-        git(root, *NO_HOOKS, "update-ref", "--stdin", stdin=f"{orders}\n".encode())
+    delete_refs(root, refs_under(root, *prefixes))
+
+
+def refs_under(root: Path, *prefixes: str) -> list[str]:
+    return list(filter(None, git(root, "for-each-ref", "--format=%(refname)", *prefixes).split("\n")))
+
+
+def delete_refs(root: Path, refs: Iterable[str]) -> None:
+    if orders := "".join(f"delete {ref}\n" for ref in refs):
+        git(root, *NO_HOOKS, "update-ref", "--stdin", stdin=orders.encode())

@@ -47,32 +47,32 @@ def can_confine() -> bool:
 
 
 def confine(argv: Sequence[str], sandbox: Sandbox, cwd: Path, env: Mapping[str, str]) -> list[str]:
-    """The command line that runs `argv` inside `sandbox`."""
+    """The command line that runs `argv` inside `sandbox`. It takes some hundred paths, so they are plain strings."""
     temporary = [Path("/tmp"), Path(env.get("TMPDIR") or "/tmp")]
+    covered = _existing(sandbox.covered)
     may_write = dict.fromkeys(_existing([*temporary, *sandbox.writable]), True)
-    may_write |= dict.fromkeys(_existing(sandbox.read_only), False)
-    may_write |= dict.fromkeys(_existing(sandbox.covered), False)
+    may_write |= dict.fromkeys([*_existing(sandbox.read_only), *covered], False)
     # A mount point cannot be renamed, but a plain folder above it can, and a copy could then take its place.
     for protected in [path for path, writable in may_write.items() if not writable]:
         inherited = False
-        for parent in reversed(protected.parents):
+        for parent in (protected[:end] or "/" for end, character in enumerate(protected) if character == "/"):
             inherited = may_write.get(parent, inherited)
             if inherited:
                 may_write[parent] = True
-    mounts = {path: ["--bind" if writable else "--ro-bind", str(path)] for path, writable in may_write.items()}
-    for folder in _existing(sandbox.covered):
+    mounts = {path: ["--bind" if writable else "--ro-bind", path] for path, writable in may_write.items()}
+    for folder in covered:
         mounts[folder] = ["--tmpfs"]
-        for entry in folder.iterdir():
-            kept = ["--symlink", os.readlink(entry)] if entry.is_symlink() else ["--ro-bind-try", str(entry)]
-            mounts.setdefault(entry, kept)
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                kept = ["--symlink", os.readlink(entry)] if entry.is_symlink() else ["--ro-bind-try", entry.path]
+                mounts.setdefault(entry.path, kept)
     mounts |= {folder: ["--tmpfs"] for folder in _existing(sandbox.emptied)}
     mounts |= {path: ["--bind", str(other)] for folder, other in sandbox.replaced for path in _existing([folder])}
     command = [shutil.which("bwrap") or "bwrap", *_ISOLATION]
-    for path in sorted(mounts, key=lambda path: path.parts):
-        if path.parent != path:
-            command += [*mounts[path], str(path)]
-    return [*command, "--chdir", str(cwd.resolve()), "--", *argv]
+    for path in sorted(mounts.keys() - {"/"}, key=lambda path: path.split("/")):
+        command += [*mounts[path], path]
+    return [*command, "--chdir", os.path.realpath(cwd), "--", *argv]
 
 
-def _existing(paths: Sequence[Path]) -> list[Path]:
-    return [path.resolve() for path in paths if os.path.exists(path)]
+def _existing(paths: Sequence[Path]) -> list[str]:
+    return [os.path.realpath(path) for path in dict.fromkeys(map(str, paths)) if os.path.exists(path)]

@@ -6,8 +6,7 @@ from itertools import chain, count
 
 from fsm.checkout.files import delete, names_in
 from fsm.errors import FsmError
-from fsm.git.program import git
-from fsm.git.refs import RECOVERY, private_ref, unpin
+from fsm.git.refs import ATTEMPTS, RECOVERY, delete_refs, private_ref, refs_under
 from fsm.protocol.policy import Policy
 from fsm.store.location import Location
 from fsm.store.locks import Busy, hold
@@ -80,15 +79,18 @@ class Pool:
         return self._for_each_free(leased, Workspace.save_unsaved)
 
     def landed(self, slice: str) -> str:
-        """Forget the slice's edits, and give everybody its dependencies. Returns a note for the person, if any."""
+        """Forget the slice's edits and attempts, and give everybody its dependencies. Returns a note, if any."""
         where, notes = self._where, []
         for workspace in holders_of(where, self._policy, slice):
             workspace.vacate(slice, save=False)
-        unpin(where.root, private_ref(where, RECOVERY, slice))
+        aside = private_ref(where, SET_ASIDE, slice)
+        refs = refs_under(where.root, aside, *(private_ref(where, kind, slice) for kind in (RECOVERY, ATTEMPTS)))
+        kept = [ref for ref in refs if ref.startswith(aside)]
+        delete_refs(where.root, (ref for ref in refs if ref not in kept))
         if Installs(where).promote(slice):
             notes.append(f"{slice} changed the dependencies. The run has them, but install them yourself too.")
-        if refs := git(where.root, "for-each-ref", "--format=%(refname)", private_ref(where, SET_ASIDE, slice)):
-            notes.append(f"Earlier edits for {slice} that did not land are kept in {', '.join(refs.split())}.")
+        if kept:
+            notes.append(f"Earlier edits for {slice} that did not land are kept in {', '.join(kept)}.")
         return " ".join(notes)
 
     def close(self, leased: Leased) -> list[str]:
