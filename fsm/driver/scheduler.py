@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Collection
+from functools import partial
 
 from fsm.driver.dispatch import Dispatcher
 from fsm.driver.rotation import Rotation
 from fsm.driver.tasks import Tasks
+from fsm.git.mover import Mover
 from fsm.protocol import events
 from fsm.protocol.states import Role, SliceState
 from fsm.protocol.step import Due
@@ -15,13 +17,15 @@ from fsm.workflow.transition import Transition
 POLL_SECONDS = 0.2  # for steps that other processes take
 RETRY_SECONDS = (15, 300)  # between looks at a passing hold while other slices go on: at first, and at most
 WAIT_STEP_SECONDS = 300  # how much of a wait a kill can take off the budget
+# The views are refreshed before any other step, and when nothing more can start. A turn refreshes them itself.
+QUICK = (events.StartWork, events.Select, events.Begin, events.Pass, events.Accept, events.Commit, events.Land)
 
 
 class Scheduler:
     def __init__(self, controller: Controller, rotation: Rotation, roles: Collection[Role], *, once: bool) -> None:
         self._controller, self._rotation, self._roles, self._once = controller, rotation, roles, once
         self._dispatcher = Dispatcher(controller, rotation)
-        self.tasks = Tasks()
+        self.tasks, self._mover, self._shown = Tasks(), Mover(), controller.seq()
         self._may_select, self._has_settled = True, False
         self._retried_at, self._turns_since_retry = time.monotonic(), 0
         self._retry_after = RETRY_SECONDS[0]
@@ -39,6 +43,18 @@ class Scheduler:
 
     def drive(self) -> None:
         """Returns with nothing running. After an error, what is under way is let finish, and the error is raised."""
+        try:
+            with self._mover.shared():
+                self._drive()
+        finally:
+            self._refresh_views()
+
+    def _refresh_views(self) -> None:
+        if (seq := self._controller.seq()) != self._shown:
+            self._shown = seq
+            self._controller.refresh_views()
+
+    def _drive(self) -> None:
         controller, tasks, seen = self._controller, self.tasks, -1
         while not (tasks.error or controller.options.stop_requested()):
             if tasks.running and not tasks.collect(POLL_SECONDS * (seen == controller.seq())):
@@ -77,25 +93,37 @@ class Scheduler:
             return bool(alike)
         return len(alike) > len(self._controller.run().activity.leases)
 
+    def _may_prove(self, wanted: list[Due]) -> bool:
+        """A slice that is proved keeps its place until it lands or needs a turn. So the next is proved on top of it."""
+        ahead = (*self.tasks.running, *(due for due in wanted if due.event is not events.Prove))
+        return len({due.slice for due in ahead if due.slice and due.event}) < self._controller.run().policy.check_jobs
+
     def _start_next(self) -> bool:
         """Returns whether anything was started."""
         controller, tasks, jobs, has_started = self._controller, self.tasks, self._jobs, False
-        for due in self._wanted():
-            if self._is_under_way(due):
+        for due in (wanted := self._wanted()):
+            if self._is_under_way(due) or (due.event is events.Prove and not self._may_prove(wanted)):
                 continue
             if due.event:
                 if due.event is events.Select:
                     controller.configure(families=self._rotation.families(controller.run().policy))
-                tasks.start(due, controller.perform, here=jobs == 1 or not controller.needs_evidence(due))
+                if due.event not in QUICK:
+                    self._refresh_views()
+                perform = partial(controller.perform, views=False)
+                tasks.start(due, perform, here=jobs == 1 or not controller.needs_evidence(due))
             elif len(tasks.turns) < jobs and self._dispatcher.free_at(due) <= time.time():
                 controller.configure(families=self._rotation.families(controller.run().policy))
                 self._turns_since_retry += 1
+                if due.role is Role.IMPLEMENTER:
+                    self._mover.start_early()
                 tasks.start(due, self._dispatcher.take_turn, here=jobs == 1)
             else:
                 continue
             has_started = True
             if due not in tasks.running:  # it has ended already, so the rest of the list is out of date
                 break
+        if not has_started:
+            self._refresh_views()
         return has_started
 
     def _retry(self) -> bool:

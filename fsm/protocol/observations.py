@@ -161,6 +161,7 @@ class Evidence(Judgement):
 
     contract: str  # the digest that it was gathered for
     tree: str  # the git tree to commit
+    basis: str | None = None  # the commit that it was proved on; None stands for the contract's
     strays: tuple[str, ...] = ()  # changes that no commit can hold
     hook_failure: str = ""  # what a commit hook said in rejecting the work
     hook_paths: tuple[str, ...] = ()  # what the hooks changed and the contract does not cover

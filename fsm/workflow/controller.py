@@ -129,10 +129,8 @@ class Controller:
     # Steps
 
     @contextmanager
-    def changing(self) -> Iterator[None]:
+    def changing(self, *, views: bool = True) -> Iterator[None]:
         """Around whatever takes steps: the store is of today's format before, and the views are current after."""
-        from fsm.workflow.views import refresh_views
-
         session = self._session
         if session.actor is not Role.NESTED:
             session.migrate()
@@ -140,8 +138,13 @@ class Controller:
         try:
             yield
         finally:
-            if self.seq() != before:
-                refresh_views(session.store, session.progress)
+            if views and self.seq() != before:
+                self.refresh_views()
+
+    def refresh_views(self) -> None:
+        from fsm.workflow.views import refresh_views
+
+        refresh_views(self._session.store, self._session.progress)
 
     def act(self, event: events.Event) -> None:
         """Take a step that needs no evidence."""
@@ -186,11 +189,14 @@ class Controller:
 
         return due.event in GATHERERS or any(guard.evidence for guard in self.machines.added)
 
-    def perform(self, due: Due, *, wait: bool = True) -> tuple[Reason, ...]:
-        """Take one of the controller's own steps. A refusal is recorded, and its reasons are returned."""
+    def perform(self, due: Due, *, wait: bool = True, views: bool = True) -> tuple[Reason, ...]:
+        """Take one of the controller's own steps. A refusal is recorded, and its reasons are returned.
+
+        Without `views`, it is for the caller to refresh them.
+        """
         from fsm.workflow.steps import perform
 
-        with self.changing():
+        with self.changing(views=views):
             return perform(self._session, due, wait=wait)
 
     def advance(self) -> None:
@@ -230,7 +236,6 @@ class Controller:
         """Once the run is parked, save what workers left. Once it has ended, clear the workspaces away too."""
         from fsm.proof.repository import forget_outcomes
         from fsm.workflow.turns import leased_workspaces, pool_of
-        from fsm.workflow.views import refresh_views
 
         session, run = self._session, self.run()
         has_ended, leased = run.state in AT_REST, partial(leased_workspaces, self._session)
@@ -240,7 +245,7 @@ class Controller:
             self.progress(f"unfinished edits are saved as {ref}")
         if has_ended and run.number:
             forget_outcomes(self.where.outcomes)
-            refresh_views(session.store, session.progress)  # no later step makes up for one that a kill cut short
+            self.refresh_views()  # no later step makes up for one that a kill cut short
 
     def repair(self) -> str:
         from fsm.workflow.diagnosis import repair

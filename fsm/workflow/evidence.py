@@ -8,6 +8,7 @@ from typing import Any
 from attrs import asdict, evolve
 
 from fsm.git.history import History
+from fsm.git.merge import merge
 from fsm.proof.prove import prove
 from fsm.proof.repository import Repository
 from fsm.proof.retries import survey
@@ -18,6 +19,7 @@ from fsm.protocol.guards.sets import BEFORE_RUNNING
 from fsm.protocol.observations import Evidence, Judgement, Outcome
 from fsm.protocol.records import Run, Slice, State
 from fsm.protocol.reports import WorkReport
+from fsm.protocol.schedule import review_is_required
 from fsm.protocol.states import IN_FLIGHT, RUNNING
 from fsm.workflow.session import Session
 from fsm.workspace.checks import open_repository
@@ -47,6 +49,22 @@ def has_no_code(session: Session, commit: str) -> bool:
         return all(NOT_CODE.fullmatch(name) for name in history.names(history.tree_of(commit)))
 
 
+def merged_early(session: Session, run: Run, item: Slice, work: str) -> str:
+    """The tree `work` on the branch's head, if that has moved and the slice may land as soon as it is proved.
+
+    Not after a refusal: a second try on another tree would hide a flaky failure, and a second failure cost two proofs.
+    """
+    contract, head = item.contract, run.target.head
+    has_grader = review_is_required(run, contract.lane) or item.attempts
+    if head == contract.basis or has_grader or item.activity.failures:
+        return ""
+    with History(session.where.root) as history:
+        if not history.has(head):
+            return ""
+        merged = merge(session.where.root, history.tree_of(contract.basis), history.tree_of(head), work)
+    return "" if merged.conflicts else merged.tree
+
+
 def _rework_of(item: Slice) -> Rework | None:
     """Only where the basis holds something of earlier attempts: their blockers, or their own commits."""
     landed = [attempt.proof for attempt in item.unaccepted_on_branch]
@@ -67,7 +85,7 @@ def gather(
     digest = (item.assignment or item.attempts[-1]).digest
 
     def evidence(judgement: Judgement) -> Evidence:
-        return Evidence(**asdict(judgement, recurse=False), contract=digest, **seen)
+        return Evidence(**asdict(judgement, recurse=False), contract=digest, basis=repository.base, **seen)
 
     def worth_running(judgement: Judgement) -> bool:
         so_far = events.Prove(slice=item.id, evidence=evidence(judgement), report=report)

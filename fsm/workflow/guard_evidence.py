@@ -24,7 +24,8 @@ def _work_of(step: Step, event: object) -> tuple[str, str]:
     """The base, and the subject's work as a tree or a commit. Where there is none yet, both are the branch's head."""
     item, head = step.slices.get(step.subject_id), step.run.target.head
     if isinstance(event, events.Prove):
-        return event.head if isinstance(event, events.Rebase) else step.subject.contract.basis, event.evidence.tree
+        basis = event.head if isinstance(event, events.Rebase) else event.evidence.basis
+        return step.subject.contract.basis if basis is None else basis, event.evidence.tree
     if item and item.assignment:
         basis, handed_in = (
             item.contract.basis,

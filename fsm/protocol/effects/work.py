@@ -118,9 +118,13 @@ def record_attempt(step: Step, event: events.Prove) -> None:
     needs_rulings |= eases_its_own_proof(step.run, assignment.contract)
     # What a reviewer sent back is not let through unseen because the finding that called it is gone.
     was_rejected = any(one.outcome is AttemptOutcome.REJECTED and not _failed_a_command(one) for one in item.attempts)
+    contract, digest = assignment.contract, assignment.digest
+    if event.evidence.basis not in (None, contract.basis):
+        contract = evolve(contract, basis=event.evidence.basis or "")
+        digest = contract.digest()
     attempt = Attempt(
-        contract=assignment.contract,
-        digest=assignment.digest,
+        contract=contract,
+        digest=digest,
         lane=lane,
         review_required=review_is_required(step.run, lane) or needs_rulings or was_rejected,
         proof=proof,
