@@ -136,23 +136,26 @@ def memory(scratch):
 
 
 def main():
-    whole = (whole_runs.slice_steps, whole_runs.park, whole_runs.chain, whole_runs.jobs, whole_runs.suite)
+    whole = (whole_runs.slice_steps, whole_runs.park, whole_runs.chain, whole_runs.asleep)
+    whole += (whole_runs.jobs, whole_runs.suite)
     sections = {section.__name__: section for section in (step, cold, hook, slices, memory, *whole)}
     if not set(sys.argv[1:]) <= set(sections):
         raise SystemExit(f"The sections are: {', '.join(sections)}")
+    wanted = sys.argv[1:] or list(sections)
+    peers = ("langgraph", "burr", "dbos") if {"step", "cold"} & set(wanted) else ()
     try:
-        versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("langgraph", "burr", "dbos"))
+        versions = "".join(f", {name} {metadata.version(name)}" for name in peers)
     except metadata.PackageNotFoundError:
         raise SystemExit("The peers are missing. Run: pip install -e '.[dev,bench]'") from None
     print(
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
-        f"Python {platform.python_version()}, {versions}"
+        f"Python {platform.python_version()}{versions}"
     )
     # Not the temporary folder, which may be in memory, where a sync costs nothing.
     (cache := Path.home() / ".cache").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="fsm-bench-", dir=cache) as scratch:
         os.environ["XDG_STATE_HOME"] = scratch
-        for name in sys.argv[1:] or sections:
+        for name in wanted:
             sections[name](Path(scratch))
 
 

@@ -19,11 +19,11 @@ def folder(scratch):
     return made
 
 
-def call(*argv, **options):
+def call(*argv, errors_too=False, **options):
     done = subprocess.run([*map(str, argv)], capture_output=True, text=True, stdin=subprocess.DEVNULL, **options)
     if done.returncode:
         raise SystemExit(f"{argv} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
+    return done.stdout + done.stderr * errors_too
 
 
 def timed(action):
@@ -67,4 +67,4 @@ def show(title, samples):
 def judge(what, figure, *, at_least=None, at_most=None, unit="x"):
     met = figure >= at_least if at_least else figure <= at_most
     target = f"at least {at_least}" if at_least else f"at most {at_most}"
-    print(f"  => {what}: {figure:.3g}{unit} (target {target}{unit}): {'met' if met else 'MISSED'}", flush=True)
+    print(f"  => {what}: {figure:.4g}{unit} (target {target}{unit}): {'met' if met else 'MISSED'}", flush=True)

@@ -1,10 +1,12 @@
 """Whole runs of the command, with a scripted worker: side by side, as a chain, and beside the released version."""
 
+import compileall
 import json
 import os
 import shlex
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -15,15 +17,16 @@ from tests import support
 from tests.bench.measuring import call, folder, in_turns, judge, show, timed
 
 RELEASED = "d894270"
-SLICES, JOBS, SLEEP = 16, 8, 30
+SLICES, JOBS, SLEEP, CHAIN = 16, 8, 30, 8
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q"
 
 
 def run_command(project, worker, *arguments, **options):
+    """Its seconds, and how many of the project's commands it ran for slices."""
     command = worker.command(project.root.parent / f"{project.root.name}.json")
-    return timed(
-        lambda: call(sys.executable, "-m", "fsm", "run", "--worker", command, *arguments, cwd=project, **options)
-    )
+    argv, started = [sys.executable, "-m", "fsm", "run", "--worker", command, *arguments], time.perf_counter()
+    said = call(*argv, cwd=project, errors_too=True, **options)
+    return time.perf_counter() - started, said.count(": running on ")
 
 
 def shell_board(scratch, ids):
@@ -55,14 +58,15 @@ def speed_up(title, make, scratch):
     for jobs in (JOBS, 1):
         project, worker = make(scratch, ids)
         before = os.times()
-        took[jobs] = run_command(project, worker, "--jobs", jobs)
+        took[jobs], runs = run_command(project, worker, "--jobs", jobs)
         used = sum(os.times()[2:4]) - sum(before[2:4])
         assert sorted(project.slice_commits()) == sorted(ids)
         own = took[jobs] - SLEEP * -(-SLICES // jobs)
         suite = fsm.Workflow.open(project).plan[ids[-1]].attempts[-1].proof.checks[0]
         print(
             f"  --jobs {jobs}: {took[jobs]:.1f} s, of which {own:.1f} s ({own / took[jobs]:.1%}) is not the workers' "
-            f"sleep; {used:.1f} s of CPU; the check: {suite.seconds} s, {suite.tally}",
+            f"sleep; {used:.1f} s of CPU; {runs / SLICES:.2f} commands run for each slice; "
+            f"the check: {suite.seconds} s, {suite.tally}",
             flush=True,
         )
     judge(f"faster at --jobs {JOBS}", took[1] / took[JOBS], at_least=6.4)
@@ -79,11 +83,12 @@ def suite(scratch):
     speed_up("a real test suite as the check", suite_board, scratch)
 
 
-def chain(scratch):
-    """The worker does not sleep here, or the difference would be lost in it."""
-    (released := scratch / "released").mkdir()
+def chains(scratch, sleep):
+    """For this code and the release: a function that runs a chain, and gives a slice's seconds beside the sleep."""
+    released, ids = folder(scratch), [f"s{n}" for n in range(CHAIN)]
     call("bash", "-c", f"git archive {RELEASED} fsm | tar x -C {released}", cwd=Path(__file__).parents[2])
-    ids = [f"s{n}" for n in range(8)]
+    chained = [support.task(id, lane="auto", needs=ids[n - 1 : n]) for n, id in enumerate(ids)]
+    tasks = json.dumps([task | {"commands": [task["commands"][0]["run"]]} for task in ScriptedWorker(chained).plan])
 
     def one_chain(code):
         project, env = Project.create(folder(scratch), support.FILES), os.environ | {"PYTHONPATH": str(code)}
@@ -93,19 +98,32 @@ def chain(scratch):
             "fsm.Workflow.open('.').plan.add(*(fsm.Task(**task) for task in json.loads(sys.argv[1])), release=True)"
         )
         call(sys.executable, "-c", add, tasks, cwd=project, env=env)
-        seconds = run_command(project, support.worker(*ids), env=env)
+        seconds, _ = run_command(project, support.worker(*ids, pause=dict.fromkeys(ids, sleep)), env=env)
         assert project.slice_commits() == ids
-        return [seconds / len(ids)]
+        return [seconds / len(ids) - sleep]
 
-    chained = [support.task(id, lane="auto", needs=ids[n - 1 : n]) for n, id in enumerate(ids)]
-    plain = [task | {"commands": [task["commands"][0]["run"]]} for task in ScriptedWorker(chained).plan]
-    tasks = json.dumps(plain)
-    sides = {"fsm": lambda: one_chain(Path(fsm.__file__).parents[1]), RELEASED: lambda: one_chain(released)}
-    took = show(f"A chain of {len(ids)} slices, for each slice", in_turns(sides, 5))
+    places = {"fsm": Path(fsm.__file__).parents[1], RELEASED: released}
+    for code in places.values():  # as after an install, also where PYTHONDONTWRITEBYTECODE is set
+        compileall.compile_dir(code / "fsm", quiet=1)
+    return {name: partial(one_chain, code) for name, code in places.items()}
+
+
+def chain(scratch):
+    took = show(f"A chain of {CHAIN} slices with no sleep, for each slice", in_turns(chains(scratch, 0), 5))
     judge(f"of {RELEASED}", took["fsm"] / took[RELEASED], at_most=1)
-    judge(
-        f"of {RELEASED}, with {SLEEP} s added for a worker", (took["fsm"] + SLEEP) / (took[RELEASED] + SLEEP), at_most=1
-    )
+
+
+def asleep(scratch):
+    """Three chains of each at once, started so far apart that only one is awake at a time."""
+    sides, started = [*chains(scratch, SLEEP).items()] * 3, {}
+    with ThreadPoolExecutor(len(sides)) as pool:
+        for name, one_chain in sides:
+            started.setdefault(name, []).append(pool.submit(one_chain))
+            time.sleep(SLEEP / len(sides))
+    samples = {name: [run.result()[0] for run in runs] for name, runs in started.items()}
+    took = show(f"A chain of {CHAIN} slices, a worker that sleeps {SLEEP} s, for each slice beside the sleep", samples)
+    share = (took["fsm"] + SLEEP) / (took[RELEASED] + SLEEP)
+    judge(f"of {RELEASED}, with the sleep", share, at_most=1)
 
 
 def slice_steps(scratch):
