@@ -8,6 +8,7 @@ from typing import Any
 from fsm.errors import InputError
 
 MAX_NESTING = 64
+MAX_EXPORT = 50_000_000  # characters of an exported plan
 
 
 def read_text(path: Path, limit: int) -> str:

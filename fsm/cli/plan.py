@@ -1,12 +1,13 @@
 """`fsm plan`."""
 
+import re
 from argparse import Namespace
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from fsm.cli.output import Output, table
+from fsm.cli.output import Output, table, tell
 from fsm.errors import InputError
 from fsm.protocol.records import Slice
 from fsm.protocol.schedule import lane_of, waits_for
@@ -14,6 +15,23 @@ from fsm.protocol.tasks import Task
 from fsm.store.codec import dump, load
 from fsm.workflow.facade import Workflow
 from fsm.workflow.plan import Plan
+
+if TYPE_CHECKING:
+    from fsm.imports.merging import Change
+
+IMPORT_HEADINGS = {
+    "updated": "Updated:",
+    "withdrawn": "Back in scope, until you release them again:",
+    "renumbered": "Renumbered in the file. They keep their ids here:",
+    "left-alone": "Changed in the file, and left alone here:",
+    "conflict": "Changed both in the file and here. Yours stay; --force takes the file's:",
+    "missing": "No longer in the file. They stay; `fsm plan cancel ID` drops one:",
+}
+EXPORT_HEADINGS = {
+    "not-imported": "Changed in the export, and kept there. `fsm plan import` takes them in:",
+    "conflict": "Changed both in the export and here. The export's stay; --force writes yours:",
+    "restored": "Written over what the export had:",
+}
 
 
 def _fields(arguments: Namespace) -> dict[str, Any]:
@@ -130,11 +148,46 @@ def show(arguments: Namespace) -> Output:
     return Output(dump(item) | {"recovery": recovery}, "\n".join(lines))
 
 
+def _account(changes: "Sequence[Change]", headings: Mapping[str, str]) -> list[str]:
+    lines = []
+    for kind, heading in headings.items():
+        rows = [(" ", it.slice or "(brief)", ", ".join(it.fields), it.detail) for it in changes if it.kind == kind]
+        lines += [heading, table(rows)] if rows else []
+    return lines
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
 def import_file(arguments: Namespace) -> Output:
     flow = Workflow.open()
     with flow.controller.changing():
-        result = flow.plan.import_file(arguments.file, arguments.format)
+        result = flow.plan.import_file(arguments.file, arguments.format, force=arguments.force)
     lines = [_listing(flow, result.added).text] if result.added else []
-    lines += [f"Imported before, and left as they are: {', '.join(result.known)}"] if result.known else []
-    lines += [*(f"Note: {note}" for note in result.notes), f"Added {len(result.added)} slices from {result.format}."]
-    return Output(result._asdict(), "\n".join(lines))
+    lines += [*_account(result.changes, IMPORT_HEADINGS), *(f"Note: {note}" for note in result.notes)]
+    updated = sum(change.kind == "updated" for change in result.changes)
+    others = f" Of {len(result.known)} known, {updated} updated." if result.known else ""
+    lines.append(f"Added {_count(len(result.added), 'slice')} from {result.format}.{others}")
+    return Output(result._asdict() | {"changes": [it._asdict() for it in result.changes]}, "\n".join(lines))
+
+
+def export(arguments: Namespace) -> Output:
+    part = None
+    if arguments.part is not None:
+        if not (found := re.fullmatch(r"(\d{1,9})/(\d{1,9})", arguments.part.strip())):
+            raise InputError(f"--part: {arguments.part!r} must be K/N, such as 2/3")
+        part = int(found[1]), int(found[2])
+    flow, path = Workflow.open(), None if arguments.file == "-" else arguments.file
+    with flow.controller.changing():
+        result = flow.plan.export(path, part=part, force=arguments.force)
+    lines = [*_account(result.changes, EXPORT_HEADINGS), *(f"Note: {note}" for note in result.notes)]
+    data = result._asdict() | {"changes": [it._asdict() for it in result.changes]}
+    if path is None:
+        for line in lines:
+            tell(line)
+        return Output(data, result.text.removesuffix("\n"))
+    lines.append(
+        f"Exported {_count(len(result.slices), 'slice')} to {path}: {_count(len(result.written), 'file')} written."
+    )
+    return Output(data, "\n".join(lines))

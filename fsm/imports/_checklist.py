@@ -1,13 +1,13 @@
 """A plain Markdown checklist: every checkbox is a task, and a nested one is a part of the one over it."""
 
 import re
-import unicodedata
 from collections import Counter
 from hashlib import sha256
 from pathlib import PurePath
 
 from fsm.imports._drafts import Draft, Drafts, one_line
 from fsm.imports._outline import Block, Outline, file_name, section_texts
+from fsm.imports.entries import words
 
 # People move an item from "To do" to "Done", and add "(complete)" to a heading. It is the same item.
 _PROGRESS = re.compile(r"\b(to do|todo|backlog|now|next|later|doing|in progress|wip|done|completed?)\b")
@@ -20,11 +20,11 @@ def read(outline: Outline, place: PurePath, drafts: Drafts) -> None:
     tasks: dict[Block, Draft] = {}
     for block in outline.blocks:
         is_task = block.box is not None
-        words = _words(block.text) or block.text
+        said = words(block.text) or block.text
         if not is_task:
-            words = "" if block is outline.title else " ".join(_PROGRESS.sub("", _words(block.text)).split())
+            said = "" if block is outline.title else " ".join(_PROGRESS.sub("", words(block.text)).split())
         above = paths[block.parent]
-        paths[block] = path = sha256(f"{above}/{words}".encode(errors="replace")).hexdigest() if words else above
+        paths[block] = path = sha256(f"{above}/{said}".encode(errors="replace")).hexdigest() if said else above
         if is_task and not block.text:
             drafts.note(block.where, "left out an empty checkbox")
         elif is_task:
@@ -44,14 +44,7 @@ def read(outline: Outline, place: PurePath, drafts: Drafts) -> None:
         tasks[block].spec.append(text)
 
 
-def _words(text: str) -> str:
-    """Without case, emphasis, punctuation and emoji. `C++` and `C#` stay apart from `C`."""
-    text = unicodedata.normalize("NFKC", text).casefold().replace("\ufe0f", "")
-    kept = (char if unicodedata.category(char)[0] in "LMN" or char in "+#" else " " for char in text)
-    return " ".join("".join(kept).split())
-
-
 def _name(block: Block) -> str:
-    words = _words(block.text[:200])
-    name = words if len(words) <= 40 else words[:41].rsplit(" ", 1)[0]
+    said = words(block.text[:200])
+    name = said if len(said) <= 40 else said[:41].rsplit(" ", 1)[0]
     return name if re.search("[a-z]", name) else f"item {block.line}"

@@ -4,20 +4,46 @@ import re
 from pathlib import Path, PurePath
 
 from fsm.errors import InputError
-from fsm.imports import _beads, _checklist, _ralph, _spec_kit, _task_master
+from fsm.imports import _beads, _checklist, _plugins, _ralph, _spec_kit, _task_master, own_format
 from fsm.imports._drafts import Drafts
 from fsm.imports._outline import read_outline
 from fsm.imports._plan import ImportedPlan, finish
 from fsm.imports._records import Record
+from fsm.imports.entries import OWN_FORMAT, Entry, PlanFile, Progress, place_of
+from fsm.plugins import Plugins
+from fsm.protocol.tasks import Task
 from fsm.reading import parse_json, read_text, within_limit
+from fsm.store.codec import load
 
 FORMATS: tuple[str, ...] = ("spec-kit", "task-master", "ralph", "beads", "checklist")
 MAX_CHARACTERS = 20_000_000
+_TASK_FIELDS = ("id", "title", "spec", "criteria", "needs", "priority")
 _OPENS_LIKE_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*\{)')
+_PLUGINS = Plugins("fsm.importers", "importer", _plugins.Importer, (OWN_FORMAT, *FORMATS))  # type: ignore[type-abstract]
+
+
+def read_any(path: Path, format: str | None, root: Path) -> PlanFile:
+    """An export, or another tool's plan."""
+    file = place_of(path, root)
+    if format == OWN_FORMAT or (format is None and (path.is_dir() or own_format.recognises(path))):
+        return own_format.require_whole(own_format.read_export(path, file))
+    plan = read_plan(path, format)
+    entries = (
+        Entry(
+            name=task.id,
+            origin=task.origin,
+            group=task.group,
+            task=load(Task, {name: getattr(task, name) for name in _TASK_FIELDS}, f"{path}: {task.id}"),
+            progress=Progress(task.status),
+            description=task.description,
+        )
+        for task in plan.tasks
+    )
+    return PlanFile(format=plan.format, file=file, entries=tuple(entries), notes=plan.notes)
 
 
 def read_plan(path: Path, format: str | None = None) -> ImportedPlan:
-    """Read a plan file. Without `format`, its content decides."""
+    """Read another tool's plan. Without `format`, its content decides."""
     return _parse(read_text(path, MAX_CHARACTERS), str(path), _place_in_repository(path), format)
 
 
@@ -35,14 +61,28 @@ def _place_in_repository(path: Path) -> PurePath:
 
 def _parse(text: str, name: str, place: PurePath, format: str | None) -> ImportedPlan:
     drafts = Drafts(name)
-    if format is not None and format not in FORMATS:
-        raise drafts.error(f"{format!r} is not a format. Choose from {', '.join(FORMATS)}.")
+    added = {name.lower(): name for name in _PLUGINS.names()}
+    if format is not None and format.lower() not in (*FORMATS, *added):
+        choices = ", ".join(dict.fromkeys([*FORMATS, OWN_FORMAT, *added]))
+        raise drafts.error(f"{format!r} is not a format. Choose from {choices}.")
+    if plugin := added.get(format.lower()) if format else _plugins.recognising(_PLUGINS, text, place, drafts):
+        _plugins.read(_PLUGINS, plugin, text, place, drafts)
+        return finish(plugin, drafts)
+    faults = drafts.notes()  # of importers that might have read it
+    try:
+        format = _read_built_in(text, place, format and format.lower(), drafts)
+    except InputError as error:
+        raise InputError("\n  ".join([str(error), *faults])) from None
+    return finish(format, drafts)
+
+
+def _read_built_in(text: str, place: PurePath, format: str | None, drafts: Drafts) -> str:
     is_json = _OPENS_LIKE_JSON.match(text) or place.suffix.lower() in (".json", ".jsonl")
     if format == "beads" or (format is None and is_json and _is_json_lines(text, place)):
         format = "beads"
         _beads.read(text, drafts)
     elif format in ("task-master", "ralph") or (format is None and is_json):
-        value = parse_json(text, name)
+        value = parse_json(text, drafts.source)
         # Some Ralph loops keep a bare list of stories, which their `passes` gives away.
         root = Record({"tasks": value} if isinstance(value, list) else value, "", drafts)
         format = format or _json_format(root, isinstance(value, list), drafts)
@@ -51,7 +91,7 @@ def _parse(text: str, name: str, place: PurePath, format: str | None) -> Importe
         outline = read_outline(text, drafts)
         format = format or ("spec-kit" if _spec_kit.recognises(outline) else "checklist")
         (_spec_kit.read if format == "spec-kit" else _checklist.read)(outline, place, drafts)
-    return finish(format, drafts)
+    return format
 
 
 def _is_json_lines(text: str, place: PurePath) -> bool:

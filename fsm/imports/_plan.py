@@ -22,9 +22,11 @@ MAX_CRITERION = 2_000
 @frozen(kw_only=True)
 class ImportedTask:
     id: str
-    origin: str  # the same in every import of this task, and of no other
+    origin: str  # its group and id in the source
+    group: str  # the feature, tag or file within which its id means something
     title: str
     spec: str
+    description: str  # the part of the spec that is its own
     criteria: tuple[str, ...]
     needs: tuple[str, ...]
     priority: int  # higher runs first; 0 is normal
@@ -51,8 +53,10 @@ def finish(format: str, drafts: Drafts) -> ImportedPlan:
             ImportedTask(
                 id=ids[draft],
                 origin=_origin(format, draft),
+                group=printable(draft.key[0]),
                 title=title,
                 spec=spec,
+                description=printable(draft.spec[0][:MAX_SPEC]),
                 criteria=criteria,
                 needs=tuple(ids[blocker] for blocker in blockers),
                 priority=draft.priority,

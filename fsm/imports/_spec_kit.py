@@ -20,7 +20,14 @@ _DEPENDS = re.compile(
     rf"(?<!not )\b(?:depends(?: on)?|dependenc(?:y|ies)|blocked by|requires)[*: ]{{1,5}}(?P<ids>{_SPANS})",
     re.I,
 )
-_RULE = re.compile(rf"[-*] \**(?P<id>{_ID})\** (?P<verb>blocks|depends on) (?P<ids>{_SPANS})", re.I)
+_RULE = re.compile(rf"\**(?P<subjects>{_SPANS})\** ?(?<= )(?P<verb>blocks?|depends? on) (?P<ids>{_SPANS})", re.I)
+_BETWEEN_RULES = re.compile(r"[ ,;.]*(?:(?:and|but|while|then) )?", re.I)
+# After a list of ids, these show that its last ones begin another clause.
+_VERB = re.compile(
+    r"[* ]*(?:(?P<many>depend|block|require|need|wait|follow|are)"
+    r"|(?:depend|block|require|need|wait|follow)s|is|must|can|should)\b",
+    re.I,
+)
 _INPUT_LINE = re.compile(r"\*\*Input\b.{0,200}?specs/([\w.-]{1,200})/")
 
 
@@ -110,6 +117,35 @@ def _draft(block: Block, match: re.Match[str], tags: list[str], feature: str, dr
     )
 
 
+def _objects(found: re.Match[str]) -> tuple[str, int | None]:
+    """The ids that belong to this clause, and where the next one begins: None if that cannot be told."""
+    spans, start = found["ids"], found.start("ids")
+    verb = _VERB.match(found.string, found.end())
+    if verb is None or spans.rstrip().endswith((",", " and")):
+        return spans, found.end()
+    masked = re.sub(r"\([^()]*\)", lambda aside: " " * len(aside[0]), spans)
+    starts = [span.start() for span in _SPAN.finditer(masked)]
+    if len(starts) == 1:  # a chain: "T001 blocks T002 blocks T003"
+        return spans, start
+    if not verb["many"]:
+        return spans[: starts[-1]], start + starts[-1]
+    if masked.count(",") == 1:
+        return spans[: masked.index(",")], start + masked.index(",")
+    return spans[: starts[1]], None
+
+
+def _rules(line: str, drafts: Drafts) -> Iterator[tuple[str, str]]:
+    """Who waits and for whom, in each clause of a list item that opens with a rule."""
+    at: int | None = 2
+    while at is not None and line[:2] in ("- ", "* ") and (rule := _RULE.match(line, at)):
+        objects, at = _objects(rule)
+        yield (objects, rule["subjects"]) if rule["verb"].lower().startswith("b") else (rule["subjects"], objects)
+        if at is not None and (gap := _BETWEEN_RULES.match(line, at)):
+            at = gap.end()
+    if at is None or (at > 2 and _SPAN.search(line, at)):
+        drafts.note("Only partly understood", one_line(line, 200))
+
+
 def _state_dependencies(outline: Outline, used: set[Block], drafts: Drafts) -> None:
     tasks = list(drafts.by_key.values())
     places = {draft.key[1]: place for place, draft in enumerate(tasks)}
@@ -123,19 +159,14 @@ def _state_dependencies(outline: Outline, used: set[Block], drafts: Drafts) -> N
 
     for draft in tasks:
         for found in _DEPENDS.finditer("\n".join([draft.title, *draft.spec[:1]])):
-            drafts.state(draft, ids(found["ids"]))
+            drafts.state(draft, ids(_objects(found)[0]))
     for line in (line for block in outline.blocks if block not in used for line in block.body):
-        if rule := _RULE.match(line.strip()):
-            subject = rule["id"].upper()
-            if subject not in places:
-                drafts.note(subject, f"is no task here, so this is left out: {one_line(line)}")
-                continue
-            for other in ids(rule["ids"]):
-                waiting, blocker = (other, subject) if rule["verb"].lower() == "blocks" else (subject, other)
-                if waiting in places:
-                    drafts.state(tasks[places[waiting]], [blocker])
+        for waiting, blockers in _rules(line.strip(), drafts):
+            for id in ids(waiting):
+                if id in places:
+                    drafts.state(tasks[places[id]], ids(blockers))
                 else:
-                    drafts.note(waiting, f"is no task here, so its dependency on {blocker} is left out")
+                    drafts.note(id, f"is no task here, so this is left out: {one_line(line)}")
 
 
 def _keep_order(groups: list[list[Draft]], drafts: Drafts) -> None:

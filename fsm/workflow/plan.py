@@ -3,25 +3,22 @@
 from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from fsm.errors import InputError
 from fsm.protocol.events import EditPlan
+from fsm.protocol.guards.authority import not_from_inside_a_turn
 from fsm.protocol.operations import Add, Edit, Link, Move, Note, Operation
 from fsm.protocol.records import Slice
+from fsm.protocol.states import Role
 from fsm.protocol.step import Step
 from fsm.protocol.tasks import Task, TaskEdit
 from fsm.store.codec import dump, load
 from fsm.workflow.session import Session
 
-IMPORTED_AS = {"open": ("scope",), "done": ("import_done",), "cancelled": ("cancel",)}
-
-
-class Imported(NamedTuple):
-    format: str
-    added: tuple[str, ...]
-    known: tuple[str, ...]  # slices that an earlier import brought in
-    notes: tuple[str, ...]  # what was left out or changed
+if TYPE_CHECKING:
+    from fsm.exports.export import Exported
+    from fsm.imports.update import Imported
 
 
 class Plan(Mapping[str, Slice]):
@@ -70,36 +67,34 @@ class Plan(Mapping[str, Slice]):
     def comment(self, id: str, text: str) -> None:
         self._apply(Note(id, text))
 
-    def import_file(self, path: str | PathLike[str], format: str | None = None) -> Imported:
-        """Bring in another tool's plan as drafts. What was imported before is left as it is."""
-        from fsm.imports import read_plan
+    def import_file(self, path: str | PathLike[str], format: str | None = None, *, force: bool = False) -> "Imported":
+        """Bring in an export or another tool's plan as drafts, or update the slices that came from it.
 
-        found, slices = read_plan(Path(path), format), self._session.store.read().slices
-        ids_by_origin = {item.origin: item.id for item in slices.values() if item.origin}
-        ids = {task.id: ids_by_origin[task.origin] for task in found.tasks if task.origin in ids_by_origin}
-        fresh = [task for task in found.tasks if task.id not in ids]
-        known, notes = tuple(ids.values()), list(found.notes)
-        taken = {*slices, *(task.id for task in fresh)}
-        for task in fresh:
-            ids[task.id], number = task.id, 2
-            if task.id in slices:
-                while (renamed := f"{task.id[:56]}-{number}") in taken:
-                    number += 1
-                ids[task.id] = renamed
-                taken.add(renamed)
-                notes.append(f"{task.id}: renamed to {renamed}, as the plan has that id already")
-        additions = [
-            Add(
-                load(
-                    Task,
-                    {name: getattr(task, name) for name in ("title", "spec", "criteria", "priority")}
-                    | {"id": ids[task.id], "needs": [ids[need] for need in task.needs]},
-                    f"{path}: {task.id}",
-                ),
-                IMPORTED_AS[task.status],
-                task.origin,
-            )
-            for task in fresh
-        ]
-        added = tuple(self._apply(*additions).changed) if additions else ()
-        return Imported(found.format, added, known, tuple(notes))
+        A field that was changed both there and here keeps its value, unless `force` takes the file's.
+        """
+        from fsm.imports import read_any
+        from fsm.imports.update import plan_import
+
+        root = self._session.where.root
+        found = read_any(Path(path), format, root)
+        operations, account = plan_import(found, self._session.store.read(), root, force=force)
+        if operations:
+            self._apply(*operations)
+        return account
+
+    def export(
+        self, path: str | PathLike[str] | None = None, *, part: tuple[int, int] | None = None, force: bool = False
+    ) -> "Exported":
+        """Write the brief and the slices to a folder, to one `.toml` file or, with no path, to the result's `text`.
+
+        `part=(2, 3)` is the second of three independent parts. Edits in the files stay, unless `force` is set.
+        """
+        from fsm.exports.export import export
+
+        session, target = self._session, None if path is None else Path(path)
+        if target:
+            session.require([not_from_inside_a_turn])
+        operations, account = export(session.store.read(), session.where.root, target, part, force=force)
+        if operations and session.actor is not Role.NESTED:
+            self._apply(*operations)
+        return account
