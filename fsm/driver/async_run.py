@@ -122,13 +122,15 @@ async def arun(
             outcome.set_exception(error)
         for_workers.soon(ended.set)
 
+    # A cancelled scope of anyio's would cancel every wait anew. Made now, as it imports, which a second Ctrl-C can hit.
+    shield = anyio.CancelScope(shield=True)
     # Not the loop's executor: a run would hold one of its few threads for hours, while workers wait for them.
     threading.Thread(target=copy_context().run, args=(work,), name="fsm run", daemon=True).start()
     try:
         await ended.wait()
     except asyncio.CancelledError:
         cancellation.request()
-        with anyio.CancelScope(shield=True):  # a cancelled scope of anyio's would cancel every wait anew
+        with shield:
             while not ended.is_set():
                 for_workers.cancel_all()
                 try:

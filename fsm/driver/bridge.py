@@ -57,6 +57,8 @@ class Bridge:
                 self._cancel(started[0])
 
         def goes_on() -> bool:
+            if started and started[0].done():  # a second Ctrl-C can break off the callback
+                ended.set()
             return not (ended.wait(POLL_SECONDS) or loop.is_closed())
 
         self.soon(start)
