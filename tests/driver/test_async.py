@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import functools
+import gc
 import inspect
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -279,6 +280,8 @@ def test_a_loop_that_is_closed_with_no_cancel_parks_the_run_too(project, crew):
     wait_for(lambda: "fsm run" not in [thread.name for thread in threading.enumerate()])
     assert_stopped_cleanly(project, flow, crew, "parked")
     assert flow.status().spent["turns"] == 1 and not running.done()
+    del running
+    gc.collect()  # asyncio logs the tasks that were left, and should do so in this test
 
 
 @on_a_loop
