@@ -48,8 +48,9 @@ def loaded_by(code, cwd="."):
 
 def test_the_public_names_are_pinned():
     assert " ".join(fsm.__all__) == (
-        "Action Brief Check CheckReport Command Finding FsmError Guard InputError Kind Lane Machines Reason Refused "
-        "Role RunState Slice SliceState State Status Step Task Transition Turn Workflow arun check events guard run"
+        "Action Brief Check CheckReport Command DoResult Finding FsmError Guard InputError Kind Lane Machines Reason "
+        "Refused Role RunState Slice SliceState State Status Step Task Transition Turn Workflow "
+        "arun check do events guard machines_of run"
     )
     assert all(getattr(fsm, name).__name__.removeprefix("fsm.") == name for name in fsm.__all__)
     assert fsm.testing.__all__ == ["Project", "ScriptedWorker", "evaluation", "read_block"]
@@ -94,7 +95,7 @@ def test_a_listener_that_raises_does_not_undo_or_hide_the_step(project, caplog):
 
 def test_a_guard_that_raises_records_nothing(project):
     flow = fsm.Workflow.open(project, guards={"release": [fsm.guard("x", "y")(lambda step, event: 1 / 0)]})
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(fsm.Refused, match=r"guard-failed.*test_library\.py:\d+.*ZeroDivisionError"):
         flow.plan.add(task("a"), release=True)
     assert not flow.plan and flow.status().step == 0
 
