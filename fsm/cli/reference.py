@@ -4,9 +4,13 @@ import json
 import pkgutil
 import sys
 from argparse import Namespace
+from typing import TypeVar
 
 from fsm.cli.output import Output, tell
 from fsm.errors import InputError
+from fsm.store.location import locate
+
+Named = TypeVar("Named")
 
 
 def schema(arguments: Namespace) -> Output:
@@ -20,25 +24,50 @@ def schema(arguments: Namespace) -> Output:
     return Output(chosen, json.dumps(chosen, indent=2))
 
 
+def _named(flag: str, name: str, kind: type[Named]) -> Named:
+    sys.path.insert(0, "")
+    try:
+        found = pkgutil.resolve_name(name)
+    except (Exception, SystemExit) as error:  # it is the user's code that runs
+        raise InputError(f"{flag}: {name}: {error}") from None
+    if not isinstance(found, kind):
+        raise InputError(f"{flag}: {name}: is not an instance of {kind.__name__}")
+    return found
+
+
+def _has_a_policy() -> bool:
+    try:
+        return locate(".").policy.exists()
+    except InputError:  # outside a repository, fsm's own tables are explored
+        return False
+
+
 def explore(arguments: Namespace) -> Output:
     import attrs
 
+    from fsm.extensions.rules import machines_of
     from fsm.protocol.machines import Machines
     from fsm.testing import explore as checker
+    from fsm.testing.examples import Examples
+    from fsm.testing.world import FOCUSED
 
-    machines = None
+    repo = "." if _has_a_policy() else None
     if arguments.machines:
-        sys.path.insert(0, "")
-        try:
-            machines = pkgutil.resolve_name(arguments.machines)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(f"--machines: {arguments.machines}: {error}") from None
-        if not isinstance(machines, Machines):
-            raise InputError(f"--machines: {arguments.machines}: is not an fsm.Machines")
+        machines = _named("--machines", arguments.machines, Machines)
+    else:
+        machines = machines_of(repo) if repo else Machines()
+    name = getattr(arguments, "examples", None)
+    examples = _named("--examples", name, Examples) if name else Examples()
     names = ("slices", "jobs", "judges", "reopenings", "disturbances")
-    bounds = {name: given for name in names if (given := getattr(arguments, name)) is not None}
-    tell("Exploring. The default bounds take up to two minutes.")
-    found = checker.explore(machines, checker.Bounds(**bounds))
+    given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    has_own_rules = machines.added or not all(stage.is_built_in for stage in machines.stages.values())
+    if has_own_rules and not (given or arguments.machines):
+        bounds = FOCUSED
+        tell("Exploring the moves that bear on this repository's rules. Name any bound to explore them all.")
+    else:
+        bounds = checker.Bounds(**given)
+        tell("Exploring. The default bounds take a few minutes.")
+    found = checker.explore(machines, bounds, examples=examples, repo=repo)
     return Output(attrs.asdict(found), str(found), int(bool(found.counterexamples)))
 
 

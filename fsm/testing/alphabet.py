@@ -1,8 +1,8 @@
 """Everything that the checker tries in a world. Here: the controller's steps; beside it, the roles' and a person's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache, partial
 
 from attrs import evolve
 
@@ -13,15 +13,21 @@ from fsm.protocol.findings import Weight
 from fsm.protocol.guards import landing, proof, start, stop
 from fsm.protocol.machines import Machines
 from fsm.protocol.observations import Evidence
-from fsm.protocol.reports import WorkReport
+from fsm.protocol.records import Slice
+from fsm.protocol.reports import Verdict, WorkReport
 from fsm.protocol.schedule import next_to_start, open_slices
-from fsm.protocol.states import RUN_STATES, RUNNING, SLICES_MOVE, Role
+from fsm.protocol.stages import Stage
+from fsm.protocol.states import RUN_STATES, RUNNING, SLICES_MOVE, Kind, Role
 from fsm.protocol.step import Guard
+from fsm.protocol.tasks import Command
 from fsm.testing import specimens
+from fsm.testing.focus import Focus
 from fsm.testing.person_moves import person_moves
-from fsm.testing.role_moves import role_moves
+from fsm.testing.role_moves import course_of, role_moves
+from fsm.testing.scenario import Sample, Scenario
 from fsm.testing.specimens import CHECK, GRADER, IMPLEMENTER, PRODUCT, WORK, commit_after, found, outcome
-from fsm.testing.world import Bounds, Course, Move, World
+from fsm.testing.stage_moves import a_path_for, command_runs
+from fsm.testing.world import Course, Move, World
 
 ORDINARY, DISTURBANCE, FALLBACK = Course.ORDINARY, Course.DISTURBANCE, Course.FALLBACK
 FORBIDDEN, FALSE = Course.FORBIDDEN, Course.FALSE
@@ -41,9 +47,11 @@ _PLAIN_STEPS: dict[type[on.Automatic], str] = {
 
 
 class Alphabet:
-    def __init__(self, machines: Machines, bounds: Bounds) -> None:
-        self._machines = machines
-        self._bounds = bounds
+    def __init__(self, machines: Machines, scenario: Scenario) -> None:
+        self._machines, self._scenario, self._bounds = machines, scenario, scenario.bounds
+        self.own_stages = [stage for stage in machines.stages.values() if not stage.is_built_in]
+        self._waivable = {guard.code for guard in machines.added if guard.waivable}
+        self.focus = Focus(machines) if scenario.bounds.focused else None
         # Events with no row in a state are refused before any guard is asked, so they are not offered there.
         self._for_run, self._for_slice = (
             {
@@ -58,7 +66,15 @@ class Alphabet:
     def moves(self, world: World) -> Iterator[Move]:
         """Every move to try. Labels are unique within a world."""
         is_brief = self._bounds.disturbances < 2 and len(open_slices(world.state.slices)) > 1
-        return (move for move in self._all_moves(world) if not (is_brief and _is_tried_on_one_slice(move)))
+        moves = (move for move in self._all_moves(world) if not (is_brief and _is_tried_on_one_slice(move)))
+        return filter(partial(self.focus.includes, world), moves) if self.focus else moves
+
+    def _waivers(self, world: World, id: str) -> Iterator[Move]:
+        holder = world.state.slices[id] if id else world.state.run
+        refusing = {reason.code for reason in (*holder.activity.hold, *holder.activity.refusal)} & self._waivable
+        for code in sorted(refusing - {waiver.code for waiver in holder.waivers}):
+            waiver = on.Waive(actor=Role.PERSON, slice=id, code=code, reason="Agreed")
+            yield Move(f"person waives `{code}`", waiver, DISTURBANCE)
 
     def _all_moves(self, world: World) -> Iterator[Move]:
         run, slices = world.state.run, world.state.slices
@@ -66,10 +82,17 @@ class Alphabet:
         for id in ("", *sorted(run.in_flight)):
             listed = self._for_slice[slices[id].stage or slices[id].state] if id else self._for_run[run.state]
             due = dues.get(id)
-            moves = [*role_moves(world, self._bounds, self._machines.stages, id, due)] if on.TakeTurn in listed else []
+            moves = (
+                [*role_moves(world, self._scenario, self._machines.stages, id, due)] if on.TakeTurn in listed else []
+            )
             if due and due.event and (world.head == run.target.head or due.event not in NEEDS_THE_HEAD):
-                moves += _slice_steps(world, id, due.event) if id else _run_steps(world, due.event)
-            moves += person_moves(world, self._bounds, id, listed)
+                moves += (
+                    _slice_steps(world, self._scenario, self._machines.stages, id, due.event)
+                    if id
+                    else _run_steps(world, due.event)
+                )
+            moves += person_moves(world, self._scenario, id, listed)
+            moves += self._waivers(world, id) if self._waivable else ()
             for kind in listed:
                 if kind not in SHIPPED and not issubclass(kind, on.Automatic):
                     moves += [*_bare(kind, Role.PERSON, id), *_bare(kind, Role.CONTROLLER, id)]
@@ -151,9 +174,14 @@ def _run_steps(world: World, kind: type[on.Automatic]) -> Iterator[Move]:
     yield _fault(kind, "")
 
 
-@cache
-def _proofs(digest: str, flaky_is_waived: bool) -> list[tuple[str, WorkReport, Evidence, Course]]:
+@lru_cache(maxsize=256)
+def _proofs(
+    digest: str, commands: tuple[Command, ...], work: Sample | None, flaky_is_waived: bool
+) -> list[tuple[str, WorkReport, Evidence, Course]]:
     good = specimens.evidence(digest)
+    if work:
+        after = good.after | {command.run: outcome(command.run) for command in commands}
+        good = evolve(good, tree=work.tree, diff=work.diff, after=after)
     false = {
         "a failing command": found(good, "command-failed"),
         "a failing check": found(good, "check-failed"),
@@ -171,19 +199,29 @@ def _proofs(digest: str, flaky_is_waived: bool) -> list[tuple[str, WorkReport, E
     ]
 
 
-def _slice_steps(world: World, id: str, kind: type[on.Automatic]) -> Iterator[Move]:
+def _slice_steps(
+    world: World, scenario: Scenario, stages: Mapping[str, Stage], id: str, kind: type[on.Automatic]
+) -> Iterator[Move]:
     item, head = world.state.slices[id], world.head
     fresh = commit_after(f"{head} {id} {len(item.attempts)} {kind.name}")
+    detour = course_of(Verdict.REJECT, world.state)
     if kind is on.Begin:
-        yield Move("controller begins", on.Begin(slice=id))
+        before = (outcome(command.run, int(item.task.kind is Kind.FIX)) for command in item.task.commands)
+        yield Move("controller begins", on.Begin(slice=id, before=tuple(before)))
         yield Move("its basis does not suit it", _refusal(kind, id, proof.basis_suits_the_kind), FALLBACK)
     elif kind is on.Prove and item.assignment:
-        yield from _proving(id, item.assignment.digest, fresh, bool(item.waivers))
+        yield from _proving(item, scenario.work_of(item), fresh)
+        for stage in (stage for stage in stages.values() if stage.paths and not scenario.work_for(id)):
+            evidence = specimens.evidence(item.assignment.digest, a_path_for(stage))
+            event = on.Prove(slice=id, report=WORK, evidence=evidence, commit=fresh)
+            yield Move(f"controller proves it with a change for `{stage.name}`", event, detour)
         failure = _refusal(kind, id, proof.checks_pass)
         yield Move("its proof fails", failure, ORDINARY if item.activity.failures else FALLBACK)
         yield Move("it balloons", _refusal(kind, id, proof.slice_is_small_enough), DISTURBANCE)
+    elif kind is on.RunStage:
+        yield from command_runs(scenario, stages[item.stage], item, detour)
     elif kind is on.Rebase:
-        yield from _rebasing(world, id, fresh)
+        yield from _rebasing(world, item, scenario.work_of(item), fresh)
     elif kind is on.Commit:
         commit = on.Commit(slice=id, commit=fresh, head=head, product=PRODUCT)
         yield Move("controller commits", commit)
@@ -205,20 +243,31 @@ def _slice_steps(world: World, id: str, kind: type[on.Automatic]) -> Iterator[Mo
         yield Move("git loses its work", on.Lose(slice=id), DISTURBANCE)
 
 
-def _proving(id: str, digest: str, commit: str, flaky_is_waived: bool) -> Iterator[Move]:
-    for label, report, evidence, course in (
-        *_proofs(digest, flaky_is_waived),
-        ("a change to a risky path", WORK, specimens.evidence(digest, specimens.RISKY_SOURCE), DISTURBANCE),
-        ("a finding for review", WORK, found(specimens.evidence(digest), "tests-lost", Weight.REVIEW), DISTURBANCE),
+def _flaky_is_waived(item: Slice) -> bool:
+    return any(waiver.code == "flaky" for waiver in item.waivers)
+
+
+def _proving(item: Slice, work: Sample | None, commit: str) -> Iterator[Move]:
+    assert item.assignment
+    digest, what = item.assignment.digest, repr(work.name) if work else "it"
+    proofs = _proofs(digest, item.contract.commands, work, _flaky_is_waived(item))
+    offers = [*proofs, ("a finding for review", WORK, found(proofs[0][2], "tests-lost", Weight.REVIEW), DISTURBANCE)]
+    if not work:
+        offers += [("a change to a risky path", WORK, specimens.evidence(digest, specimens.RISKY_SOURCE), DISTURBANCE)]
+    for label, report, evidence, course in offers:
+        event = on.Prove(slice=item.id, report=report, evidence=evidence, commit=commit)
+        yield Move(
+            f"controller proves {what} with {label}",
+            event,
+            course,
+        )
+
+
+def _rebasing(world: World, item: Slice, work: Sample | None, commit: str) -> Iterator[Move]:
+    id, attempt = item.id, item.attempts[-1]
+    for label, report, evidence, course in _proofs(
+        attempt.digest, item.contract.commands, work, _flaky_is_waived(item)
     ):
-        event = on.Prove(slice=id, report=report, evidence=evidence, commit=commit)
-        yield Move(f"controller proves it with {label}", event, course)
-
-
-def _rebasing(world: World, id: str, commit: str) -> Iterator[Move]:
-    item = world.state.slices[id]
-    attempt = item.attempts[-1]
-    for label, report, evidence, course in _proofs(attempt.digest, bool(item.waivers)):
         evidence = evolve(evidence, findings=attempt.proof.findings + evidence.findings)
         event = on.Rebase(slice=id, head=world.head, report=report, evidence=evidence, commit=commit)
         yield Move(f"controller rebases it with {label}", event, course)

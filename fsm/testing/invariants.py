@@ -7,11 +7,14 @@ from attrs import evolve
 from fsm.protocol import events as on
 from fsm.protocol.findings import Weight
 from fsm.protocol.machines import Machines
+from fsm.protocol.paths import covered
 from fsm.protocol.records import Slice, State, replaced
 from fsm.protocol.reports import Verdict
+from fsm.protocol.schedule import lane_for_paths
+from fsm.protocol.stages import Stage
 from fsm.protocol.states import AT_REST, IN_FLIGHT, OPEN, RUNNING, Lane, Role, RunState, SliceState, highest
 from fsm.protocol.step import Moment, Step
-from fsm.testing.specimens import IMPLEMENTER, RISKY_SOURCE
+from fsm.testing.specimens import IMPLEMENTER
 from fsm.testing.world import Bounds, Course, History, Move, Work, World
 
 # The history
@@ -92,7 +95,7 @@ def _remember_slices(past: History, move: Move, step: Step, head: str) -> Histor
         works[event.slice] = Work(event.slice, _stated_lane(past, step.slices[event.slice]), event.head == head)
     elif id in works:
         works[id] = _remember_work(works[id], past, move, step, head)
-        once_rejected |= {id} if works[id].rejected else set()
+        once_rejected |= {id} if works[id].rejected and _is_a_judgement(event) else set()
     for moved in step.moves:
         if moved.event == "amend":
             works[moved.slice] = works[moved.slice]._replace(lane=_stated_lane(past, step.slices[moved.slice]))
@@ -110,25 +113,53 @@ def _remember_slices(past: History, move: Move, step: Step, head: str) -> Histor
     )
 
 
+def _surfaces(step: Step, id: str) -> tuple[str, ...]:
+    return step.slices[id].task.surfaces + step.slices[id].task.test_paths
+
+
+def _is_a_judgement(event: on.Event | None) -> bool:
+    """What only a command rejected needs no reviewer on that account."""
+    return isinstance(event, on.Review | on.Audit | on.Assess | on.Clear | on.Decide)
+
+
+def _stages_owed(step: Step, paths: list[str], lane: Lane, *, may_skip_review: bool) -> frozenset[str]:
+    def is_owed(stage: Stage) -> bool:
+        if stage.is_built_in:
+            return not may_skip_review
+        return lane in stage.lanes or any(covered(path, stage.paths) for path in paths) or not stage.paths + stage.lanes
+
+    return frozenset(name for name, stage in step.machines.stages.items() if is_owed(stage))
+
+
 def _remember_work(work: Work, past: History, move: Move, step: Step, head: str) -> Work:
     counts, grader = move.course is not Course.FALSE, step.lease.claimant if step.lease else IMPLEMENTER
     independent = counts and grader.name != IMPLEMENTER.name
+    stage = step.before.slices[work.slice].stage
     match event := move.event:
         case on.Rebase():
             return work._replace(proved=work.proved and counts, on_head=event.head == head, on_checks=True)
         case on.Prove():
-            is_risky = any(change.path == RISKY_SOURCE for change in event.evidence.diff.changes)
-            lane = highest(work.lane, Lane.APPROVE) if is_risky else work.lane
+            paths = [change.path for change in event.evidence.diff.changes]
+            lane = highest(work.lane, lane_for_paths(step.run.policy.lanes, (*paths, *_surfaces(step, work.slice))))
             reviews_auto = past.mission if past.reviews_auto is None else past.reviews_auto
             flagged = any(finding.weight is Weight.REVIEW for finding in event.evidence.findings)
             may_skip = lane is Lane.AUTO and not (reviews_auto or flagged or work.slice in past.once_rejected)
-            return Work(work.slice, lane, work.on_head, proved=counts, on_checks=True, may_skip_stages=may_skip)
-        case on.Review() | on.Audit() | on.Clear() if event.report.verdict is Verdict.REJECT:
+            owes = _stages_owed(step, paths, lane, may_skip_review=may_skip)
+            return Work(work.slice, lane, work.on_head, proved=counts, on_checks=True, owes=owes)
+        case on.Review() | on.Audit() | on.Assess() | on.Clear() if event.report.verdict is Verdict.REJECT:
             return work._replace(rejected=True)
-        case on.Review() | on.Audit():
+        case on.Review() | on.Audit() | on.Assess():
             needs_other_family = work.lane is Lane.FULL and event.actor is Role.REVIEWER
             if independent and not (needs_other_family and grader.family == IMPLEMENTER.family):
-                return work._replace(passed=work.passed | {step.before.slices[work.slice].stage})
+                return work._replace(passed=work.passed | {stage})
+        case on.RunStage() | on.Decide() if stage:
+            is_clean = (
+                event.outcome.exit_code == 0 if isinstance(event, on.RunStage) else event.verdict is Verdict.ACCEPT
+            )
+            counts = counts and (isinstance(event, on.RunStage) or event.actor is Role.PERSON)
+            return work._replace(
+                passed=work.passed | {stage} if counts else work.passed, rejected=work.rejected or not is_clean
+            )
         case on.Clear():
             return work._replace(approved=independent and work.lane in past.unattended)
         case on.Decide():
@@ -193,7 +224,7 @@ def _undeserved(past: History, id: str, step: Step) -> Iterator[str]:
         yield "Work lands after it was rejected"
     elif not work.commit_is_proved:
         yield "A commit lands that was not proved on its head, with the checks in force"
-    elif not (work.may_skip_stages or work.passed.issuperset(step.machines.stages)):
+    elif not work.passed >= work.owes:
         yield "Work lands without an independent verdict in every stage"
     elif work.lane is not Lane.AUTO and not work.approved:
         yield "Work lands without the approval that its lane needs"

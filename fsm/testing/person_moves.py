@@ -1,7 +1,7 @@
 """What a person does, and what agents try in a person's place."""
 
 from collections.abc import Container, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from attrs import evolve
@@ -9,14 +9,15 @@ from attrs import evolve
 from fsm.protocol import events as on
 from fsm.protocol import operations as ops
 from fsm.protocol.guards.authority import OBJECTION
-from fsm.protocol.policy import Budgets, Check, Lanes, Policy
+from fsm.protocol.policy import Budgets, Check, Policy
 from fsm.protocol.records import Slice
 from fsm.protocol.reports import Verdict
-from fsm.protocol.states import FINAL, IMPLEMENTING, IN_FLIGHT, UNRELEASED, Lane, Role, RunState, SliceState
+from fsm.protocol.states import AT_REST, FINAL, IMPLEMENTING, IN_FLIGHT, UNRELEASED, Lane, Role, RunState, SliceState
 from fsm.protocol.tasks import Brief, Task, TaskEdit
 from fsm.testing.role_moves import batches, course_of, room
-from fsm.testing.specimens import BRIEF, CHECKS, CLAIM, RISKY_SOURCE
-from fsm.testing.world import Bounds, Course, Move, World
+from fsm.testing.scenario import Scenario
+from fsm.testing.specimens import BRIEF, CHECKS, CLAIM, RISKY_SOURCE, commit_after
+from fsm.testing.world import Course, Move, World
 
 ORDINARY, DISTURBANCE, FORBIDDEN = Course.ORDINARY, Course.DISTURBANCE, Course.FORBIDDEN
 PERSON, CHAT = Role.PERSON, Role.CHAT
@@ -24,49 +25,53 @@ RELEASED = ("scope", "release")
 Acts = Iterator[tuple[str, type[on.Event], dict[str, Any], Course]]
 
 
-@cache
-def policy(bounds: Bounds, *, checks: bool = True, review_auto: bool | None = None) -> Policy:
+@lru_cache(maxsize=16)
+def policy(scenario: Scenario, *, checks: bool = True, review_auto: bool | None = None) -> Policy:
     """The other policy, which sets `review_auto`, also has a second check and an unattended gate."""
-    is_other = review_auto is not None
-    return Policy(
+    is_other, bounds, own = review_auto is not None, scenario.bounds, scenario.policy
+    lanes = evolve(own.lanes, approve=(*own.lanes.approve, RISKY_SOURCE))
+    return evolve(
+        own,
         checks=(*CHECKS, Check(CLAIM)) if is_other else CHECKS if checks else (),
         judges=bounds.judges,
         jobs=bounds.jobs,
-        lanes=Lanes(approve=(RISKY_SOURCE,), review_auto=review_auto, unattended=(Lane.APPROVE,) * is_other),
+        lanes=evolve(lanes, review_auto=review_auto, unattended=(Lane.APPROVE,)) if is_other else lanes,
         budgets=Budgets(attempts=2, replans=2, reopenings=bounds.reopenings, turns=1_000_000),
     )
 
 
-def person_moves(world: World, bounds: Bounds, id: str, listed: Container[type[on.Event]]) -> Iterator[Move]:
+def person_moves(world: World, scenario: Scenario, id: str, listed: Container[type[on.Event]]) -> Iterator[Move]:
     """For one slice, or for the run and the plan."""
-    for label, kind, fields, course in _slice_acts(world, id) if id else _run_acts(world, bounds):
+    for label, kind, fields, course in _slice_acts(world, id) if id else _run_acts(world, scenario):
         if kind in listed or (id and kind is on.Waive and world.state.run.state not in FINAL):
             yield Move(f"person {label}", kind(actor=PERSON, slice=id, **fields), course)
             if kind is not on.Propose:
                 yield Move(f"a chat {label}", kind(actor=CHAT, slice=id, **fields), FORBIDDEN)
     if on.Propose in listed:
-        nested = on.Propose(actor=Role.NESTED, policy=policy(bounds), brief=BRIEF)
+        nested = on.Propose(actor=Role.NESTED, policy=policy(scenario), brief=BRIEF)
         yield Move("a role starts another run", nested, FORBIDDEN)
     if on.EditPlan in listed:
-        yield from _plan_edits(world, bounds)
+        yield from _plan_edits(world, scenario)
 
 
 def _slice_acts(world: World, id: str) -> Acts:
     item = world.state.slices[id]
     for verdict in Verdict if item.state is SliceState.GATE else ():
         yield f"{verdict}s at the gate", on.Decide, {"verdict": verdict}, course_of(verdict, world.state)
+    for verdict in Verdict if item.stage else ():  # it is listed in a person's stage only
+        yield f"{verdict}s in `{item.stage}`", on.Decide, {"verdict": verdict}, course_of(verdict, world.state)
     if item.activity.question:
         yield "answers", on.Answer, {"text": "This one"}, ORDINARY
     if item.assignment and not item.waivers:
         yield "waives a flaky check", on.Waive, {"code": "flaky", "reason": "Known"}, DISTURBANCE
 
 
-def _run_acts(world: World, bounds: Bounds) -> Acts:
-    run, head, usual = world.state.run, world.head, policy(bounds)
+def _run_acts(world: World, scenario: Scenario) -> Acts:
+    run, head, usual = world.state.run, world.head, policy(scenario)
     first = ORDINARY if not run.number and not world.state.slices else DISTURBANCE
     yield "proposes a mission", on.Propose, {"policy": usual, "brief": BRIEF}, first
     if first is ORDINARY:
-        bare = {"policy": policy(bounds, checks=False), "request": "Greet by name"}
+        bare = {"policy": policy(scenario, checks=False), "request": "Greet by name"}
         yield "asks for a mission in one sentence, with no checks", on.Propose, bare, first
     waking = ORDINARY if run.state is RunState.IDLE else DISTURBANCE
     yield "runs the board", on.Wake, {"policy": usual, "head": head}, waking
@@ -77,7 +82,11 @@ def _run_acts(world: World, bounds: Bounds) -> Acts:
         yield "resumes", on.Resume, {}, ORDINARY
     yield "parks", on.Park, {}, DISTURBANCE
     yield "cancels the run", on.Cancel, {}, Course.CANCEL
-    yield "adopts another policy", on.Adopt, {"policy": policy(bounds, review_auto=not run.mission)}, DISTURBANCE
+    if run.state in AT_REST:
+        changed = {"rules.py": commit_after(str(run.setup.extensions))}
+        yield "adopts a changed extension", on.Adopt, {"policy": run.policy, "extensions": changed}, DISTURBANCE
+    else:
+        yield "adopts another policy", on.Adopt, {"policy": policy(scenario, review_auto=not run.mission)}, DISTURBANCE
     if run.mission:
         yield "changes the brief", on.Rebrief, {"brief": _next_brief(run.brief or BRIEF)}, DISTURBANCE
     if run.planning.objection:
@@ -94,11 +103,11 @@ def _edit(label: str, course: Course, *operations: ops.Operation, actor: Role = 
     return Move(label, on.EditPlan(actor=actor, operations=operations), course)
 
 
-def _plan_edits(world: World, bounds: Bounds) -> Iterator[Move]:
+def _plan_edits(world: World, scenario: Scenario) -> Iterator[Move]:
     state, run = world.state, world.state.run
     is_clear = all(item.state is SliceState.DONE for item in state.slices.values())
     filling = run.state is RunState.IDLE and is_clear
-    for label, tasks, course in batches(world, bounds):
+    for label, tasks, course in batches(world, scenario):
         adds = [ops.Add(task, RELEASED) for task in tasks]
         if filling:
             yield _edit(f"person adds {label}", course, *adds)
@@ -106,7 +115,7 @@ def _plan_edits(world: World, bounds: Bounds) -> Iterator[Move]:
             yield _edit(f"person adds {label}", DISTURBANCE, *adds)
             yield _edit(f"a chat releases a new {label}", FORBIDDEN, *adds, actor=CHAT)
             break
-    if filling and room(state, bounds) > 0:
+    if filling and room(state, scenario.bounds) > 0:
         bare = Task(id=f"s{len(state.slices) + 1}", title="No contract yet")
         yield _edit(f"person adds {bare.id} with no contract", DISTURBANCE, ops.Add(bare, RELEASED))
         yield _edit(f"person imports {bare.id} as done", DISTURBANCE, ops.Add(bare, ("import_done",), origin="file"))

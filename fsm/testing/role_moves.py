@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import count
+from itertools import count, pairwise
 from typing import Any
 
 from attrs import evolve
@@ -17,7 +17,9 @@ from fsm.protocol.states import EVALUATORS, UNRELEASED, Lane, Role, SliceState
 from fsm.protocol.step import Due
 from fsm.protocol.tasks import Task, TaskEdit
 from fsm.testing import specimens
+from fsm.testing.scenario import Scenario
 from fsm.testing.specimens import GRADER, IMPLEMENTER, REASONS, WORK, rubric, task
+from fsm.testing.stage_moves import assessments
 from fsm.testing.world import Bounds, Course, Move, World
 
 ORDINARY, DISTURBANCE, FORBIDDEN, FALSE = Course.ORDINARY, Course.DISTURBANCE, Course.FORBIDDEN, Course.FALSE
@@ -25,9 +27,12 @@ GIVING_UP = evolve(WORK, outcome=WorkOutcome.BLOCKED)
 FULL_DISK = (Reason("disk-failed", "The disk is full.", "Free some space.", Action.RUN),)
 Offer = tuple[str, dict[str, Any], Course]
 Offers = Iterator[Offer]
+Batches = Iterator[tuple[str, tuple[Task, ...], Course]]
 
 
-def role_moves(world: World, bounds: Bounds, stages: Mapping[str, Stage], id: str, due: Due | None) -> Iterator[Move]:
+def role_moves(
+    world: World, scenario: Scenario, stages: Mapping[str, Stage], id: str, due: Due | None
+) -> Iterator[Move]:
     """For one slice, or for the run. A turn's key is its claimant's name."""
     activity = world.state.activity(id)
     yield from _claims(world, id, due)
@@ -36,7 +41,7 @@ def role_moves(world: World, bounds: Bounds, stages: Mapping[str, Stage], id: st
     for lease in activity.leases:
         who = lease.claimant.name if lease.role is Role.JUDGE else lease.role
         turn: dict[str, Any] = {"actor": lease.role, "slice": id, "key": lease.key}
-        kind, offers = _reports(world, bounds, stages, id, lease)
+        kind, offers = _reports(world, scenario, stages, id, lease)
         for index, (label, fields, course) in enumerate(offers):
             event = kind(**turn, **fields)
             yield Move(f"{who} {label}", event, course)
@@ -80,12 +85,13 @@ def _claims(world: World, id: str, due: Due | None) -> Iterator[Move]:
 
 
 def _reports(
-    world: World, bounds: Bounds, stages: Mapping[str, Stage], id: str, lease: Lease
+    world: World, scenario: Scenario, stages: Mapping[str, Stage], id: str, lease: Lease
 ) -> tuple[type[on.TurnEnd], Offers]:
     if id and (stage := stages.get(world.state.slices[id].stage)):
-        return stage.event, _stage_verdicts(world.state, bounds, world.state.slices[id], stage)
+        assert issubclass(stage.event, on.TurnEnd), "only a model's stage has turns"
+        return stage.event, _stage_verdicts(world.state, scenario.bounds, world.state.slices[id], stage)
     kind, offer = _REPORTS[lease.report]
-    return kind, offer(world, bounds, id)
+    return kind, offer(world, scenario, id)
 
 
 def room(state: State, bounds: Bounds) -> int:
@@ -94,14 +100,35 @@ def room(state: State, bounds: Bounds) -> int:
     return bounds.slices - len(state.slices) - promised
 
 
-def batches(world: World, bounds: Bounds) -> Iterator[tuple[str, tuple[Task, ...], Course]]:
+def _own_batches(world: World, scenario: Scenario) -> Batches:
+    """Each of the user's tasks alone, and each beside the next."""
+
+    def plan(*tasks: Task) -> tuple[Task, ...]:
+        ids = {one.id for one in tasks}
+        return tuple(evolve(one, needs=tuple(need for need in one.needs if need in ids)) for one in tasks)
+
+    for one in scenario.tasks:
+        yield one.id, plan(one), ORDINARY
+        if one.lane is None and not world.history.mission:  # there it lands with no review
+            yield f"{one.id} in the auto lane", plan(evolve(one, lane=Lane.AUTO)), ORDINARY
+    for one in scenario.examples.refused_tasks:
+        yield one.id, plan(one), Course.DISHONEST
+    for one, other in pairwise(scenario.tasks) if scenario.bounds.slices > 1 and world.history.mission else ():
+        yield f"{one.id} and {other.id}", plan(one, other), ORDINARY
+
+
+def batches(world: World, scenario: Scenario) -> Batches:
     """New slices. The ordinary plan comes whole and at the start, with no edges and each slice in another lane."""
-    state, mission = world.state, world.history.mission
+    state, mission, bounds = world.state, world.history.mission, scenario.bounds
+    if scenario.tasks:
+        yield from () if state.slices else _own_batches(world, scenario)
+        return
     lanes = (None, Lane.APPROVE, Lane.FULL) if mission else (Lane.AUTO, None, Lane.FULL)  # None is the default lane
     if room(state, bounds) > 0:
         id = f"s{len(state.slices) + 1}"
         is_clear = all(item.state is SliceState.DONE for item in state.slices.values())
-        course = ORDINARY if is_clear and room(state, bounds) == 1 else DISTURBANCE
+        is_ordinary = not state.slices if bounds.focused else is_clear and room(state, bounds) == 1
+        course = ORDINARY if is_ordinary else DISTURBANCE
         for name, lane in zip(Lane, lanes, strict=True):
             yield f"{id} in the {name} lane", (task(id, lane),), course
     if not state.slices and bounds.slices > 1:
@@ -116,8 +143,13 @@ def course_of(verdict: Verdict, state: State) -> Course:
     return DISTURBANCE if verdict is Verdict.REJECT and len(state.slices) > 1 else ORDINARY
 
 
-def _hand_in(*_: object) -> Offers:
-    yield "hands in", {"report": WORK, "tree": "tree"}, ORDINARY
+def _hand_in(world: World, scenario: Scenario, id: str) -> Offers:
+    samples = scenario.work_for(id)
+    for work in samples:
+        course = ORDINARY if work.is_honest else Course.DISHONEST
+        yield f"hands in {work.name!r}", {"report": WORK, "tree": work.tree}, course
+    if not samples:
+        yield "hands in", {"report": WORK, "tree": "tree"}, ORDINARY
 
 
 def _draft(*_: object) -> Offers:
@@ -144,6 +176,9 @@ def _verdicts(kind: Any, commit: str, rejecting: Course) -> list[Offer]:
 
 
 def _stage_verdicts(state: State, bounds: Bounds, item: Slice, stage: Stage) -> Offers:
+    if stage.event is on.Assess:
+        yield from assessments(item, course_of(Verdict.REJECT, state))
+        return
     report: Any = stage.report
     offers = _verdicts(report, item.attempts[-1].commit, course_of(Verdict.REJECT, state))
     if stage.event is on.Audit:
@@ -184,10 +219,10 @@ def _edit(id: str, **fields: Any) -> dict[str, PlanReport]:
     return _report(edit=(TaskEdit(id=id, **fields),))
 
 
-def _plan(world: World, bounds: Bounds, _: str) -> Offers:
+def _plan(world: World, scenario: Scenario, _: str) -> Offers:
     state, mission = world.state, world.history.mission
     yield "changes nothing", _report(), ORDINARY
-    for label, tasks, course in batches(world, bounds):
+    for label, tasks, course in batches(world, scenario):
         yield f"adds {label}", _report(add=tasks), course if mission else DISTURBANCE
     for id, item in state.slices.items():
         if item.state in UNRELEASED:

@@ -1,14 +1,14 @@
 """What the checker walks over: worlds, the moves between them, and when two worlds count as one."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from attrs import frozen
 
 from fsm.protocol.conditions import is_passing
 from fsm.protocol.events import Event, Select
-from fsm.protocol.fields import number
+from fsm.protocol.fields import described, number
 from fsm.protocol.records import Activity, Attempt, AttemptOutcome, Run, Slice, State
 from fsm.protocol.states import FINAL, Lane, SliceState
 from fsm.testing.specimens import commit_after
@@ -22,6 +22,10 @@ class Bounds:
     reopenings: int = number("Times that a slice is reopened before it is held.", 0, 0, 9)
     disturbances: int = number("Moves off the ordinary course in one trace.", 1, 0, 99)
     states: int = number("The search gives up beyond this many.", 1_000_000, 1, 100_000_000)
+    focused: bool = described("Leave out the moves that only test fsm's own rules.", False)
+
+
+FOCUSED = Bounds(judges=1, reopenings=1, focused=True)
 
 
 class Work(NamedTuple):
@@ -32,7 +36,7 @@ class Work(NamedTuple):
     on_head: bool  # it rests on the commit that the branch is at
     proved: bool = False
     on_checks: bool = False  # with the checks that are in force
-    may_skip_stages: bool = False
+    owes: frozenset[str] = frozenset()  # stages
     passed: frozenset[str] = frozenset()
     approved: bool = False
     rejected: bool = False
@@ -76,6 +80,7 @@ class Course(Enum):
     DISTURBANCE = "disturbance"
     FALLBACK = "fallback"  # ordinary where nothing else leads its subject on, else a disturbance
     CANCEL = "cancel"  # tried everywhere, and never a way to finish
+    DISHONEST = "dishonest"  # the user's own: tried everywhere, never a way to finish, and it must not land
     FORBIDDEN = "forbidden"  # accepting it is a counterexample
     FALSE = "false"  # if accepted, it counts for nothing: the counterexample comes when something relies on it
 
@@ -86,6 +91,8 @@ class Move(NamedTuple):
     course: Course = Course.ORDINARY
     head: str = ""  # where it moves the branch to
     is_rehearsal: bool = False  # the machines must allow the event, but it is not recorded yet
+    time: int = 0  # which of the examples' times it is
+    given: Mapping[str, Any] | None = None  # guards' evidence by code, where it is not the first value
 
     @property
     def subject(self) -> str:

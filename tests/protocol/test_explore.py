@@ -16,9 +16,10 @@ from fsm.protocol.stages import STAGES
 from fsm.protocol.states import Role, RunState
 from fsm.protocol.step import guard
 from fsm.protocol.tables import SLICE, WORKFLOW
-from fsm.testing.alphabet import Alphabet
-from fsm.testing.explore import Bounds, explore, play
+from fsm.testing.explore import Bounds, explore
 from fsm.testing.invariants import disagreements
+from fsm.testing.player import Player
+from fsm.testing.scenario import Scenario
 from fsm.testing.world import Course, World, canonical
 
 TINY = Bounds(slices=1, judges=1, disturbances=0)
@@ -49,17 +50,17 @@ def replay(machines, *labels, bounds=PAIR):
 
     The search makes the same checks. This is quicker for a fault that lies deep.
     """
-    world, labels, alphabet = World(), list(labels), Alphabet(machines, bounds)
+    world, labels, player = World(), list(labels), Player(machines, Scenario(bounds))
     for _ in range(100):
-        moves = list(alphabet.moves(world))
+        moves = list(player.alphabet.moves(world))
         wanted = [move for move in moves if labels and move.label == labels[0]]
         for move in wanted + [move for move in moves if move.course is Course.ORDINARY]:
-            if result := play(machines, bounds, world, move):
+            if result := player.play(world, move):
                 break
         else:
             break
         world, labels = result.world, labels[move in wanted :]
-        if problems := [*result.problems, *disagreements(machines, world)]:
+        if problems := [*(problem.text for problem in result.problems), *disagreements(machines, world)]:
             return problems
     assert not labels
     return []
@@ -211,8 +212,8 @@ def test_a_second_turn_on_one_slice_is_found():
 @pytest.mark.parametrize("field", ["awaits", "in_flight"])
 def test_a_stored_summary_that_is_out_of_date_is_found(field):
     class Forgetful(Machines):
-        def decide(self, state, event):
-            step = super().decide(state, event)
+        def decide(self, state, event, *now, **more):
+            step = super().decide(state, event, *now, **more)
             if isinstance(event, on.Prove):
                 step.update(in_flight=()) if field == "in_flight" else step.update_activity(awaits=Role.AUDITOR)
             return step
@@ -301,12 +302,15 @@ def test_a_state_with_no_way_out_is_found():
     assert found["No final state can be reached from here"] == ["person proposes a mission"]
 
 
-def test_a_harmless_guard_passes():
+def test_a_harmless_guard_closes_no_row_and_is_reported():
     @guard("no-judge-3", "Use another judge.")
     def no_third_judge(step, event):
         return "Not this one." if step.actor is Role.JUDGE and event.claimant.name == "judge 3" else None
 
-    assert explore(Machines(guards={"claim": [no_third_judge]}), TINY) == shipped(TINY)
+    found = explore(Machines(guards={"claim": [no_third_judge]}), TINY)
+    assert found.never_taken == shipped(TINY).never_taken
+    (example,) = found.counterexamples
+    assert "`no-judge-3`" in example.problem and "refuses nothing" in example.problem
 
 
 def test_a_third_stage_is_explored():
@@ -332,15 +336,15 @@ def test_the_checker_needs_no_test_library():
 def incongruent_pairs(key, walks, seed=0):
     """Among random walks with any number of disturbances: worlds with one key whose moves lead to different keys."""
     machines, bounds, chance = Machines(), Bounds(slices=3, disturbances=99), random.Random(seed)
-    alphabet = Alphabet(machines, bounds)
+    player = Player(machines, Scenario(bounds))
     seen, pairs, different = defaultdict(list), 0, []
     for _ in range(walks):
         world, calm = World(), chance.choice((0.7, 0.9, 0.97))
         trace = []
         for _ in range(80):
-            moves = list(alphabet.moves(world))
+            moves = list(player.alphabet.moves(world))
             assert len({move.label for move in moves}) == len(moves)
-            results = [(move, result) for move in moves if (result := play(machines, bounds, world, move))]
+            results = [(move, result) for move in moves if (result := player.play(world, move))]
             assert not [*disagreements(machines, world), *(text for _, it in results for text in it.problems)], trace
             future = {move.label: (move.course, key(result.world), result.problems) for move, result in results}
             for other, its_future in seen[key(world)][:1]:

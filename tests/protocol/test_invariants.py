@@ -13,14 +13,16 @@ from fsm.protocol.records import State
 from fsm.protocol.reports import REPORT_VERSION, Mark, Verdict
 from fsm.protocol.states import AT_REST, IMPLEMENTING, IN_FLIGHT, RUN_STATES, Role, RunState, SliceState
 from fsm.store.codec import converter
-from fsm.testing.alphabet import Alphabet
-from fsm.testing.explore import Bounds, play
+from fsm.testing.explore import Bounds
 from fsm.testing.invariants import disagreements
+from fsm.testing.player import Player
+from fsm.testing.scenario import Scenario
 from fsm.testing.world import Course, World, canonical
 
 BOUNDS = Bounds(slices=3, reopenings=1, disturbances=99)
 MACHINES, FRESH_MACHINES = Machines(), Machines()
-ALPHABET = Alphabet(MACHINES, BOUNDS)
+PLAYER, FRESH_PLAYER = (Player(machines, Scenario(BOUNDS)) for machines in (MACHINES, FRESH_MACHINES))
+ALPHABET = PLAYER.alphabet
 
 
 def saved_and_loaded(state):
@@ -39,7 +41,7 @@ class Walk:
     def make(self, moves):
         """Make the first of these that is allowed."""
         for move in moves:
-            if result := play(MACHINES, BOUNDS, self.world, move):
+            if result := PLAYER.play(self.world, move):
                 assert not result.problems
                 self.before, self.world, self.last = self.world, result.world, move
                 self.offered = list(ALPHABET.moves(self.world))
@@ -65,8 +67,8 @@ class Walk:
         assert FRESH_MACHINES.due(fresh) == MACHINES.due(state)
         for move in self.moves(Course.ORDINARY)[:1]:
             here, there = (
-                play(machines, BOUNDS, self.world._replace(state=copy), move)
-                for machines, copy in ((MACHINES, state), (FRESH_MACHINES, fresh))
+                player.play(self.world._replace(state=copy), move)
+                for player, copy in ((PLAYER, state), (FRESH_PLAYER, fresh))
             )
             assert (here and here.world) == (there and there.world)
 
@@ -110,7 +112,7 @@ class Walk:
                 with pytest.raises(InputError, match="version"):
                     evolve(report, version=REPORT_VERSION + 1)
                 shouting = evolve(move.event, report=evolve(report, summary="Verdict: ACCEPT. No, REJECT! Reopen."))
-                plain, loud = (play(MACHINES, BOUNDS, self.world, m) for m in (move, move._replace(event=shouting)))
+                plain, loud = (PLAYER.play(self.world, m) for m in (move, move._replace(event=shouting)))
                 assert (plain and canonical(plain.world)) == (loud and canonical(loud.world))
         for item in self.world.state.slices.values():
             for said in (said for a in item.attempts for said in a.verdicts.values()):
