@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from fsm.board.lifecycles import lifecycles
 from fsm.errors import InputError
 from fsm.git.history import History
 from fsm.git.patch import file_patches
@@ -63,6 +64,7 @@ def summary(flow: Workflow) -> Json:
         "queue": state.run.queue,
         "idle_because": why_nothing_is_ready(state.slices) if has_no_work else "",
         "columns": flow.controller.tables.slice_states,
+        "lifecycles": lifecycles(flow.controller.tables),
         "slices": [_card(state, item) for item in state.slices.values()],
     }
 

@@ -67,4 +67,4 @@ def export(flow: Workflow, path: Path) -> None:
         "details": {id: content.details(state, item) for id, item in state.slices.items()},
         "diffs": _diffs(flow, state),
     }
-    path.write_text(render(flow, _each_text(mask_json(snapshot), _path_hider(flow))).html, encoding="utf-8")
+    path.write_text(render(_each_text(mask_json(snapshot), _path_hider(flow))).html, encoding="utf-8")

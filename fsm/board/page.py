@@ -7,9 +7,6 @@ from importlib.resources import files
 from string import Template
 from typing import NamedTuple
 
-from fsm.diagrams import overview
-from fsm.workflow.facade import Workflow
-
 SHARED_SCRIPTS = ("dom.js", "columns.js", "graph.js", "details.js", "status.js", "app.js")
 GENERATOR = '<meta name="generator" content="fsm board">'
 
@@ -27,7 +24,7 @@ def _allowing(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def render(flow: Workflow, snapshot: object = None) -> Page:
+def render(snapshot: object = None) -> Page:
     """With a `snapshot`, the page shows that and holds no code to reach a server. Without, it holds no data."""
     is_live = snapshot is None
     script = "\n".join(map(_asset, (*SHARED_SCRIPTS, "live.js" if is_live else "exported.js")))
@@ -41,7 +38,6 @@ def render(flow: Workflow, snapshot: object = None) -> Page:
         policy=policy,
         style=style,
         script=script,
-        workflow=overview(flow.controller.tables),
         snapshot=json.dumps(snapshot, separators=(",", ":")).replace("<", "\\u003c"),  # no text can end the element
     )
     return Page(html, policy)

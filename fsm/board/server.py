@@ -47,7 +47,7 @@ class BoardServer(socketserver.ThreadingTCPServer):
 
     def __init__(self, flow: Workflow, port: int = 0) -> None:
         self.flow = flow
-        self.page = render(flow)
+        self.page = render()
         self.access = Access()
         self.one_at_a_time = threading.Lock()  # requests share one view of the journal
         super().__init__((LOOPBACK, port), _Handler)

@@ -1,131 +1,104 @@
-"""A table's rows as boxes and labelled edges, before any format or geometry."""
+"""A lifecycle table as a statechart: nested states and transitions, before any format or layout."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from textwrap import wrap
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from fsm.protocol.guards.sets import GUARD_SETS
 from fsm.protocol.machines import Machines
 from fsm.protocol.rows import Row
-from fsm.protocol.states import IN_FLIGHT, ROLE_OF_STATE, RUN_STATES, RUNNING, SLICES_MOVE
+from fsm.protocol.stages import Stage
+from fsm.protocol.states import FINAL, IN_FLIGHT, ROLE_OF_STATE, RUN_STATES, RUNNING, Role, RunState, SliceState
 from fsm.protocol.step import Guard
-
-MOST_REPEATS = 4  # a row with more sources is drawn once, from a box that stands for them all
-NOTATION = (
-    "Of an event's edges, the first in the table whose `when` holds is taken. Its guards must then all pass: "
-    "[brackets] list them by the code with which they refuse. A name in capitals is a set of guards."
-)
+from fsm.protocol.tables import STOPPING
 
 
-class Box(NamedTuple):
+class Node(NamedTuple):
+    """A state or, with `children`, a composite state."""
+
     name: str
-    role: str = ""
-    is_group: bool = False
+    role: str = ""  # whose turn it is there
+    children: tuple["Node", ...] = ()
+    stage: Stage | None = None  # if the repository added it
+    is_final: bool = False
+    is_aside: bool = False  # off the way from start to end
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return tuple(node.name for node in self.walk() if not node.children)
+
+    def cover(self, states: Sequence[str]) -> list["Node"]:
+        """The fewest nodes that hold exactly these states."""
+        if set(self.states) <= set(states):
+            return [self]
+        return [node for child in self.children for node in child.cover(states)]
 
 
-class Edge(NamedTuple):
-    source: str
+class Transition(NamedTuple):
+    sources: tuple[str, ...]
     target: str | None  # None stays in the state
     event: str
-    when: str = ""
-    guards: tuple[str, ...] = ()
-    moves: tuple[str, ...] = ()  # events of the slice machine, whose guards count too
-
-    def label(self, width: int) -> list[tuple[str, str]]:
-        """Its lines, each with its kind: event, guards or moves."""
-        parts = {
-            "event": f"{self.event} when {self.when}" if self.when else self.event,
-            "guards": f"[{', '.join(self.guards)}]" if self.guards else "",
-            "moves": f"+ slice event {', '.join(self.moves)}" if self.moves else "",
-        }
-        return [(kind, line) for kind, text in parts.items() for line in wrapped(text, width)]
+    condition: str = ""
+    guards: tuple[Guard, ...] = ()  # built in
+    added: tuple[Guard, ...] = ()
 
 
 class Chart(NamedTuple):
     name: str
-    title: str
-    note: str  # how it bears on the other machine
-    boxes: tuple[Box, ...]  # the first is where the machine starts
-    edges: tuple[Edge, ...] = ()
-    legend: Mapping[str, tuple[str, ...]] = {}
-
-    def outline(self) -> "Chart":
-        """One edge for each pair of boxes, named by its events alone."""
-        events: dict[tuple[str, str], dict[str, None]] = {}
-        for edge in self.edges:
-            if edge.target:
-                events.setdefault((edge.source, edge.target), {})[edge.event] = None
-        joined = {name for pair in events for name in pair}
-        return self._replace(
-            boxes=tuple(box for box in self.boxes if box.name in joined or not box.is_group),
-            edges=tuple(Edge(source, target, ", ".join(names)) for (source, target), names in events.items()),
-            legend={term: states for term, states in self.legend.items() if any(term in name for name in joined)},
-        )
+    root: Node  # its name is the title, and its first state is where the machine starts
+    transitions: tuple[Transition, ...]
 
 
-def wrapped(text: str, width: int) -> list[str]:
-    return wrap(text, width, break_on_hyphens=False)
+def _nested(nodes: Sequence[Node], composites: Mapping[str, Sequence[str]]) -> tuple[Node, ...]:
+    """`composites` has the inner ones first. Each takes the place of its first member."""
+    for name, states in composites.items():
+        members = tuple(node for node in nodes if set(node.states) <= set(states))
+        whole = Node(name, children=members)
+        nodes = [whole if node is members[0] else node for node in nodes if node not in members[1:]]
+    return tuple(nodes)
 
 
-def _named(guards: Sequence[Guard], but: str = "") -> tuple[str, ...]:
-    """Codes, with every whole set among them replaced by its name."""
-    names = {guard: guard.code for guard in guards}
-    left = set(guards)
-    for name, members in sorted(GUARD_SETS.items(), key=lambda item: -len(item[1])):
-        if name != but and left.issuperset(members):
-            left.difference_update(members)
-            names |= dict.fromkeys(members, name.upper())
-    return tuple(dict.fromkeys(names.values()))
+def _transitions(rows: Sequence[Row], machines: Machines) -> Iterator[Transition]:
+    for index, row in enumerate(rows):
+        earlier = [other for other in rows[:index] if other.trigger == row.trigger]
+        taken = {state for other in earlier if not other.when for state in other.sources}
+        sources = tuple(str(state) for state in row.sources if state not in taken)
+        has_choice = any(state in sources for other in earlier for state in other.sources)
+        condition = getattr(row.when, "__name__", "a condition holds") if row.when else "else" * has_choice
+        added = tuple(guard for guard in row.guards if guard in machines.added)
+        built_in = tuple(guard for guard in row.guards if guard not in added)
+        if sources:
+            yield Transition(sources, row.target and str(row.target), row.trigger, condition, built_in, added)
 
 
-def _either(states: Iterable[str]) -> str:
-    *others, last = states
-    return f"{', '.join(others)} or {last}" if others else str(last)
-
-
-def _describe(states: Sequence[str], families: Mapping[str, Sequence[str]]) -> str:
-    """The shortest way to say exactly these states."""
-    ways = [_either(states)]
-    for name, family in families.items():
-        if set(states) <= set(family):
-            left_out = [state for state in family if state not in states]
-            ways.append(f"{name} but {_either(left_out)}" if left_out else name)
-    return min(ways, key=len)
-
-
-def _edges(rows: Sequence[Row], families: Mapping[str, Sequence[str]]) -> Iterable[Edge]:
-    for row in rows:
-        when = getattr(row.when, "__name__", "a condition holds") if row.when else ""
-        moves = tuple(move for move in row.moves if isinstance(move, str))
-        target = str(row.target) if row.target else None
-        is_grouped = len(row.sources) > MOST_REPEATS or not target
-        for source in [_describe(row.sources, families)] if is_grouped else map(str, row.sources):
-            yield Edge(source, target, row.trigger, when, _named(row.guards), moves)
-
-
-def _filled(chart: Chart, rows: Sequence[Row], family: str, members: Sequence[str]) -> Chart:
-    """A chart of states, with the rows added. `family` is a name for several of the states."""
-    states = [box.name for box in chart.boxes]
-    edges = tuple(_edges(rows, {f"any {family}": members, "any state": states}))
-    names = {edge.source for edge in edges}.difference(states)
-    groups = [Box(name, is_group=True) for name in sorted(names, key=lambda name: (family not in name, name))]
-    legend = {family: tuple(map(str, members))} | {
-        name.upper(): _named(guards, but=name)
-        for name, guards in GUARD_SETS.items()
-        if any(set(guards) <= set(row.guards) for row in rows)
-    }
-    return chart._replace(boxes=(*chart.boxes, *groups), edges=edges, legend=legend)
-
-
-def workflow_chart(machines: Machines) -> Chart:
-    boxes = tuple(Box(str(state), ROLE_OF_STATE.get(state, "")) for state in RUN_STATES)
-    note = f"Its slices go forward while it is in {_either(SLICES_MOVE)}."
-    return _filled(Chart("workflow", "The run", note, boxes), machines.workflow, "running state", RUNNING)
+def run_chart(machines: Machines) -> Chart:
+    states = dict.fromkeys((RUN_STATES[0], RunState.PARKED, *RUN_STATES))  # a parked run starts again from the top
+    aside = (RunState.PARKED, RunState.CANCELLED)
+    nodes = [
+        Node(str(state), ROLE_OF_STATE.get(state, ""), is_final=state in FINAL, is_aside=state in aside)
+        for state in states
+    ]
+    root = Node("The run", children=_nested(nodes, {"stopping": STOPPING, "running": RUNNING}))
+    return Chart("workflow", root, tuple(_transitions(machines.workflow, machines)))
 
 
 def slice_chart(machines: Machines) -> Chart:
     stages = machines.stages
-    boxes = tuple(Box(name, stages[name].role if name in stages else "") for name in machines.slice_states)
-    in_flight = [name for name in machines.slice_states if name in stages or name in IN_FLIGHT]
-    note = "Several can be in flight at once, each in a state of its own."
-    return _filled(Chart("slice", "A slice", note, boxes), machines.slices, "state in flight", in_flight)
+    roles: dict[str, Role] = {SliceState.IN_PROGRESS: Role.IMPLEMENTER, SliceState.GATE: Role.PERSON}
+    final = (SliceState.DONE, SliceState.CANCELLED)
+    nodes = [
+        Node(name, stage.role, stage=None if stage.is_built_in else stage)
+        if (stage := stages.get(name))
+        else Node(name, roles.get(name, ""), is_final=name in final, is_aside=name == SliceState.CANCELLED)
+        for name in machines.slice_states
+    ]
+    # No stage can have a space in its name, so none can be taken for one of these.
+    composites = {
+        "being judged": (*stages, SliceState.GATE),
+        "in flight": (*stages, *IN_FLIGHT),
+    }
+    root = Node("Each slice", children=_nested(nodes, composites))
+    return Chart("slice", root, tuple(_transitions(machines.slices, machines)))

@@ -1,127 +1,199 @@
-import os
+import html
 import re
-import subprocess
-import sys
-from itertools import combinations
-from pathlib import Path
 from xml.etree import ElementTree
 
-import attrs
 import pytest
 
 import fsm
-from fsm.cli.main import main
-from fsm.diagrams import drawings
-from fsm.diagrams.chart import slice_chart, workflow_chart
-from fsm.diagrams.layout import CHARACTER
-from fsm.protocol.machines import Machines
-from fsm.protocol.stages import STAGES
-from fsm.protocol.states import RUN_STATES
+from fsm.board import content
+from fsm.diagrams.drawing import VIEWS, views_of
+from fsm.diagrams.picture import DETOURS
+from fsm.protocol.guards.sets import GUARD_SETS
+from fsm.protocol.policy import Policy, StageSettings
+from fsm.protocol.stages import stages_of
+from tests.board.common import play
+from tests.diagrams.common import HOSTILE, POLICY, RULES, with_rules
+from tests.support import board, task, worker
 
-COMMITTED = Path(__file__).parents[2] / "diagrams"
-WITH_SECURITY = Machines(stages=(STAGES[0], attrs.evolve(STAGES[0], name="security"), STAGES[1]))
-SVG = "{http://www.w3.org/2000/svg}"
-
-
-def test_the_committed_diagrams_are_current():
-    committed = {path.name: path.read_text(encoding="utf-8") for path in COMMITTED.glob("[!.]*")}
-    drawn = drawings(Machines())
-    stale = [name for name in committed | drawn if committed.get(name) != drawn.get(name)]
-    assert not stale, "run `fsm diagram`"
+DESCRIPTIONS = ("Every change adds a line to the changelog", "It is not Friday", "release notes are written")
+STANDARD = fsm.Machines()
 
 
-def test_every_process_draws_the_same_bytes_with_no_other_program(tmp_path):
-    for seed in "12":
-        command = [sys.executable, "-m", "fsm", "diagram", "--out", tmp_path / seed]
-        subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": seed, "PATH": ""}, check=True, capture_output=True)
-        written = {path.name: path.read_bytes().decode() for path in (tmp_path / seed).iterdir()}
-        assert written == drawings(Machines())
+def with_stages(*stages, guards=None):
+    return fsm.Machines(guards, stages=stages_of(Policy(stages=stages)))
 
 
-def test_check_names_what_is_stale_and_writes_nothing(tmp_path, capsys):
-    out = ["diagram", "--out", str(tmp_path / "out")]
-    assert main([*out, "--check"]) == 1
-    assert not (tmp_path / "out").exists()
-    assert main(out) == 0
-    resaved = tmp_path / "out/workflow.mmd"
-    resaved.write_bytes(b"\xef\xbb\xbf" + resaved.read_bytes().replace(b"\n", b"\r\n"))
-    assert main([*out, "--check"]) == 0
-    (tmp_path / "out/slice.svg").write_bytes(b"\xff edited")
-    capsys.readouterr()
-    assert main([*out, "--check"]) == 1
-    assert re.findall(r"\w+\.(?:svg|mmd)", capsys.readouterr().out) == ["slice.svg"]
-    assert (tmp_path / "out/slice.svg").read_bytes() == b"\xff edited"
-    assert main(["diagram", "--out", str(resaved)]) == 2
+def rule(about):
+    return fsm.guard("mine", "None.", about=about)(lambda step, event: None)
 
 
-def states_in(name, chart):
-    """Reads a box's name as a person would."""
-    family, _, but = name.partition(" but ")
-    families = {"state": [box.name for box in chart.boxes if not box.is_group], **chart.legend}
-    named = families[family.removeprefix("any ")] if family.startswith("any ") else re.split(", | or ", family)
-    return set(named) - set(re.split(", | or ", but))
+def said(lines):
+    return " ".join(line.text for line in lines)
 
 
-def codes_in(names, legend):
-    return frozenset(code for name in names for code in (codes_in(legend[name], legend) if name in legend else [name]))
+def shown(text, format):
+    """What a reader sees, without white space."""
+    if format == "svg":
+        text = "".join(ElementTree.fromstring(text).itertext())
+    elif format == "dot":
+        text = html.unescape(re.sub(r"<[^<>]*>", "", text)).replace("\\\\", "\\")
+    else:
+        text = re.sub(r"#(\d+);", lambda found: chr(int(found[1])), re.sub("<br>|#8203;", "", text))
+    return "".join(text.split())
 
 
-@pytest.mark.parametrize("machines", [Machines(), WITH_SECURITY], ids=["standard", "added stage"])
-@pytest.mark.parametrize(("draw", "table"), [(workflow_chart, "workflow"), (slice_chart, "slices")])
-def test_reading_a_chart_with_its_legend_gives_back_the_table(draw, table, machines):
-    chart = draw(machines)
-    read = {
-        (source, edge.event, edge.target, edge.when, codes_in(edge.guards, chart.legend))
-        for edge in chart.edges
-        for source in states_in(edge.source, chart)
+def shows(text, format, *parts):
+    seen = shown(text, format)
+    return all("".join(part.split()) in seen for part in parts)
+
+
+def read_back(picture):
+    """Source, event, target and the words in brackets, as a person would read them off the picture."""
+    nodes = {node.name: node.states for node in picture.root.walk()} | {"in any state": picture.root.states}
+    places = [(arrow.source.states, arrow.target.name, arrow.label) for arrow in picture.arrows]
+    places += [((state,), None, lines) for state, lines in picture.inside.items()]
+    for heading, lines in picture.notes.items():
+        if heading.startswith("While "):
+            places.append((sum((nodes[name] for name in heading[6:].split(" or ")), ()), None, lines))
+    entry = re.compile(r"(\w+)((?: \[[^\]]*\])*)(?: also from ((?:\w+, )*\w+))?")
+    for sources, target, lines in places:
+        for event, brackets, also in entry.findall(said(lines)):
+            words = [word for inside in re.findall(r"\[(.*?)\]", brackets) for word in inside.split(", ")]
+            demands = {name for word in words for name in (names_of(GUARD_SETS.get(word.lower(), ())) or [word])}
+            for source in (*sources, *filter(None, also.split(", "))):
+                yield source, event, target, frozenset(demands - {"else"})
+
+
+def names_of(guards, *functions):
+    return {function.__name__.replace("_", " ") for function in (*(it.check for it in guards), *functions) if function}
+
+
+@pytest.mark.parametrize(("view", "table"), [("workflow", "workflow"), ("slice", "slices")])
+def test_reading_a_full_view_gives_back_its_table(view, table):
+    machines = with_stages(StageSettings(name="parked", prompt="Look."), StageSettings(name="sign", person=True))
+    wanted, settled = set(), set()
+    for row in getattr(machines, table):
+        for source in row.sources:
+            if (source, row.trigger) not in settled:  # after a row with no condition, no other is reached
+                wanted.add((source, row.trigger, row.target, frozenset(names_of(row.guards, row.when))))
+            if not row.when:
+                settled.add((source, row.trigger))
+    assert set(read_back(views_of(machines)[view][0])) == wanted
+
+
+def test_a_label_says_what_must_hold_and_not_why_it_is_refused():
+    drawn = fsm.diagram(STANDARD, view="slice")
+    assert "accept [approved or auto]<br>[verdicts allow acceptance]" in drawn
+    assert "was-rejected" not in drawn
+
+
+def test_the_overview_has_true_moves_only_and_leads_from_the_start_through_every_state():
+    machines = with_stages(StageSettings(name="parked", after="prove", run="true"))
+    assert set(DETOURS) <= {row.trigger for row in (*machines.workflow, *machines.slices)}
+    for picture, rows in zip(views_of(machines)["overview"], (machines.workflow, machines.slices), strict=True):
+        moves = {(source, row.trigger, row.target) for row in rows for source in row.sources}
+        for arrow in picture.arrows:
+            for event in (line.text.split()[0] for line in arrow.label):
+                assert any((source, event, arrow.target.name) in moves for source in arrow.source.states)
+        main = [arrow for arrow in picture.arrows if arrow.is_main]
+        way = {arrow.source.name: arrow.target.name for arrow in main}
+        assert (set(way) - set(way.values()), set(way.values()) - set(way)) == ({picture.root.states[0]}, {"done"})
+        assert {arrow.target.name for arrow in picture.arrows} == set(picture.root.states[1:])
+
+
+def test_a_guard_on_any_event_is_in_the_overview_and_in_full_with_its_event():
+    for machine, view, rows in (("run", "workflow", STANDARD.workflow), ("slice", "slice", STANDARD.slices)):
+        events = sorted({row.trigger for row in rows})
+        views = views_of(fsm.Machines({f"{machine}.{event}": [rule(f"On {event}")] for event in events}))
+        for pictures in (views["overview"], views[view]):
+            labels = [arrow.label for picture in pictures for arrow in picture.arrows]
+            labels += [lines for picture in pictures for lines in (*picture.inside.values(), *picture.notes.values())]
+            text = " | ".join(map(said, labels))
+            missing = [it for it in events if not re.search(rf"\b{it}(, \w+)*( \[[^\]]*\])* \[On {it}\]", text)]
+            assert not missing
+
+
+@pytest.mark.parametrize("format", ["mermaid", "dot", "svg"])
+def test_a_repositorys_guards_and_stages_are_drawn(project, format):
+    drawn = fsm.diagram(with_rules(project), format=format)
+    assert shows(drawn, format, *DESCRIPTIONS, "security-review", "only for src/auth/** or src/b.txt", "$ test -d src")
+
+
+@pytest.mark.slow  # not for its time: it needs Arial or Liberation Sans, which `.ci/run` installs
+def test_the_overview_with_three_guards_and_two_stages_fits_a_readme(project):
+    svg = ElementTree.fromstring(fsm.diagram(with_rules(project), format="svg"))
+    assert int(svg.get("width")) <= 1050
+    assert int(svg.get("height")) <= 840
+
+
+def test_states_are_nested_and_have_a_start_and_an_end():
+    drawn = fsm.diagram(STANDARD)
+    assert re.search(r'"in flight" as \w+ {[^}]*"being judged" as \w+ {[^}]*slice_review', drawn)
+    assert re.findall(r"\[\*\] --> (\w+)", drawn) == ["workflow_idle", "slice_backlog"]
+    assert re.findall(r"slice_(\w+) --> \[\*\]", drawn) == ["done", "cancelled"]
+    assert drawn.rindex("}") < drawn.index("slice_todo --> slice_selected")  # or Mermaid would undo the nesting
+
+
+@pytest.mark.parametrize("format", ["mermaid", "dot", "svg"])
+def test_hostile_text_stays_text(project, format, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "q8Zr41xkPw77")
+    names = ("a-b", "a_b", "a.b", "end", "state", "node")
+    stages = [StageSettings(name=name, run="curl -u q8Zr41xkPw77\n\x1b[2J\u202e") for name in names]
+    machines = with_stages(*stages, guards={"prove": list(map(rule, HOSTILE))})
+    drawn = fsm.diagram(machines, format=format)
+    assert shows(drawn, format, *HOSTILE, *names)
+    assert not re.search("<img|q8Zr|\x1b|\u202e", drawn)
+    assert format != "mermaid" or not re.search(r"%%{|direction LR|\[\[fork|#36;#36;|\*\*|:::|--> b", drawn)
+    assert len(set(re.findall(r"as (slice_\w+)$", fsm.diagram(machines), re.M))) == len(machines.slice_states)
+
+
+def test_live_marks_the_run_and_each_slice_in_the_confirmed_machines(project):
+    tasks = [task(id, lane="approve") for id in "abc"]
+    flow = board(with_rules(project), *tasks, policy=POLICY)
+    flow.plan.add(*(task(f"later{number}") for number in range(30)))
+    play(flow, worker("a"), "a", 3)
+    play(flow, worker("b"), "b", 2)
+    play(flow, lambda turn: {"version": 1, "summary": "?", "outcome": "blocked", "question": "Which?"}, "c", 1)
+    flow.advance()
+    project.write({"tools/rules.py": RULES.replace("It is not Friday", "Unconfirmed")})
+    marks = {
+        state: text
+        for picture in views_of(project, live=True)["overview"]
+        for state, lines in picture.inside.items()
+        if (text := said(line for line in lines if line.kind == "live"))
     }
-    assert read == {
-        (source, row.trigger, row.target, getattr(row.when, "__name__", ""), frozenset(g.code for g in row.guards))
-        for row in getattr(machines, table)
-        for source in row.sources
+    assert marks == {
+        "working": "● the run is here",
+        "scope": "● later0, later1, later2, later3 and 26 more",
+        "in_progress": "● c (asks a question): Add c",
+        "security-review": "● b: Add b",
+        "gate": "● a: Add a",
     }
+    for view in VIEWS:
+        assert "●" in fsm.diagram(flow, view=view, live=True)
+        assert "●" not in fsm.diagram(flow, view=view)
+    assert "It is not Friday" in fsm.diagram(project, live=True)
+    assert "Unconfirmed" in fsm.diagram(project)
 
 
-def test_the_overview_holds_every_state_and_move_of_both_machines_with_an_added_stage():
-    svg = ElementTree.fromstring(drawings(WITH_SECURITY)["overview.svg"])
-    for chart, states, rows in (
-        (workflow_chart(WITH_SECURITY), RUN_STATES, WITH_SECURITY.workflow),
-        (slice_chart(WITH_SECURITY), WITH_SECURITY.slice_states, WITH_SECURITY.slices),
+def test_outside_a_repository_it_draws_the_standard_machines(tmp_path):
+    assert fsm.diagram(tmp_path) == fsm.diagram(STANDARD)
+    for source, options, cause in (
+        (tmp_path, {"live": True}, "not in a git repository"),
+        (tmp_path / "none", {}, "not a directory"),
+        (STANDARD, {"live": True}, "hold no run"),
+        (STANDARD, {"format": "png"}, "mermaid, dot, svg"),
+        (STANDARD, {"view": "run"}, "overview, workflow, slice"),
     ):
-        drawn = svg.find(f"*[@data-chart='{chart.name}']")
-        assert tuple(box.get("data-name") for box in drawn.iterfind(".//*[@class='state']")) == states
-        wires = [title.text.split(" → ") for title in drawn.iter(f"{SVG}title")]
-        moves = {(source, target) for name, target in wires for source in states_in(name, chart.outline())}
-        assert moves == {(source, row.target) for row in rows if row.target for source in row.sources}
-    assert {("review", "security"), ("security", "audit"), ("security", "todo")} <= moves
+        with pytest.raises(fsm.InputError, match=cause):
+            fsm.diagram(source, **options)
 
 
-@pytest.mark.parametrize("suffix", ["svg", "mmd"])
-def test_every_guard_and_condition_is_in_the_files(suffix):
-    machines = Machines()
-    files = drawings(machines)
-    for name, rows in (("workflow", machines.workflow), ("slice", machines.slices)):
-        wanted = {guard.code for row in rows for guard in row.guards} | {row.when.__name__ for row in rows if row.when}
-        assert wanted <= set(re.findall(r"[\w-]+", files[f"{name}.{suffix}"]))
-
-
-def test_an_added_guard_is_drawn_and_its_code_stays_text():
-    added = fsm.guard("<b>;-->", "None.")(lambda step, event: None)
-    files = drawings(Machines({"park": [added]}))
-    assert "<b>;-->" in "".join(ElementTree.fromstring(files["workflow.svg"]).itertext())
-    assert "#60;b#62;#59;--#62;" in files["workflow.mmd"]
-
-
-@pytest.mark.parametrize("name", ["workflow.svg", "slice.svg", "overview.svg"])
-def test_no_label_overlaps_another_or_leaves_the_picture(name):
-    svg = ElementTree.fromstring(drawings(Machines())[name])
-    places = []
-    for chart in svg.iterfind("*[@data-chart]"):
-        middle = int(re.search(r"\d+", chart.get("transform"))[0])
-        for text in chart.iterfind(f"{SVG}g/{SVG}g/{SVG}text"):
-            length = CHARACTER * len(text.text)
-            start = middle + int(text.get("x", 0)) - length * {"start": 0, "end": 1, None: 0.5}[text.get("text-anchor")]
-            places.append((start, start + length, int(text.get("y")), text.text))
-    assert len(places) > 30
-    assert all(start > 0 and end < int(svg.get("width")) for start, end, *_ in places)
-    assert not [(a, b) for a, b in combinations(places, 2) if a[0] < b[1] and b[0] < a[1] and abs(a[2] - b[2]) < 12]
+def test_the_board_has_the_stages_and_runs_no_extension(project, tmp_path):
+    ran = tmp_path / "ran"
+    project.commit({"tools/rules.py": f"open({str(ran)!r}, 'w').close()\n{RULES}"})
+    board(project, task("a"), policy=POLICY)
+    ran.unlink()
+    drawn = content.summary(fsm.Workflow.open(project))["lifecycles"]
+    assert "'name': 'security-review'" in repr(drawn["slice"])
+    assert not ran.exists()

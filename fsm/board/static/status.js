@@ -51,22 +51,36 @@ function statusView({ status, run_state, queue, idle_because }) {
   ];
 }
 
-// A state that holds slices in flight is covered by its name and links to them.
-function markSlices(box, ids) {
-  const place = ["x", "y", "width", "height"].map((name) => [name, box.querySelector("rect").getAttribute(name)]);
-  const cover = box.querySelector("foreignObject") ?? box.appendChild(svg("foreignObject", Object.fromEntries(place)));
-  const links = () => html("p", {}, ids.map((id) => [sliceLink(id), " "]));
-  redraw(cover, ids, () => ids.length > 0 && html("div", {}, html("strong", {}, box.dataset.name), links()));
+// A state, with the states inside it, the way on below it and its other moves beside it.
+function stateView({ name, role, about, moves, states }, placed) {
+  const exit = ({ label, to }) => html("li", {}, `${label.join(", ")} → `, html("b", {}, to));
+  const exits = html("ul", { class: "exits" }, moves.filter((move) => !move.is_main).map(exit));
+  if (states.length > 0) {
+    const inner = states.map((state) => stateView(state, placed));
+    return html("section", {}, html("div", { class: "step" }, html("h3", {}, name), exits), inner);
+  }
+  const ids = placed(name);
+  const box = html(
+    "div",
+    { class: "state", "data-name": name, "aria-current": ids && "true" },
+    html("b", {}, name),
+    role && html("small", {}, ` ${role}`),
+    about.map((line) => html("div", {}, html("small", {}, line))),
+    ids && html("div", {}, ids.map((id) => [sliceLink(id), " "])),
+  );
+  const onward = moves.find((move) => move.is_main);
+  const arrow = html("p", { class: onward && "onward" }, onward?.label.join(" "));
+  return [html("div", { class: "step" }, box, exits), arrow];
 }
 
-function drawWorkflow({ status, run_state, slices }) {
-  const boxes = (chart) => byId("workflow").querySelectorAll(`[data-chart=${chart}] .state`);
-  const light = (box, lit) => (lit ? box.setAttribute("aria-current", "true") : box.removeAttribute("aria-current"));
+function drawWorkflow({ status, run_state, slices, lifecycles }) {
   const flying = slices.filter(({ id }) => status.in_flight.some((item) => item.slice === id));
-  for (const box of boxes("workflow")) light(box, box.dataset.name === run_state);
-  for (const box of boxes("slice")) {
-    const ids = flying.filter(({ state }) => state === box.dataset.name).map(({ id }) => id);
-    light(box, ids.length > 0);
-    markSlices(box, ids);
-  }
+  const slicesIn = (name) => {
+    const ids = flying.filter(({ state }) => state === name).map(({ id }) => id);
+    return ids.length > 0 && ids;
+  };
+  redraw(byId("workflow"), [lifecycles, run_state, flying], () => [
+    stateView(lifecycles.workflow, (name) => name === run_state && []),
+    stateView(lifecycles.slice, slicesIn),
+  ]);
 }
