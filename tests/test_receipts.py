@@ -64,7 +64,7 @@ def test_any_receipt_fits_reads_back_and_forges_nothing(fields, title):
     text = message.write(subject_for(title, "s", Kind.FIX, Convention()), given)
     lines = text.splitlines()
     assert len(lines) <= 25 and max(map(len, lines)) <= 80
-    assert [line for line in lines if line != line.rstrip() or (not line.isprintable() and "\x1b" in line)] == []
+    assert [line for line in lines if line != line.rstrip() or "\x1b" in line] == []
     (found,) = receipts_of_message(text)
     assert message.slices_named(text) == [given.slice] == [found.slice]
     for name in LISTS:

@@ -52,7 +52,7 @@ class _Checker:
             return found._replace(kind="merge", reasons=tuple(self._merge(commit, parents)))
         parent, blocks = "".join(parents), list(message.blocks(text))
         held = history.differences(history.tree_of(parent), history.tree_of(commit))
-        if len(slices := message.slices_named(text)) > 1 or (slices and message.FIRST not in trailers):
+        if len(slices := message.slices_named(text)) > 1 or (slices and not blocks and message.FIRST not in trailers):
             cause = f"It is a squash of {listed(slices)}, and a receipt is for one commit."
             return found._replace(kind="squash", reasons=(Reason("squashed", cause, CHECK_IT),))
         if blocks:

@@ -26,8 +26,8 @@ Trailer = tuple[str, str]
 
 
 def _prose(text: str, limit: int) -> str:
-    text = one_line(mask(text))
-    return (text if len(text) <= limit else text[: limit - 1].rstrip() + "…").replace("\\ ", "\\").rstrip("\\")
+    text = one_line(re.sub(r"\\( |$)", "/\\1", one_line(mask(text))))  # at a line's end it would join two words
+    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
 
 
 def _exact(text: str) -> str:
