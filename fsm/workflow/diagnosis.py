@@ -26,7 +26,7 @@ def verify(session: Session, *, stopping: bool) -> tuple[Reason, ...]:
     is_the_runs = target.branch and (target.isolated or state.run.state not in AT_REST)
     head = resolve(session.where.root, f"refs/heads/{target.branch}" if is_the_runs else "HEAD")
     if state.run.state is RunState.DONE and state.run.wave and head == target.head:
-        head = state.run.wave.head  # only its receipt came after what was judged
+        head = state.run.wave.head  # an earlier release put a commit of its own after what was judged
     return session.consult(STOP, events.VerifyStop(evidence=stop_evidence(session, state, head)))
 
 

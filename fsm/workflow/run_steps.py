@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from fsm.errors import FsmError, InputError
 from fsm.git.history import History
+from fsm.git.program import git
 from fsm.inputs.policy import read_policy, role_prompts, set_up_digest, write_policy
 from fsm.protocol import events
 from fsm.protocol.paths import POLICY_PATH
@@ -29,11 +30,9 @@ def _write_confirmed_checks(where: Location, run: Run) -> bool:
     return False
 
 
-def _tell_once_of_the_policy(session: Session, head: str) -> None:
+def _tell_once_of_the_policy(session: Session) -> None:
     where = session.where
-    with History(where.root) as history:
-        is_committed = history.entry(history.tree_of(head), POLICY_PATH)
-    if not is_committed and not (told := where.private / "told-of-policy").exists():
+    if not (told := where.private / "told-of-policy").exists() and not git(where.root, "ls-files", "--", POLICY_PATH):
         session.progress(f"{POLICY_PATH} is not committed, and need not be. Commit it to share it with CI and a team.")
         told.touch()
 
@@ -44,7 +43,7 @@ def set_up(session: Session, state: State, _: str) -> None:
         is_confirmed, head = _write_confirmed_checks(where, run), session.store.read_run().target.head
         session.fire(events.SetUp(head=head, digest=set_up_digest(where) if is_confirmed else ""))
     if is_confirmed:
-        _tell_once_of_the_policy(session, branch_tip(session, run))
+        _tell_once_of_the_policy(session)
 
 
 def survey(session: Session, state: State, _: str) -> None:

@@ -9,7 +9,7 @@ import pytest
 import fsm
 from fsm.git.history import History
 from fsm.protocol.tasks import digest_of
-from fsm.store.codec import dump
+from fsm.store.codec import RETIRED, dump
 from fsm.store.journal import Journal
 from fsm.store.location import locate
 from fsm.store.status import read_status
@@ -22,7 +22,7 @@ FORMAT_2 = Path(__file__).with_name("2")
 def holds(loaded, stored):
     """A later release may add fields, but must lose none."""
     if isinstance(stored, dict):
-        return all(key in loaded and holds(loaded[key], value) for key, value in stored.items())
+        return all(key in RETIRED or (key in loaded and holds(loaded[key], value)) for key, value in stored.items())
     if isinstance(stored, list):
         return len(loaded) == len(stored) and all(map(holds, loaded, stored))
     return loaded == stored
