@@ -59,6 +59,27 @@ def test_the_policy_applies_and_is_not_rewritten_and_other_slices_wait(project):
     assert (project.root / ".agent/policy.toml").read_text() == policy and flow.has_work_at_rest()
 
 
+GUARD = """
+import fsm
+
+@fsm.guard("no-drafts", "Finish it.")
+def no_drafts(step, event):
+    \"No line says draft.\"
+    return "A draft." if any("draft" in line.text for lines in step.added_lines.values() for line in lines) else None
+
+GUARDS = {"prove": [no_drafts]}
+"""
+
+
+def test_the_repositorys_guards_and_stages_apply_and_the_planner_hears_of_them(project):
+    write_policy(project, "extensions = ['rules.py']\n[[stages]]\nname = 'lint'\nrun = 'test -s src/a.txt'\n")
+    project.commit({"rules.py": GUARD})
+    prompts, scripted = [], ScriptedWorker([task("a")], {"a": [work("a", "a draft\n"), work("a")]})
+    assert fsm.do(project, REQUEST, worker=lambda turn: prompts.append(turn.prompt) or scripted(turn)).commit
+    assert "No line says draft." in prompts[0] and read_block(prompts[2], "last_refusal")[0]["code"] == "no-drafts"
+    assert list(fsm.Workflow.open(project).state.slices["a"].attempts[-1].verdicts) == ["lint"]
+
+
 def test_a_finding_for_review_brings_a_reviewer(project):
     test = "from calc import size\n\n\ndef test_size():\n    assert size() == {}\n"
     project.commit({"calc.py": "def size():\n    return 1\n", "test_calc.py": test.format(1)})
@@ -112,6 +133,15 @@ def test_a_question_waits_for_its_answer_even_if_the_request_is_repeated(project
     assert refusal(fsm.do, flow, "Something else", worker=asking).codes == ("run-under-way",)
     flow.answer("The first.")
     assert fsm.do(flow, REQUEST, worker=worker("a")).commit
+
+
+def test_a_worker_that_is_named_on_repeating_the_request_is_the_one_that_is_kept(project, tmp_path):
+    flow, asking = fsm.Workflow.open(project), f"cat >/dev/null; echo '{json.dumps(answers(question='Which?')(None))}'"
+    fsm.do(flow, REQUEST, worker=asking, checks=[CHECK])
+    fsm.do(flow, REQUEST, worker=worker("a").command(tmp_path / "script.json"))
+    flow.answer("The first.")
+    fsm.run(flow)
+    assert commits(project) == 2
 
 
 def test_a_check_that_cannot_start_ends_the_run_before_any_turn(project):

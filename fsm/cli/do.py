@@ -5,6 +5,7 @@ from argparse import Namespace
 from fsm.cli.output import Output, status_output
 from fsm.cli.progress import followed, open_flow, stop_on_signals
 from fsm.driver import one_off
+from fsm.git.history import History
 from fsm.protocol.states import AT_REST
 from fsm.workflow.facade import Workflow
 
@@ -16,9 +17,9 @@ def ending(flow: Workflow) -> Output:
         return status_output(result.status, may_wait=True)._replace(data=result.as_json())
     if not result.commit:
         return Output(result.as_json(), "\n".join(["Nothing was committed.", *map(str, flow.why())]), 1)
-    item = flow.state.slices[result.slice]
-    attempt = item.attempts[-1]
-    lines = [f"Committed {result.commit[:10]}: {attempt.proof.subject or item.task.title}"]
+    attempt = flow.state.slices[result.slice].attempts[-1]
+    with History(flow.root) as history:
+        lines = [f"Committed {result.commit[:10]}: {history.subject(result.commit)}"]
     lines += [f"  {path}" for path in attempt.proof.paths]
     lines += [f"{check.command}: {check.tally}" for check in attempt.proof.checks]
     lines += [f"Not covered, says the audit: {gap}" for gap in attempt.gaps]

@@ -8,6 +8,7 @@ from fsm.driver import loop
 from fsm.driver.workers import Workers, available
 from fsm.errors import InputError
 from fsm.inputs.policy import read_policy
+from fsm.protocol.guards.one_off import no_run_is_under_way
 from fsm.protocol.policy import Check, Policy, WorkerChoice
 from fsm.protocol.states import Role, SliceState
 from fsm.store.location import Repo
@@ -69,12 +70,13 @@ def do(
     installed agent CLI. No file is set up. The other arguments are those of `fsm.run`.
     """
     flow = repo if isinstance(repo, Workflow) else Workflow.open(repo)
-    settings: dict[str, Any] = {}
-    if not flow.is_doing(request):
-        policy = read_policy(flow.controller.where)
-        settings = _staffing(policy, worker)
-        for role in (Role.REGROUNDER, Role.IMPLEMENTER) if worker or not settings else ():
-            available(policy, worker, role, flow.root)
-    flow.begin_one_off(request, checks=checks, stash=stash, **settings)
+    controller, goes_on = flow.controller, flow.is_doing(request)
+    controller.require([] if goes_on else [no_run_is_under_way])
+    policy = controller.run().policy if goes_on else read_policy(controller.where)
+    settings = {} if goes_on and not worker else _staffing(policy, worker)
+    for role in (Role.REGROUNDER, Role.IMPLEMENTER) if worker or not (settings or goes_on) else ():
+        available(policy, worker, role, flow.root)
+    with controller.as_sole_driver(progress=progress or controller.options.progress):
+        flow.begin_one_off(request, checks=checks, stash=stash, **settings)
     loop.run(flow, worker=worker, stash=stash, progress=progress, stop=stop)
     return result_of(flow)

@@ -13,7 +13,7 @@ from fsm.protocol.guards.proof import evidence_is_current, hooks_keep_to_the_sur
 from fsm.protocol.guards.sets import KEY
 from fsm.protocol.machines import Machines
 from fsm.protocol.records import Attempt, Proof, Slice, State
-from fsm.protocol.reports import ClearanceReport, PlanReport, Report, ReviewReport, WorkReport
+from fsm.protocol.reports import ClearanceReport, ContractReport, PlanReport, Report, ReviewReport, WorkReport
 from fsm.protocol.states import OPEN, Role, RunState, SliceState
 from fsm.store.codec import dump
 from fsm.store.schema import schema_of
@@ -89,7 +89,7 @@ def _rules(machines: Machines, state: str, report: type[Report]) -> str:
         if state in row.sources and not isinstance(row.event, str) and row.event.__annotations__.get("report") is report
     ]
     moves = {move for row in rows for move in row.moves if isinstance(move, str)}
-    if any(callable(move) for row in rows for move in row.moves):
+    if report is PlanReport:
         moves |= {"add", "edit", "release", "withdraw", "cancel"}
     rows += [row for row in machines.slices if row.trigger in moves]
     # These would mislead: the implementer is there to write, and the others are not a report's doing.
@@ -102,7 +102,7 @@ def _rules(machines: Machines, state: str, report: type[Report]) -> str:
 
 def _own_rules(machines: Machines, report: type[Report]) -> list[dict[str, object]]:
     """The user's guards and stages. Whoever plans or implements needs them all, and others those on their report."""
-    needs_all = report in (PlanReport, WorkReport)
+    needs_all = report in (PlanReport, ContractReport, WorkReport)
     rows = (*machines.slices, *(() if report is WorkReport else machines.workflow))
     rules: dict[object, dict[str, object]] = {}
     for row in rows:

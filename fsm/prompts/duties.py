@@ -75,13 +75,13 @@ contract and the request, and it becomes one commit. Cover all that was asked, a
 - `spec`: where the cause lies, and whatever else saves the worker a search.
 - `criteria`: what can be observed afterwards. One or two usually do.
 - `surfaces`: the source files that must change. `test_paths`: the test file to add to, preferably one that exists.
-- `commands`: the narrowest that run those tests, from the root of a fresh checkout, in the manner of \
+- `commands`: usually one, which runs that whole test file from the root of a fresh checkout, in the manner of \
 `repository_checks`. Those are run as well.
 Choose the `kind` by what can be seen, not by the request's wording:
 - change: the worker adds a test that fails without the work and passes with it. This is the kind for a feature, and \
 for a bug that no test catches yet, even if the request says "fix".
-- fix: only if a test or a check of the project fails today because of this, as `failing_before_the_run` would show. \
-Name it in `commands`.
+- fix: only if a test or a check of the project fails today because of this. Name it in `commands`. What fails \
+today is under `failing_before_the_run`; without that block, nothing does.
 - preserve: a refactoring or docs, with no change in behaviour. Green before and after.
 - tests: only test paths change, and more tests pass than before. It needs results by test name; else use preserve.
 - setup: creates the files that run the checks.
@@ -90,7 +90,8 @@ the checks run, remove tests or add a suppression.
 Give no contract, and say why in `summary`, if the request needs several commits or would pass `slice_limits` \
 (`too_large`), or if the project already does what is asked (`nothing_to_do`). Ask a `question` only if the request \
 can mean different things and the code does not settle it.
-If there is a `plan`, it holds your earlier contract, and its comments say why that came back. Give a whole new one."""
+If there is a `plan`, it holds your earlier contract, and its comments say why that came back. Give a whole new one, \
+and keep any criteria that a person or a review added."""
 
 # What the implementer's work must show.
 PROOF_OF_KIND = {

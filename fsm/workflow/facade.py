@@ -252,7 +252,7 @@ class Workflow:
 
         with self._starting():
             if self.is_doing(request):
-                resume_one_off(self._session, checks)
+                resume_one_off(self._session, checks, settings)
             else:
                 begin_one_off(self._session, _text("request", request).strip(), checks, stash, settings)
         return self.status()

@@ -82,15 +82,15 @@ def confirm(session: Session, *, stash: bool) -> None:
     elif run.confirmed and not session.where.policy.exists():
         raise InputError(f"{session.where.policy}: is missing. Run `git restore .agent`, or `fsm init` for a new one.")
     elif run.one_off:
-        _adopt_for_one_off(session, _set_up(session))
+        _adopt_for_one_off(session)
     else:
         session.fire(events.Adopt(**_set_up(session)))
 
 
-def _adopt_for_one_off(session: Session, set_up: dict[str, Any], checks: Sequence[str | Check] = ()) -> None:
+def _adopt_for_one_off(session: Session) -> None:
     """The checks and the workers that the run began with stay, unless the policy now names its own."""
-    old = session.store.read_run().policy
-    policy = evolve(set_up["policy"], checks=checks or set_up["policy"].checks or old.checks)
+    set_up, old = _set_up(session), session.store.read_run().policy
+    policy = evolve(set_up["policy"], checks=set_up["policy"].checks or old.checks)
     if not policy.workers_for(Role.IMPLEMENTER):
         policy = evolve(policy, workers=old.workers, roles=old.roles | policy.roles)
     session.fire(events.Adopt(**set_up | {"policy": policy}))
@@ -107,11 +107,13 @@ def begin_one_off(
     session.progress(f"checks: {'; '.join(check.run for check in set_up['policy'].checks)}")
 
 
-def resume_one_off(session: Session, checks: Sequence[str | Check]) -> None:
-    """Asking again lifts what `fsm resume` would, but passes over no question."""
+def resume_one_off(session: Session, checks: Sequence[str | Check], settings: dict[str, Any]) -> None:
+    """Asking again lifts what `fsm resume` would, but passes over no question and takes no edited policy."""
     state = session.store.read()
-    if checks and Policy(checks=checks).checks != state.run.policy.checks:  # type: ignore[arg-type]
-        _adopt_for_one_off(session, _set_up(session, is_asked=False), checks)
+    old, setup = state.run.policy, state.run.setup
+    if (policy := evolve(old, checks=checks or old.checks, **settings)) != old:  # type: ignore[arg-type]
+        as_it_is: dict[str, Any] = {name: getattr(setup, name) for name in ("digest", "prompts", "extensions")}
+        session.fire(events.Adopt(actor=session.actor, policy=policy, **as_it_is))
     if state.run.state is RunState.PARKED or any(one.hold and not is_passing(one) for _, one in state.activities()):
         session.fire(events.Resume(actor=session.actor))
         forget_outcomes(session.where.outcomes)
