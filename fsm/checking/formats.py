@@ -7,12 +7,12 @@ from typing import Any
 from urllib.parse import quote
 
 from fsm.checking.report import CheckReport, CheckVerdict
+from fsm.markdown import MAX_LENGTH, code, fence
 from fsm.proof.codes import CODES
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.observations import Result
 
 LINES_SHOWN = 14
-MARKDOWN_LENGTH = 60_000  # a comment on GitHub holds 65,536 characters
 HEADINGS = {
     CheckVerdict.PROVED: "Proved",
     CheckVerdict.NEEDS_REVIEW: "Needs review",
@@ -46,18 +46,8 @@ def as_text(report: CheckReport) -> str:
     return "\n".join(lines).strip()
 
 
-def _fence(text: str, shortest: int) -> str:
-    return "`" * max(shortest, *(len(run) + 1 for run in re.findall("`*", text)))
-
-
-def _span(text: str) -> str:
-    """Names and causes come from the change, so they only ever stand in code, where nothing is a link or a tag."""
-    line = " ".join(text.split())
-    return f"{_fence(line, 1)} {line} {_fence(line, 1)}"
-
-
 def _result_item(result: Result) -> str:
-    return f"- {_span(result.command)}: {result.tally}"
+    return f"- {code(result.command)}: {result.tally}"
 
 
 def as_markdown(report: CheckReport) -> str:
@@ -66,9 +56,9 @@ def as_markdown(report: CheckReport) -> str:
     length = sum(map(len, parts))
     for number, finding in enumerate(report.findings):
         cause = "\n".join(_lines(finding))
-        place = f" in {_span(finding.place)}" if finding.path else ""
-        part = f"**{finding.weight}** `{finding.code}`{place}\n\n{_fence(cause, 3)}text\n{cause}\n{_fence(cause, 3)}"
-        if (length := length + len(part) + 2) > MARKDOWN_LENGTH:
+        place = f" in {code(finding.place)}" if finding.path else ""
+        part = f"**{finding.weight}** `{finding.code}`{place}\n\n{fence(cause, 3)}text\n{cause}\n{fence(cause, 3)}"
+        if (length := length + len(part) + 2) > MAX_LENGTH:
             parts.append(f"{len(report.findings) - number} more findings are in `fsm check --json`.")
             break
         parts.append(part)
@@ -91,7 +81,7 @@ def as_sarif(report: CheckReport) -> dict[str, Any]:
         }
 
     codes = sorted({finding.code for finding in report.findings})
-    rules = [{"id": code, "shortDescription": {"text": CODES[code]}} for code in codes]
+    rules = [{"id": name, "shortDescription": {"text": CODES[name]}} for name in codes]
     tool = {"driver": {"name": "fsm", "version": metadata.version("completion-fsm"), "rules": rules}}
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

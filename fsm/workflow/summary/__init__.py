@@ -1,0 +1,1 @@
+"""`fsm summary`: what a pull request should say of its commits."""
