@@ -21,7 +21,9 @@ def string(text: str) -> str:
         # A space at a line's end would be trimmed, and a line may look like a merge conflict's.
         return (
             '"""\n'
-            + re.sub(rf'{_UNSAFE}|\\|"(?="|\Z)| (?=\n)|(?m:^)(?:<(?=<{{6}})|=(?=={{6}})|>(?=>{{6}}))', _escaped, text)
+            + re.sub(
+                rf'{_UNSAFE}|\\|"(?="|\Z)|[^\S\n](?=\n)|(?m:^)(?:<(?=<{{6}})|=(?=={{6}})|>(?=>{{6}}))', _escaped, text
+            )
             + '"""'
         )
     if re.search(r'["\\]', text) and not re.search(f"{_UNSAFE}|'", text):

@@ -1,15 +1,19 @@
 """An exported plan: read back, edited, merged and exported again."""
 
 import itertools
+import random
 import shutil
 import subprocess
 import tomllib
 
 import pytest
+from attrs import evolve
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 import fsm
+from fsm.cli.output import printable
+from fsm.exports import toml_text
 from fsm.testing.project import Project
 from tests.support import BRIEF, mission, task, write_policy
 
@@ -28,11 +32,11 @@ PIECES = [
     "\n[slices.x]\n",
     "\n<<<<<<< a\n=======\n",
 ]
-HOSTILE = st.sampled_from(
-    [*PIECES, "\x1b[2J", "\x7f", "\x85", "\u2028", "\u202e", "\ufeff", "😀", " ", "a", "${{ x }}"]
-)
-ANY = st.lists(HOSTILE | st.characters(codec="utf-8", exclude_characters="\0"), max_size=6).map("".join)
+ODD = ["\x1b[2J", "\x7f", "\x85", "\u2028", "\u202e", "\u3000\n", "\ufeff", "😀", " ", "a", "${{ x }}"]
+HOSTILE = st.sampled_from([*PIECES, *ODD])
+ANY = st.lists(HOSTILE | st.integers(1, 0x2100).map(chr), max_size=6).map("".join)
 TEXT = ANY.filter(str.strip)
+WORDED = ANY.map(lambda text: f"{text}Export orders{text}")
 TEXTS = st.lists(TEXT, max_size=2).map(tuple)
 PATHS = st.lists(TEXT.filter(lambda text: not set(text) & set("\\/.")), max_size=2).map(tuple)
 TASKS = st.builds(
@@ -47,7 +51,7 @@ TASKS = st.builds(
     **dict.fromkeys(("criteria", "locked_decisions"), TEXTS),
     **dict.fromkeys(("surfaces", "test_paths", "locked_paths"), PATHS),
 )
-BRIEFS = st.builds(fsm.Brief, mission=TEXT, acceptance=st.tuples(TEXT), scope=TEXTS, constraints=TEXTS, risks=TEXTS)
+BRIEFS = st.builds(fsm.Brief, mission=WORDED, acceptance=st.tuples(WORDED), scope=TEXTS, constraints=TEXTS, risks=TEXTS)
 layouts = pytest.mark.parametrize("name", ["plan", "plan.toml"])
 
 
@@ -85,13 +89,37 @@ def kinds(result):
     return {(change.kind, change.slice, *change.fields) for change in result.changes}
 
 
+def test_any_text_is_written_and_written_over_exactly():
+    chance = random.Random(3)
+
+    def text():
+        return "".join(chance.choices([*PIECES, *ODD, chr(chance.randint(1, 0x2100))], k=chance.randint(0, 7)))
+
+    def fields():
+        return {"spec": text(), "criteria": [text(), text()], "commands": [{"run": text(), "covers": [1]}]}
+
+    for _ in range(300):
+        old, new = fields(), fields()
+        written = toml_text.table(("a.b",), old) + toml_text.table(("next",), old)
+        assert tomllib.loads(printable(written)) == {"a.b": old, "next": old}
+        assert tomllib.loads(toml_text.edited(written, {("a.b",): new})) == {"a.b": new, "next": old}
+
+
 @layouts
-@settings(derandomize=True, database=None, deadline=None, max_examples=20, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+@settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=4,
+    phases=[Phase.generate],
+    suppress_health_check=list(HealthCheck),
+)
 @given(brief=BRIEFS, first=TASKS, second=TASKS, comment=TEXT)
 def test_every_field_comes_back_exactly_also_when_it_is_written_over_another(
     fresh, name, brief, first, second, comment
 ):
     here, there = fresh(), fresh()
+    first = evolve(first, spec=first.spec + "".join([*PIECES, *ODD]))
     here.propose(brief, checks=["true"])
     one, two = here.plan.add(first, second)
     here.plan.link(two, one)

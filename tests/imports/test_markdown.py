@@ -153,3 +153,27 @@ def test_a_title_is_the_first_paragraph_of_its_item():
 def test_trailing_and_no_break_spaces_change_nothing():
     text = sample("spec-kit")
     assert parse_plan(text.replace("\n", "  \n").replace(" ", "\xa0"), "a.md") == parse_plan(text, "a.md")
+
+
+@pytest.mark.parametrize(
+    ("rule", "edges", "is_noted"),
+    [
+        ("T002 depends on T001, T003 depends on T002", "21 32", False),
+        ("T002 depends on T001 and T003 depends on T002; T004 depends on T001, T003", "21 32 41 43", False),
+        ("T001 blocks T002 blocks T003", "21 32", False),
+        ("**T001** blocks T002, T003 (the page) blocks T004", "21 43", False),
+        ("T002 depends on T001, T003 and T004 depend on T002", "21 32 42", False),
+        ("T002 depends on T001, T003 must wait for T002", "21", True),
+        ("T002 depends on T001, T003, T004 depend on T002", "21", True),
+        ("T004 depends on T001, T002 and T003 being complete", "41 42 43", False),
+    ],
+)
+def test_a_line_with_several_rules_reverses_none(rule, edges, is_noted):
+    plan = markdown(*(f"- [ ] T00{n} [P] Step" for n in range(1, 5)), "## Dependencies", f"- {rule}")
+    assert [task.id[-1] + need[-1] for task in plan.tasks for need in task.needs] == edges.split()
+    assert noted(plan, "Only partly understood") == is_noted
+
+
+def test_a_second_rule_in_a_task_is_not_its_blocker():
+    plan = markdown("- [ ] T001 [P] A", "- [ ] T002 [P] B (depends on T001, T003 depends on it)", "- [ ] T003 [P] C")
+    assert needs(plan)["t002"] == {"t001"}
