@@ -111,7 +111,6 @@ def test_after_deleting_the_agent_folder_the_run_goes_on(project, during_a_turn)
     if during_a_turn:
         flow.submit(turn, scripted(turn))
     assert fsm.run(project, worker=scripted).state == "done"
-    project.git("restore", ".agent")
     ends_well(project, flow)
 
 
