@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from fsm import events
     from fsm.checking.check import check
     from fsm.checking.report import CheckReport
+    from fsm.diagrams.drawing import diagram
     from fsm.driver.async_run import arun
     from fsm.driver.loop import run
     from fsm.driver.one_off import DoResult, do
@@ -28,12 +29,14 @@ if TYPE_CHECKING:
 __all__ = [
     "Action", "Brief", "Check", "CheckReport", "Command", "DoResult", "Finding", "FsmError", "Guard", "InputError",
     "Kind", "Lane", "Machines", "Reason", "Refused", "Role", "RunState", "Slice", "SliceState", "State", "Status",
-    "Step", "Task", "Transition", "Turn", "Workflow", "arun", "check", "do", "events", "guard", "machines_of", "run",
+    "Step", "Task", "Transition", "Turn", "Workflow", "arun", "check", "diagram", "do", "events", "guard",
+    "machines_of", "run",
 ]  # fmt: skip
 
 _HOMES = {
     "checking.check": "check",
     "checking.report": "CheckReport",
+    "diagrams.drawing": "diagram",
     "driver.async_run": "arun",
     "driver.loop": "run",
     "driver.one_off": "DoResult do",

@@ -169,9 +169,9 @@ def _tools(group: _Group) -> None:
     group.add("uninstall", "hosts:uninstall", "take out what install added").one_of("host", HOSTS, "the agent")
     group.add("schema", "reference:schema", "print a report's JSON Schema").takes("name", "default: all", nargs="?")
     diagram = group.add("diagram", "diagram:diagram", "draw both lifecycles, with this repository's guards and stages")
-    diagram.takes("--out", "the folder to write to (default: diagrams)", metavar="DIR", default="diagrams")
+    diagram.takes("--out", "a folder (default: diagrams); - prints the overview", metavar="DIR", default="diagrams")
     diagram.many("--format", "FORMAT", "mermaid, dot or svg", choices=("mermaid", "dot", "svg"), type=str.lower)
-    diagram.flag("--live", "mark where the run and its slices are")
+    diagram.flag("--live", "mark where the run and its slices are, in files named *.live.*")
     diagram.flag("--check", "write nothing, and fail if the files are stale")
     explore = group.add("explore", "reference:explore", "check every reachable state of the machines, within bounds")
     for name in ("slices", "judges", "reopenings", "disturbances"):
