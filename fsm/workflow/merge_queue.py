@@ -1,5 +1,6 @@
 """The evidence for landing an accepted slice: proved on the branch's head, committed once, then fast-forwarded."""
 
+from fsm.errors import Refused
 from fsm.git.branch import BranchMoved, contains
 from fsm.git.history import History
 from fsm.git.merge import merge
@@ -22,6 +23,8 @@ from fsm.workflow.target_branch import (
     record_landing,
     synced_head,
 )
+
+MAY_CUT_A_LANDING = ("landing-failed", "git-locked", "disk-failed")
 
 
 def _work_of(history: History, attempt: Attempt) -> str:
@@ -49,8 +52,16 @@ def rebase(session: Session, state: State, id: str) -> None:
     record_proof(session, event, head, text)
 
 
+def _wait_for_cut_landings(state: State) -> None:
+    """Their files may be half moved, and would pass for the person's edits."""
+    for item in (state.slices[id] for id in state.run.queue):
+        if item.landing and (cuts := [reason for reason in item.activity.hold if reason.code in MAY_CUT_A_LANDING]):
+            raise Refused(cut._replace(cause=f"{item.id} has to finish landing first. {cut.cause}") for cut in cuts)
+
+
 def commit(session: Session, state: State, id: str) -> None:
     where, run, item = session.where, state.run, state.slices[id]
+    _wait_for_cut_landings(state)
     if (head := synced_head(session)) != run.target.head:
         return
     attempt = as_landed(item)

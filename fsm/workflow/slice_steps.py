@@ -1,9 +1,11 @@
 """The evidence for a slice's steps up to its proved commit."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve
 
+from fsm.errors import Refused
 from fsm.git.commits import loose_commit
 from fsm.git.history import History
 from fsm.git.refs import ATTEMPTS, pin, private_ref
@@ -14,7 +16,7 @@ from fsm.protocol import events
 from fsm.protocol.paths import covered, segments
 from fsm.protocol.records import Slice, State
 from fsm.protocol.states import Kind
-from fsm.workflow.evidence import checkout_for, gather
+from fsm.workflow.evidence import checkout_for, gather, merged_early
 from fsm.workflow.receipts.making import attempt_message
 from fsm.workflow.session import Session
 from fsm.workspace.hooks import run_commit_hooks
@@ -65,23 +67,33 @@ def _trusted_edits(repository: Repository, tree: str) -> list[str]:
     return [f"{path} (the person's git settings use it, unconfined)" for path in edited if path in trusted]
 
 
-def prove(session: Session, state: State, id: str) -> None:
+def _prove_on(session: Session, state: State, item: Slice, base: str, tree: str) -> None:
     """The commit hooks come first, so that what is proved and reviewed is what lands."""
-    item = state.slices[id]
     assert item.assignment and item.assignment.submission, "the row's condition"
     contract, work = item.contract, item.assignment.submission
-    with checkout_for(session, state.run, contract.basis, id) as repository:
+    with checkout_for(session, state.run, base, item.id) as repository:
         text = attempt_message(repository.history, contract, work.report)
-        hooked = run_commit_hooks(repository, work.tree, text, state.run.target.branch)
-        rewritten = (change.path for change in repository.history.differences(work.tree, hooked.tree))
+        hooked = run_commit_hooks(repository, tree, text, state.run.target.branch)
+        rewritten = (change.path for change in repository.history.differences(tree, hooked.tree))
         foreign = tuple(
             path for path in rewritten if not covered(path, contract.paths) or covered(path, contract.locked_paths)
         )
-        tree = work.tree if foreign else hooked.tree
+        tree = tree if foreign else hooked.tree
         strays = (*work.strays, *_trusted_edits(repository, tree))
         seen = {"strays": strays, "hook_failure": hooked.failure, "hook_paths": foreign}
         evidence = gather(session, state, item, repository, work.report, tree=tree, **seen)
-    record_proof(session, events.Prove(slice=id, report=work.report, evidence=evidence), contract.basis, hooked.message)
+    record_proof(session, events.Prove(slice=item.id, report=work.report, evidence=evidence), base, hooked.message)
+
+
+def prove(session: Session, state: State, id: str) -> None:
+    """On the branch's head where that saves the merge queue a proof. Only a failure on its basis is the worker's."""
+    item = state.slices[id]
+    assert item.assignment and item.assignment.submission, "the row's condition"
+    work = item.assignment.submission.tree
+    if merged := merged_early(session, state.run, item, work):
+        with suppress(Refused):
+            return _prove_on(session, state, item, state.run.target.head, merged)
+    return _prove_on(session, state, item, item.contract.basis, work)
 
 
 def run_stage(session: Session, state: State, id: str) -> None:

@@ -4,7 +4,6 @@ from fsm.errors import Action, Reason, Refused
 from fsm.git.branch import contains, fast_forward, tip
 from fsm.git.commits import signed_commit
 from fsm.git.program import GitFailed
-from fsm.git.refs import ATTEMPTS, private_ref, unpin
 from fsm.protocol import events
 from fsm.protocol.records import Run
 from fsm.workflow.evidence import checkout_for
@@ -27,7 +26,6 @@ def record_landing(session: Session, id: str) -> None:
     )
     session.rehearse(event)
     session.progress(Pool(where, state.run.policy).landed(id))
-    unpin(where.root, private_ref(where, ATTEMPTS, id))
     session.fire(event)
 
 

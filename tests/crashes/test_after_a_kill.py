@@ -124,8 +124,7 @@ def test_a_fast_forward_whose_own_process_is_killed_lands_once(killed, monkeypat
     # SIGTERM leaves it only by cutting short its very removal, which is the last call.
     assert locks if number == signal.SIGKILL else locks <= {calls - 1}
     trial.finish()
-    # Until a half-moved landing is taken up again, its files are in the way of the next slice's.
-    trial.check_end(holds=["landing-failed", "git-locked", "files-in-the-way"])
+    trial.check_end(holds=["landing-failed", "git-locked"])
 
 
 def test_a_slice_released_while_the_mission_was_closing_is_worked_on(killed):
