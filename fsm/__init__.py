@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fsm.protocol.tasks import Brief, Command, Task
     from fsm.store.status import Status
     from fsm.workflow.facade import Workflow
+    from fsm.workflow.summary.page import summary
     from fsm.workflow.transition import Transition
     from fsm.workflow.turns import Turn
 
@@ -30,7 +31,7 @@ __all__ = [
     "Action", "Brief", "Check", "CheckReport", "Command", "DoResult", "Finding", "FsmError", "Guard", "InputError",
     "Kind", "Lane", "Machines", "Reason", "Refused", "Role", "RunState", "Slice", "SliceState", "State", "Status",
     "Step", "Task", "Transition", "Turn", "Workflow", "arun", "check", "diagram", "do", "events", "guard",
-    "machines_of", "run",
+    "machines_of", "run", "summary",
 ]  # fmt: skip
 
 _HOMES = {
@@ -51,6 +52,7 @@ _HOMES = {
     "protocol.tasks": "Brief Command Task",
     "store.status": "Status",
     "workflow.facade": "Workflow",
+    "workflow.summary.page": "summary",
     "workflow.transition": "Transition",
     "workflow.turns": "Turn",
 }
