@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 
 from fsm.diagrams.chart import Node
-from fsm.diagrams.picture import Arrow, Line, Picture, printable
+from fsm.diagrams.labels import Line, printable
+from fsm.diagrams.picture import Arrow, Picture
 from fsm.diagrams.style import COLOURS, EDGE, FAINT, FRAME, INK, SHADES, STAMP, TONES, ids_of, tone_of
 
 FONT = 'fontname="Arial,Liberation Sans,Helvetica,sans-serif"'  # all three have the same widths

@@ -7,7 +7,8 @@ from fsm.diagrams.chart import run_chart, slice_chart
 from fsm.diagrams.dot import as_dot
 from fsm.diagrams.live import run_marks, slice_marks
 from fsm.diagrams.mermaid import as_mermaid
-from fsm.diagrams.picture import Picture, in_full, overview
+from fsm.diagrams.overview import overview
+from fsm.diagrams.picture import Picture, in_full
 from fsm.diagrams.svg import as_svg
 from fsm.errors import InputError
 from fsm.extensions.rules import machines_of

@@ -1,6 +1,7 @@
 """Where a run and its slices are, as text for the states of a picture."""
 
-from fsm.diagrams.picture import Line, Marks, lines
+from fsm.diagrams.labels import Line, lines
+from fsm.diagrams.picture import Marks
 from fsm.protocol.records import Activity, Slice, State
 from fsm.protocol.states import IN_FLIGHT
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from fsm.diagrams.chart import Node
-from fsm.diagrams.picture import Line, Picture, printable
+from fsm.diagrams.labels import Line, printable
+from fsm.diagrams.picture import Picture
 from fsm.diagrams.style import FRAME, INK, SHADES, STAMP, TONES, ids_of, tone_of
 
 SETTINGS = """\

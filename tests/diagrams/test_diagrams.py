@@ -7,7 +7,7 @@ import pytest
 import fsm
 from fsm.board import content
 from fsm.diagrams.drawing import VIEWS, views_of
-from fsm.diagrams.picture import DETOURS
+from fsm.diagrams.overview import DETOURS
 from fsm.protocol.guards.sets import GUARD_SETS
 from fsm.protocol.policy import Policy, StageSettings
 from fsm.protocol.stages import stages_of
