@@ -19,6 +19,8 @@ SIGNATURES = {
     "confirm": "stash",
     "wake": "stash isolate",
     "has_work_at_rest": "",
+    "begin_one_off": "request checks stash settings",
+    "is_doing": "request",
     "status": "",
     "log": "after",
     "why": "",
@@ -50,7 +52,7 @@ def test_the_public_names_are_pinned():
     assert " ".join(fsm.__all__) == (
         "Action Brief Check CheckReport Command DoResult Finding FsmError Guard InputError Kind Lane Machines Reason "
         "Refused Role RunState Slice SliceState State Status Step Task Transition Turn Workflow "
-        "arun check do events guard machines_of run"
+        "arun check diagram do events guard machines_of run summary"
     )
     assert all(getattr(fsm, name).__name__.removeprefix("fsm.") == name for name in fsm.__all__)
     assert fsm.testing.__all__ == ["Project", "ScriptedWorker", "evaluation", "read_block"]
