@@ -36,6 +36,7 @@ class Scheduler:
 
     def hear(self, step: Transition) -> None:
         """With `once`, only one slice is started, and no turn is taken once one has ended up anywhere."""
+        self._turns_since_retry += step.event == events.TakeTurn.name
         for move in step.moves if self._once else ():
             ended = move.target in (SliceState.DONE, SliceState.SCOPE) or move.event == events.Reopen.name
             self._has_settled |= ended and move.slice == step.slice
@@ -113,7 +114,6 @@ class Scheduler:
                 tasks.start(due, perform, here=jobs == 1 or not controller.needs_evidence(due))
             elif len(tasks.turns) < jobs and self._dispatcher.free_at(due) <= time.time():
                 controller.configure(families=self._rotation.families(controller.run().policy))
-                self._turns_since_retry += 1
                 if due.role is Role.IMPLEMENTER:
                     self._mover.start_early()
                 tasks.start(due, self._dispatcher.take_turn, here=jobs == 1)

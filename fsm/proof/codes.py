@@ -31,6 +31,8 @@ CODES = {
     "secret-added": "The change holds the value of a secret environment variable.",
     "not-read": "A source file is binary or too large to examine.",
     "dev-server": "A server from your own folder listens on a port that the project names.",
+    "stage-failed": "The command of one of the policy's stages rejects the change.",
+    "stage-owed": "A stage of the policy's applies, and needs a model or a person.",
     "outside-surfaces": "A path outside the contract's surfaces changed.",
     "path-locked": "A path that the contract locks changed.",
     "ballooned": "The slice is larger than the policy allows.",
