@@ -81,7 +81,9 @@ def as_sarif(report: CheckReport) -> dict[str, Any]:
         }
 
     codes = sorted({finding.code for finding in report.findings})
-    rules = [{"id": name, "shortDescription": {"text": CODES[name]}} for name in codes]
+    rules = [
+        {"id": name, "shortDescription": {"text": CODES.get(name, "A guard of this project's.")}} for name in codes
+    ]
     tool = {"driver": {"name": "fsm", "version": metadata.version("completion-fsm"), "rules": rules}}
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

@@ -27,11 +27,8 @@ def _work_of(step: Step, event: object) -> tuple[str, str]:
         basis = event.head if isinstance(event, events.Rebase) else event.evidence.basis
         return step.subject.contract.basis if basis is None else basis, event.evidence.tree
     if item and item.assignment:
-        basis, handed_in = (
-            item.contract.basis,
-            event if isinstance(event, events.HandIn) else item.assignment.submission,
-        )
-        return basis, handed_in.tree if handed_in else basis
+        handed_in = event if isinstance(event, events.HandIn) else item.assignment.submission
+        return item.contract.basis, handed_in.tree if handed_in else item.contract.basis
     if item and item.attempts and item.id in step.run.in_flight:
         return item.contract.basis, item.attempts[-1].commit
     return head, head

@@ -1,0 +1,78 @@
+"""A guard on an event cannot be got around by any row of that event."""
+
+import random
+
+import pytest
+
+import fsm
+from fsm.protocol.policy import Policy, StageSettings
+from fsm.protocol.stages import stages_of
+from fsm.testing.explore import Bounds
+from fsm.testing.player import Player
+from fsm.testing.scenario import Scenario
+from fsm.testing.world import Course, World
+from tests.protocol.desk import Desk
+from tests.protocol.test_one_off import ask, contract
+
+KINDS = {"scan": {"run": "true"}, "security": {"prompt": "Look."}, "legal": {"person": True}}
+STAGES = stages_of(Policy(stages=[StageSettings(name=name, **kind) for name, kind in KINDS.items()]))
+PLAIN = fsm.Machines(stages=STAGES)
+ROWS = {id(row): (name, row) for name, rows in (("run", PLAIN.workflow), ("slice", PLAIN.slices)) for row in rows}
+EVENTS = {(machine, row.trigger) for machine, row in ROWS.values()}
+WEIGHTS = {Course.ORDINARY: 200, Course.DISTURBANCE: 1, Course.FALLBACK: 1, Course.CANCEL: 0.2}
+
+
+@fsm.guard("never", "There is none.")
+def never(step, event):
+    return "No."
+
+
+def walked():
+    """The steps of seeded random walks. A kind of move that has not been made yet goes first."""
+    chance, made = random.Random(0), set()
+    for walk in range(30):
+        player, world = Player(PLAIN, Scenario(Bounds(slices=3, reopenings=walk % 2, disturbances=99))), World()
+        for _ in range(100):
+            moves = [move for move in player.alphabet.moves(world) if move.course in WEIGHTS]
+            place = world.state.run.state
+            moves.sort(key=lambda move: ((place, move.label) in made, chance.expovariate(WEIGHTS[move.course])))
+            for move in moves:
+                made.add((place, move.label))
+                if result := player.play(world, move):
+                    yield from [result.step] if result.step else ()
+                    world = result.world
+                    break
+
+
+def scripted():
+    """What the walks do not try."""
+    steps = []
+
+    class Recording(fsm.Machines):
+        def decide(self, *arguments, **options):
+            steps.append(PLAIN.decide(*arguments, **options))
+            return steps[-1]
+
+    desk = Desk(Recording(stages=STAGES))
+    contract(ask(desk).settle())
+    return steps
+
+
+def test_every_row_of_an_event_has_its_guards():
+    for machine, trigger in EVENTS:
+        machines = fsm.Machines({f"{machine}.{trigger}": [never]}, stages=STAGES)
+        rows = machines.workflow if machine == "run" else machines.slices
+        assert all(never in row.guards for row in rows if row.trigger == trigger)
+
+
+def test_a_refusing_guard_fires_on_every_event_of_both_machines():
+    witnesses = {id(row): step for step in (*walked(), *scripted()) for row in step.rows}
+    assert sorted(EVENTS - {(ROWS[key][0], ROWS[key][1].trigger) for key in witnesses}) == []
+    print(len(witnesses), len(ROWS))
+    for key, step in witnesses.items():
+        machine, row = ROWS[key]
+        is_the_runs_name = (machine, row.trigger) == ("slice", "cancel")
+        for name in (f"{machine}.{row.trigger}", *[row.trigger] * (not is_the_runs_name)):
+            with pytest.raises(fsm.Refused) as caught:
+                fsm.Machines({name: [never]}, stages=STAGES).decide(step.before, step.event)
+            assert "never" in caught.value.codes, name
