@@ -9,7 +9,10 @@ from fsm.protocol.states import SLICES_MOVE
 from fsm.protocol.step import Guard
 
 # Events that the overview leaves out. Any other, such as a new one, is drawn.
-DETOURS = ("refuse", "exhaust", "lose", "stale", "rescaffold", "withdraw", "put_back", "import_done", "wake", "rest")
+DETOURS = (
+    *("refuse", "exhaust", "lose", "stale", "rescaffold", "withdraw", "put_back", "import_done"),
+    *("wake", "rest", "do", "draft_contract"),  # of runs that are no mission
+)
 
 
 def _main_moves(chart: Chart) -> Iterator[Transition]:
