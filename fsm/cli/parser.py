@@ -162,7 +162,7 @@ def _tools(group: _Group) -> None:
     verify.flag("--rerun", "with --range: run their commands again")
     summary = group.add("summary", "summary:summary", "print a pull request's description in Markdown")
     summary.takes("range", "BASE..HEAD (default: from where the branch began)", nargs="?")
-    group.add("stats", "inspection:statistics", "sum up the ledger and the receipts")
+    group.add("stats", "inspection:statistics", "sum up the receipts")
     group.add("doctor", "doctor:doctor", "probe git and the agent CLIs, try the checks, and say what to fix")
     group.add("mcp", "hosts:mcp", "serve the protocol to an agent over MCP, on stdio")
     group.add("install", "hosts:install", "add fsm's commands to an agent").one_of("host", HOSTS, "the agent")

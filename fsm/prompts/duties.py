@@ -59,7 +59,7 @@ DUTY_OF_STATE = {
     RunState.STOP_WAVE: Duty(
         "Judge whether the mission is done: `accept` stops the work, `reject` goes on.",
         "Check each acceptance statement against the project itself, not against what the plan says of it. "
-        "Each slice's proof and review are in .agent/receipts. You judge alone.\n\n" + _GRADING,
+        "Each slice's proof and review are in its commit's message: see `git log`. You judge alone.\n\n" + _GRADING,
     ),
     RunState.CLOSING: Duty(
         "Make the final reconciliation of brief, plan and project.",

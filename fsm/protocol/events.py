@@ -131,8 +131,9 @@ class Cancel(Event):
 
 @frozen(kw_only=True)
 class SetUp(Automatic):
+    """The confirmed checks are written into the policy file."""
+
     name = "set_up"
-    head: str
     digest: str = ""
 
 
@@ -174,16 +175,12 @@ class VerifyStop(Automatic):
     evidence: StopEvidence
 
 
-@frozen(kw_only=True)
 class Close(VerifyStop):
     name = "close"
-    receipt: str  # the commit on top of the judged one
 
 
-@frozen(kw_only=True)
 class Rest(Automatic):
     name = "rest"
-    head: str
 
 
 @frozen(kw_only=True)

@@ -302,7 +302,7 @@ class Setup:
     digest: str = ""  # of the policy file and the role files
     prompts: dict[str, str] = Factory(dict)  # the role files, by role
     extensions: dict[str, str] = Factory(dict)  # digests, by path. They outlast the run
-    uncommitted: bool = False
+    uncommitted: bool = False  # the confirmed checks may not be in the policy file yet
     proposal: tuple[Check, ...] | None = None
     checks_deferred: bool = False  # an empty project has none yet
     baseline: Baseline | None = None

@@ -107,7 +107,7 @@ WORKFLOW = (
     Row(R.CLOSING,     on.Refuse,        R.REGROUND,  (), wave.note_stop_refused, when=when.planner_can_fix),
     Row(R.CLOSING,     on.Plan,          R.REGROUND,  PLAN, (turns.finish, planning.note_plan), when=when.finds_work, moves=planning.apply_report),
     Row(R.CLOSING,     on.Plan,          None,        PLAN, (turns.finish, planning.note_plan, wave.note_reconciled), moves=planning.apply_report),
-    Row(R.CLOSING,     on.Close,         R.DONE,      STOP, wave.close, when=when.reconciled),
+    Row(R.CLOSING,     on.Close,         R.DONE,      STOP, when=when.reconciled),
     Row(STOPPING,      on.Reground,      R.REGROUND,  when=when.wave_outdated),
     Row(STOPPING,      on.Stale,         R.REGROUND,  (), run.note_moved_head),
 

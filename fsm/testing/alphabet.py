@@ -34,7 +34,7 @@ FORBIDDEN, FALSE = Course.FORBIDDEN, Course.FALSE
 SHIPPED = {kind for kind in vars(on).values() if isinstance(kind, type)}
 FAULT = (Reason("lock-held", "Another git holds a lock.", "Run `fsm run`.", Action.RUN),)
 # Before these the controller looks at the branch, and tells the run if it has moved.
-NEEDS_THE_HEAD = (on.SetUp, on.Survey, on.Select, on.OpenWave, on.Rest, on.VerifyStop, on.Close, on.Rebase, on.Commit)
+NEEDS_THE_HEAD = (on.Survey, on.Select, on.OpenWave, on.VerifyStop, on.Close, on.Rebase, on.Commit)
 _PLAIN_STEPS: dict[type[on.Automatic], str] = {
     on.Rescaffold: "asks for checks",
     on.StartWork: "starts work",
@@ -140,7 +140,7 @@ def _fault(kind: type[on.Automatic], id: str) -> Move:
 def _run_steps(world: World, kind: type[on.Automatic]) -> Iterator[Move]:
     run, head, fresh = world.state.run, world.head, commit_after(world.head)
     if kind is on.SetUp:
-        yield Move("controller commits the set-up files", on.SetUp(head=fresh), head=fresh)
+        yield Move("controller writes down the checks", on.SetUp())
     elif kind is on.Survey:
         yield Move("controller surveys the checks", on.Survey(checks=(outcome(CHECK),)))
         yield Move("checks that cannot run are surveyed", on.Survey(checks=(outcome(CHECK, 127),)), FORBIDDEN)
@@ -156,9 +156,8 @@ def _run_steps(world: World, kind: type[on.Automatic]) -> Iterator[Move]:
         yield Move("a wave opens on another head", on.OpenWave(head=fresh), FORBIDDEN)
     elif kind is on.VerifyStop or kind is on.Close:
         good = evolve(specimens.stop_evidence(head), checks=tuple(outcome(check.run) for check in run.policy.checks))
-        event = on.Close(evidence=good, receipt=fresh) if kind is on.Close else on.VerifyStop(evidence=good)
-        label, moved = ("closes", fresh) if kind is on.Close else ("verifies the stop", "")
-        yield Move(f"controller {label}", event, head=moved)
+        event, label = kind(evidence=good), "closes" if kind is on.Close else "verifies the stop"
+        yield Move(f"controller {label}", event)
         for flaw, bad in {
             "a failing check": evolve(good, checks=(outcome(CHECK, 1),)),
             "a head that no judge saw": evolve(good, head=fresh),
@@ -168,7 +167,7 @@ def _run_steps(world: World, kind: type[on.Automatic]) -> Iterator[Move]:
             yield Move(f"controller {label} with {flaw}", evolve(event, evidence=bad), FORBIDDEN)
         yield Move("a check fails at the end", _refusal(kind, "", stop.checks_pass_on_head), FALLBACK)
     elif kind is on.Rest:
-        yield Move("controller finds nothing ready", on.Rest(head=head))
+        yield Move("controller finds nothing ready", on.Rest())
     else:
         yield from _bare(kind, Role.CONTROLLER, "")
     yield _fault(kind, "")

@@ -40,8 +40,8 @@ def _tell_once_of_the_policy(session: Session) -> None:
 def set_up(session: Session, state: State, _: str) -> None:
     where, run = session.where, state.run
     with branch_lock(session):
-        is_confirmed, head = _write_confirmed_checks(where, run), session.store.read_run().target.head
-        session.fire(events.SetUp(head=head, digest=set_up_digest(where) if is_confirmed else ""))
+        is_confirmed = _write_confirmed_checks(where, run)
+        session.fire(events.SetUp(digest=set_up_digest(where) if is_confirmed else ""))
     if is_confirmed:
         _tell_once_of_the_policy(session)
 
@@ -103,7 +103,7 @@ def _file_late_verdicts(session: Session, state: State) -> None:
 
 def rest(session: Session, state: State, _: str) -> None:
     with branch_lock(session):
-        session.fire(events.Rest(head=state.run.target.head))
+        session.fire(events.Rest())
         if not state.run.mission:
             _file_late_verdicts(session, state)
 
@@ -119,5 +119,5 @@ def close(session: Session, state: State, _: str) -> None:
     evidence = stop_evidence(session, state, head)
     with branch_lock(session):
         if synced_head(session) == head:
-            session.fire(events.Close(evidence=evidence, receipt=head))
+            session.fire(events.Close(evidence=evidence))
             _file_late_verdicts(session, state)

@@ -36,10 +36,6 @@ def _hooks(root: Path) -> tuple[Path, list[str]]:
     return folder, [name for name in _HOOKS if os.path.isfile(folder / name) and os.access(folder / name, os.X_OK)]
 
 
-def has_commit_hooks(root: Path) -> bool:
-    return bool(_hooks(root)[1])
-
-
 def has_message_hooks(root: Path) -> bool:
     return bool({*_hooks(root)[1]} - {"pre-commit"})
 

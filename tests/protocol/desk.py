@@ -63,9 +63,7 @@ class Desk:
 
     def fire(self, event):
         step = self.machines.decide(self.state, event, self.now, uptime=self.uptime)
-        if isinstance(event, on.SetUp | on.Close):
-            self.head = step.run.target.head
-        elif isinstance(event, on.Land):
+        if isinstance(event, on.Land):
             self.head = self[event.slice].landing
         self.state = State(step.run, {**self.state.slices, **step.changed})
         self.steps += 1
@@ -160,7 +158,6 @@ class Desk:
         id = self._next_step() if id is None else id
         kind, head, fresh = self.due[id], self.head, self.fresh()
         fields = {
-            on.SetUp: lambda: {"head": fresh},
             on.Survey: lambda: {"checks": (specimens.outcome(CHECK),)},
             on.Select: lambda: {
                 "slice": next_to_start(self.run, self.state.slices, self.policy.jobs).id,
@@ -174,8 +171,7 @@ class Desk:
             on.Land: lambda: {"in_branch": True},
             on.OpenWave: lambda: {"head": head},
             on.VerifyStop: lambda: {"evidence": specimens.stop_evidence(head)},
-            on.Close: lambda: {"evidence": specimens.stop_evidence(head), "receipt": fresh},
-            on.Rest: lambda: {"head": head},
+            on.Close: lambda: {"evidence": specimens.stop_evidence(head)},
         }.get(kind, dict)()
         return kind(**{"slice": id} | fields | changes)
 

@@ -92,7 +92,7 @@ def test_a_missing_proof_guard_prints_as_the_shortest_trace():
         "Work lands without a proof:",
         "   1. person adds s1 in the auto lane",
         "   2. person runs the board",
-        "   3. controller commits the set-up files",
+        "   3. controller writes down the checks",
         "   4. controller surveys the checks",
         "   5. controller starts work",
         "   6. controller selects s1",

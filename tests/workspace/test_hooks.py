@@ -5,7 +5,7 @@ import pytest
 from fsm.errors import Action, Refused
 from fsm.proof.repository import Interrupted
 from fsm.protocol.policy import Budgets
-from fsm.workspace.hooks import has_commit_hooks, run_commit_hooks
+from fsm.workspace.hooks import has_message_hooks, run_commit_hooks
 from tests.checkout.common import COMMIT, either_way, run, sh, unchanged, write
 from tests.workspace.common import difference, head, proving, working
 
@@ -28,11 +28,11 @@ def hooked(home, **policy):
 
 def test_only_hooks_that_git_would_run_before_a_commit_count(home):
     hook(home, ":", ".git/hooks/post-commit")
-    write(home, {".git/hooks/pre-commit": "not executable"})
-    assert not has_commit_hooks(home)
+    write(home, {".git/hooks/commit-msg": "not executable"})
+    assert not has_message_hooks(home)
     hook(home, ":", "../hooks/commit-msg")
     sh(home, f"git config core.hooksPath {home.parent}/hooks")
-    assert has_commit_hooks(home)
+    assert has_message_hooks(home)
     assert hooked(home)[1:] == ("Subject\n", "")
 
 

@@ -74,7 +74,6 @@ def wake(step: Step, event: events.Wake) -> None:
 
 def note_set_up(step: Step, event: events.SetUp) -> None:
     step.update_setup(uncommitted=False, digest=event.digest or step.run.setup.digest)
-    step.update_target(head=event.head)
 
 
 def record_baseline(step: Step, event: events.Survey) -> None:
@@ -143,7 +142,6 @@ def cancel(step: Step, event: object) -> None:
 
 def rest(step: Step, event: events.Rest) -> None:
     step.update(confirmed=False)
-    step.update_target(head=event.head)
 
 
 def ask_for_work(step: Step, event: events.Rest) -> None:

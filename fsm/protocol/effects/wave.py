@@ -42,7 +42,3 @@ def note_stop_refused(step: Step, event: events.Refuse) -> None:
 
 def note_reconciled(step: Step, event: events.Plan) -> None:
     step.update(wave=evolve(step.wave, reconciled=True))
-
-
-def close(step: Step, event: events.Close) -> None:
-    step.update_target(head=event.receipt)
