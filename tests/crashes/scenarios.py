@@ -102,7 +102,7 @@ FOUR = Scenario("abcd", "idle", "jobs = 4", board=True)
 SCENARIOS = {
     "four": FOUR,
     "four-reviewed": Scenario("abcd", policy="jobs = 4", rejected="b", worker_commits=True),
-    "four-pruned": FOUR._replace(prunes=True),
+    "four-pruned": FOUR._replace(policy="jobs = 4\nlanes.review_auto = true", prunes=True),  # reviewed, so rebased
     "refs-deleted": Scenario("ab", "idle", "jobs = 2", board=True, prunes=True, deletes_refs=True),
     "refused-and-rejected": Scenario("a", bootstraps=True, fails_first=True, rejected="a", confined=True),
     "stash-park-gate": Scenario("a", policy="lanes.lowest = 'approve'", stashes=True, has_hook=True, halt="park"),
