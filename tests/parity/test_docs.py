@@ -49,9 +49,8 @@ def test_every_command_that_a_page_or_a_message_names_exists_with_its_flags():
     assert len(mentions) > 100 and not wrong
 
 
-def test_the_import_formats_on_offer_are_the_ones_that_can_be_read():
-    command = subcommands(subcommands(build_parser())["plan"])["import"]
-    assert next(action.choices for action in command._actions if action.dest == "format") == list(FORMATS)
+def test_every_import_format_is_documented():
+    assert not [name for name in FORMATS if f"| `{name}` |" not in (ROOT / "docs/import.md").read_text()]
 
 
 def reasons_outside_guards():
