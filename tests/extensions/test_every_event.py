@@ -5,13 +5,16 @@ import random
 import pytest
 
 import fsm
-from fsm.protocol.policy import Policy, StageSettings
+from fsm.protocol import events as on
+from fsm.protocol.policy import Lanes, Policy, StageSettings
+from fsm.protocol.reports import ClearanceReport, StageReport
 from fsm.protocol.stages import stages_of
 from fsm.testing.explore import Bounds
 from fsm.testing.player import Player
 from fsm.testing.scenario import Scenario
+from fsm.testing.specimens import outcome
 from fsm.testing.world import Course, World
-from tests.protocol.desk import Desk
+from tests.protocol.desk import Desk, board
 from tests.protocol.test_one_off import ask, contract
 
 KINDS = {"scan": {"run": "true"}, "security": {"prompt": "Look."}, "legal": {"person": True}}
@@ -30,7 +33,7 @@ def never(step, event):
 def walked():
     """The steps of seeded random walks. A kind of move that has not been made yet goes first."""
     chance, made = random.Random(0), set()
-    for walk in range(30):
+    for walk in range(20):
         player, world = Player(PLAIN, Scenario(Bounds(slices=3, reopenings=walk % 2, disturbances=99))), World()
         for _ in range(100):
             moves = [move for move in player.alphabet.moves(world) if move.course in WEIGHTS]
@@ -53,8 +56,16 @@ def scripted():
             steps.append(PLAIN.decide(*arguments, **options))
             return steps[-1]
 
-    desk = Desk(Recording(stages=STAGES))
-    contract(ask(desk).settle())
+    contract(ask(Desk(Recording(stages=STAGES))).settle())
+    desk = board(on.Begin, machines=Recording(stages=STAGES), lanes=Lanes(unattended=(fsm.Lane.APPROVE,)))
+    desk.until(on.RunStage).do(outcome=outcome("true")).until("security")
+    desk.submit(
+        on.Assess,
+        report=StageReport(version=1, summary="Seen.", commit=desk["a"].attempts[-1].commit, verdict="accept"),
+    )
+    desk.settle().decide().settle()
+    desk.submit(on.Clear, report=ClearanceReport(version=1, summary="Seen.", verdict="accept", reasoning="Small."))
+    desk.until(on.Land).fire(on.Requeue(slice="a"))
     return steps
 
 
@@ -68,7 +79,6 @@ def test_every_row_of_an_event_has_its_guards():
 def test_a_refusing_guard_fires_on_every_event_of_both_machines():
     witnesses = {id(row): step for step in (*walked(), *scripted()) for row in step.rows}
     assert sorted(EVENTS - {(ROWS[key][0], ROWS[key][1].trigger) for key in witnesses}) == []
-    print(len(witnesses), len(ROWS))
     for key, step in witnesses.items():
         machine, row = ROWS[key]
         is_the_runs_name = (machine, row.trigger) == ("slice", "cancel")
