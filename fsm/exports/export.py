@@ -58,7 +58,7 @@ def export(
     """Write the files. The operations record what they now hold."""
     ids, notes = cut(state.slices, *part) if part else (list(state.slices), [])
     draft = _Draft(state.slices, root, path, force)
-    if part and (others := sorted({draft.id_of(name) for name in draft.old.places} - set(ids))):
+    if part and (others := sorted(draft.old.places.keys() - {draft.names[id] for id in ids})):
         raise InputError(
             f"{path}: holds slices that are not in this part: {listed(others)}. Name a new file or folder."
         )

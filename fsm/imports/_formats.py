@@ -12,7 +12,7 @@ from fsm.imports._records import Record
 from fsm.imports.entries import OWN_FORMAT, Entry, PlanFile, Progress, place_of
 from fsm.plugins import Plugins
 from fsm.protocol.tasks import Task
-from fsm.reading import parse_json, read_text, within_limit
+from fsm.reading import MAX_EXPORT, parse_json, read_text, within_limit
 from fsm.store.codec import load
 
 FORMATS: tuple[str, ...] = ("spec-kit", "task-master", "ralph", "beads", "checklist")
@@ -25,9 +25,10 @@ _PLUGINS = Plugins("fsm.importers", "importer", _plugins.Importer, (OWN_FORMAT, 
 def read_any(path: Path, format: str | None, root: Path) -> PlanFile:
     """An export, or another tool's plan."""
     file = place_of(path, root)
-    if format == OWN_FORMAT or (format is None and (path.is_dir() or own_format.recognises(path))):
-        return own_format.require_whole(own_format.read_export(path, file))
-    plan = read_plan(path, format)
+    text = "" if path.is_dir() else read_text(path, MAX_EXPORT)  # only once, as it may be a pipe
+    if format == OWN_FORMAT or path.is_dir() or (format is None and own_format.recognises(text)):
+        return own_format.require_whole(own_format.read_export(path, file, text))
+    plan = _parse(within_limit(text, str(path), MAX_CHARACTERS), str(path), _place_in_repository(path), format)
     entries = (
         Entry(
             name=task.id,

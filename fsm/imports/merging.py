@@ -70,7 +70,7 @@ def source_of(plan: PlanFile, entry: Entry, digests: Digests, needs: Sequence[st
 
 
 def bases_for(plan: PlanFile, sources: Sequence[Source]) -> list[Source]:
-    """What the file may have held when it last agreed with this plan, the latest last.
+    """What the file may have held when it last agreed with this plan.
 
     A printed export can have been saved as any file, and a file that was never seen can be a copy of any export.
     """
@@ -103,14 +103,19 @@ def compare(here: Digests, there: Digests, bases: Sequence[Source]) -> Differenc
         if any(base.digests.get(name) == there.get(name) for base in bases):
             found.here.append(name)
         else:
-            (found.there if bases[-1].digests.get(name) == here.get(name) else found.both).append(name)
+            is_untouched = all(base.digests.get(name) == here.get(name) for base in bases)
+            (found.there if is_untouched else found.both).append(name)
     return found
 
 
 def next_base(agreed: Mapping[str, str], bases: Sequence[Source], unsettled: Sequence[str]) -> Digests:
     """A field that is still in dispute keeps its old base, so that it comes up again."""
-    old = {name: digest for name, digest in bases[-1].digests.items() if name in unsettled}
-    return {name: digest for name, digest in agreed.items() if name not in unsettled} | old
+    digests = {name: digest for name, digest in agreed.items() if name not in unsettled}
+    for name in unsettled:
+        first, *others = {base.digests.get(name) for base in bases}
+        if old := "unknown" if others else first:
+            digests[name] = old
+    return digests
 
 
 def merged_needs(into: Sequence[str], other: Sequence[str], base: Sequence[str]) -> list[str]:
@@ -121,4 +126,7 @@ def merged_needs(into: Sequence[str], other: Sequence[str], base: Sequence[str])
 
 
 def base_needs(there: Sequence[str], bases: Sequence[Source]) -> tuple[str, ...]:
-    return next((base for base in bases if set(base.needs) == set(there)), bases[-1]).needs
+    """In doubt, only the edges that every base has, so that none made here counts as dropped by the file."""
+    common = set.intersection(*(set(base.needs) for base in bases))
+    exact = (base.needs for base in bases if set(base.needs) == set(there))
+    return next(exact, tuple(need for need in bases[-1].needs if need in common))

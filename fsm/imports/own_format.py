@@ -54,12 +54,12 @@ class Export(NamedTuple):
     places: dict[str, Place]
 
 
-def recognises(path: Path) -> bool:
-    return bool(_MARK.match(read_text(path, MAX_EXPORT)))
+def recognises(text: str) -> bool:
+    return bool(_MARK.match(text))
 
 
-def _read(path: Path) -> tuple[dict[str, object], int]:
-    text = read_text(path, MAX_EXPORT)
+def _read(path: Path, text: str = "") -> tuple[dict[str, object], int]:
+    text = text or read_text(path, MAX_EXPORT)
     try:
         return parse_toml(text, str(path)), len(text)
     except InputError:
@@ -68,12 +68,12 @@ def _read(path: Path) -> tuple[dict[str, object], int]:
         raise
 
 
-def read_export(path: Path, file: str) -> Export:
-    """`needs` may name what is not there."""
+def read_export(path: Path, file: str, text: str = "") -> Export:
+    """`text` is the file's, if it was read already. `needs` may name what is not there."""
     head_file = path / HEAD_FILE if path.is_dir() else path
     if path.is_dir() and not head_file.exists():
         raise InputError(f"{path}: is a folder with no {HEAD_FILE}, so it is no exported plan. Name a plan's file.")
-    fields, size = _read(head_file)
+    fields, size = _read(head_file, text)
     if "fsm_plan" not in fields:
         raise InputError(f"{head_file}: is no exported plan: it lacks the line `fsm_plan = {VERSION}`")
     head = load(_Head, fields, str(head_file))

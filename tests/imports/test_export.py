@@ -150,6 +150,23 @@ def test_what_the_command_prints_is_the_export_and_can_be_edited_and_imported(pr
     assert flow.plan["a"].task.priority == 3
 
 
+def test_printing_an_export_does_not_make_a_local_edit_count_as_shared(flow):
+    path = flow.root / "plan"
+    flow.plan.export(path)
+    flow.plan.edit("b", title="Our b", needs=["a", "c"])
+    flow.plan.export()
+    rewrite(path, "Add b", "Their b")
+    rewrite(path, 'needs = ["a"]', "")
+    for _ in range(2):
+        assert ("conflict", "b", "title") in kinds(flow.plan.import_file(path))
+        assert (flow.plan["b"].task.title, flow.plan["b"].task.needs) == ("Our b", ("c",))
+
+
+@pytest.mark.parametrize("text", ["- [ ] One", 'fsm_plan = 1\n[slices.one]\ntitle = "One"'])
+def test_a_plan_can_come_through_a_pipe(project, text):
+    assert "Added 1 slice" in project.fsm("plan", "import", "/dev/stdin", stdin=text).stdout
+
+
 def test_progress_travels_but_a_release_does_not_and_the_brief_starts_nothing(project, fresh):
     here, there = mission(project), fresh()
     here.plan.add(task("a"), task("b"), release=True)

@@ -120,6 +120,7 @@ def test_three_clones_land_each_of_twelve_slices_once_and_the_merged_tree_passes
     assert [item.state for item in flow.plan.values()] == ["done"] * 12
 
 
+@pytest.mark.slow
 def test_an_unfinished_part_fails_but_pushes_what_landed_and_a_broken_merge_is_not_pushed(project, tmp_path):
     host = Host(project, tmp_path, [task("a", lane="auto"), task("b", needs=["a"], lane="auto")], ["a"])
     assert len(host.job("part", 1)) == 1 and host.job("part", 2) == []
