@@ -55,7 +55,9 @@ def test_the_public_names_are_pinned():
         "arun check diagram do events guard machines_of run summary"
     )
     assert all(getattr(fsm, name).__name__.removeprefix("fsm.") == name for name in fsm.__all__)
-    assert fsm.testing.__all__ == ["Project", "ScriptedWorker", "evaluation", "read_block"]
+    assert " ".join(fsm.testing.__all__) == (
+        "Examples Project RulesFailed ScriptedWorker Work check_rules evaluation read_block"
+    )
     methods = inspect.getmembers(fsm.Workflow, inspect.isroutine)
     assert {name: parameters(method) for name, method in methods if name[0] != "_"} == SIGNATURES
     assert parameters(fsm.run) == "repo worker jobs once stash isolate roles progress stop"

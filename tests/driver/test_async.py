@@ -15,7 +15,7 @@ import fsm
 from fsm.driver import async_run
 from tests.driver.crew import PATIENCE, one_slice, refusals, slow, wait_for
 from tests.driver.test_stopping import assert_stopped_cleanly, stuck_in
-from tests.support import mission, task, worker, write_in
+from tests.support import CHECK, mission, task, worker, write_in
 
 SCRIPTED = worker("a", "b")
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::pytest.PytestUnraisableExceptionWarning")
@@ -96,6 +96,17 @@ async def test_a_mission_runs_on_the_callers_loop_and_context_and_every_step_is_
     by = flow.plan["a"].turns[0].claimant
     assert (by.worker, by.model, by.family) == ("agent", "m-1", "acme")
     assert_nothing_is_left()
+
+
+@on_a_loop
+async def test_a_one_off_is_taken_on(project):
+    flow = fsm.Workflow.open(project)
+    with pytest.raises(fsm.InputError, match="is async"):
+        fsm.do(flow, "Add a", worker=honest, checks=[CHECK])
+    assert flow.status().step == 0
+    flow.begin_one_off("Add a", checks=[CHECK])
+    await fsm.arun(flow, worker=honest)
+    assert project.slice_commits() == ["a"]
 
 
 @on_a_loop
