@@ -15,6 +15,8 @@ from fsm.cli.output import Output, table, tell
 from fsm.driver.worker_call import is_confined
 from fsm.driver.workers import available
 from fsm.errors import FsmError
+from fsm.extensions.rules import machines_of
+from fsm.extensions.sources import changed_extensions
 from fsm.git.program import GitFailed, git
 from fsm.git.revisions import find_commit
 from fsm.inputs.policy import read_policy
@@ -84,7 +86,7 @@ def _checks(policy: Policy, where: Location) -> Iterator[Diagnosis]:
             yield Diagnosis("checks", level, problem or f"{outcome.command}: {tally} in a checkout of HEAD.{tolerated}")
 
 
-def _staff(policy: Policy, where: Location) -> Iterator[Diagnosis]:
+def _workers(policy: Policy, where: Location) -> Iterator[Diagnosis]:
     roles = [role for role in WORKER_ROLES if role is not Role.BOOTSTRAPPER or not policy.checks]
     try:
         for role in roles:
@@ -92,6 +94,14 @@ def _staff(policy: Policy, where: Location) -> Iterator[Diagnosis]:
             yield Diagnosis(role, "ok", ", ".join(f"{one.name} ({one.family or 'family unknown'})" for one in members))
     except FsmError as error:
         yield Diagnosis("workers", "problem", str(error))
+
+
+def _extensions(policy: Policy, where: Location) -> Iterator[Diagnosis]:
+    if policy.extensions:
+        codes = sorted({guard.code for guard in machines_of(where.root).added})
+        yield Diagnosis("guards", "ok", listed(codes) or "none")
+    for path in changed_extensions(where, Workflow.open().state.run.setup.extensions):
+        yield Diagnosis("guards", "note", f"{path} has changed; the confirmed version applies until `fsm confirm`")
 
 
 def _repository() -> Iterator[Diagnosis]:
@@ -107,7 +117,8 @@ def _repository() -> Iterator[Diagnosis]:
         for reason in Workflow.open().verify():
             yield Diagnosis("state", "problem", reason.cause)
         yield from _identity(where)
-        yield from _staff(policy, where)
+        yield from _workers(policy, where)
+        yield from _extensions(policy, where)
     except FsmError as error:
         yield Diagnosis("repository", "problem", str(error))
 

@@ -23,6 +23,8 @@ def sections(parts: Mapping[str, Sequence[str]]) -> str:
 
 
 def _differences(old: Any, new: Any, key: str = "") -> list[str]:
+    if key == "stages" and new and old != new:
+        return [f"stage {json.dumps({k: v for k, v in one.items() if v}, ensure_ascii=False)}" for one in new]
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return (
             []

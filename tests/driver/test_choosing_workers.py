@@ -1,6 +1,5 @@
 """Who takes which turn."""
 
-
 import pytest
 
 import fsm

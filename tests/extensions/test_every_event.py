@@ -1,6 +1,7 @@
 """A guard on an event cannot be got around by any row of that event."""
 
 import random
+from itertools import chain
 
 import pytest
 
@@ -33,7 +34,7 @@ def never(step, event):
 def walked():
     """The steps of seeded random walks. A kind of move that has not been made yet goes first."""
     chance, made = random.Random(0), set()
-    for walk in range(20):
+    for walk in range(200):
         player, world = Player(PLAIN, Scenario(Bounds(slices=3, reopenings=walk % 2, disturbances=99))), World()
         for _ in range(100):
             moves = [move for move in player.alphabet.moves(world) if move.course in WEIGHTS]
@@ -77,8 +78,13 @@ def test_every_row_of_an_event_has_its_guards():
 
 
 def test_a_refusing_guard_fires_on_every_event_of_both_machines():
-    witnesses = {id(row): step for step in (*walked(), *scripted()) for row in step.rows}
-    assert sorted(EVENTS - {(ROWS[key][0], ROWS[key][1].trigger) for key in witnesses}) == []
+    witnesses, unseen = {}, set(EVENTS)
+    for step in chain(scripted(), walked()):
+        witnesses |= {id(row): step for row in step.rows}
+        unseen -= {(ROWS[id(row)][0], row.trigger) for row in step.rows}
+        if not unseen:
+            break
+    assert not unseen
     for key, step in witnesses.items():
         machine, row = ROWS[key]
         is_the_runs_name = (machine, row.trigger) == ("slice", "cancel")

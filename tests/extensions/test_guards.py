@@ -214,6 +214,7 @@ def test_a_changed_extension_is_confirmed_with_no_run_going_and_a_lost_copy_is_n
     flow = ruled(project, rule("release", f'{NO} if step.subject.id == "b" else None'))
     fsm.run(flow, worker=worker("a"))
     project.write({PATH: "GUARDS = {}\n"})
+    assert f"{PATH} has changed" in project.fsm("doctor").stdout
     assert refusal(flow.plan.add, task("b"), release=True).codes == ("house-rule",)
     for copy in (flow.controller.where.private / "extensions").iterdir():
         copy.write_text("GUARDS = {}  # tampered\n")

@@ -65,7 +65,9 @@ def settings(cls=Policy, prefix=""):
         if attrs.has(field.type):
             yield from settings(field.type, f"{field.name}.")
             continue
-        default = "" if isinstance(field.default, attrs.Factory) or field.default is attrs.NOTHING else dump(field.default)
+        default = (
+            "" if isinstance(field.default, attrs.Factory) or field.default is attrs.NOTHING else dump(field.default)
+        )
         shown = "" if default in ("", None, []) else f"`{json.dumps(default)}`"
         yield f"`{prefix}{field.name}`", shown, field.metadata["about"]
         if field.name == "workers":
