@@ -121,8 +121,9 @@ def test_a_request_that_is_too_large_ends_with_a_command_that_works(project):
     reply = json.dumps(answers(outcome="too_large")(None))
     result = project.fsm("do", "Rewrite", "it all", "--check", CHECK, "--worker", f"cat >/dev/null; echo '{reply}'")
     assert result.returncode == 1 and "It has five parts." in result.stdout
-    assert "`fsm start 'Rewrite it all'`" in result.stdout and "[too-large]" in project.fsm("why").stdout
-    assert project.fsm("start", "Rewrite it all").returncode == 0
+    assert "`fsm start 'Rewrite it all'`" in result.stdout
+    flow = fsm.Workflow.open(project)
+    assert flow.why()[0].code == "too-large" and flow.propose("Rewrite it all").state == "draft"
 
 
 def test_a_question_waits_for_its_answer_even_if_the_request_is_repeated(project):
@@ -175,7 +176,7 @@ def test_after_a_kill_it_goes_on_with_the_same_checks_and_worker(project, tmp_pa
         while not any(item.holder for item in flow.status().in_flight):
             assert first.poll() is None
             time.sleep(0.05)
-        assert "run-in-progress" in project.fsm("do", REQUEST).stderr
+        assert refusal(fsm.do, flow, REQUEST).codes == ("run-in-progress",)
         children = psutil.Process(first.pid).children(recursive=True)
         os.kill(first.pid, signal.SIGKILL)
     for child in filter(psutil.Process.is_running, children):

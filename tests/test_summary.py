@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 import fsm
+from fsm import summary
 from fsm.markdown import MAX_LENGTH
 from fsm.testing.project import Project
 from fsm.testing.scripted import ScriptedWorker
-from fsm.workflow.summary.page import summary
 from tests.git.common import sh
 from tests.support import CHECK, play_until, task, work, write_policy
 from tests.test_markdown import HOSTILE, PARSER, assert_is_inert
@@ -176,8 +176,8 @@ def test_a_long_branch_fits_a_description_and_keeps_every_section(branch):
 
 
 @pytest.mark.parametrize(
-    ("range", "words"), [((), "Name a range"), (("nowhere..HEAD",), "not a commit"), (("HEAD",), "holds no commits")]
+    ("range", "words"), [(None, "Name a range"), ("nowhere..HEAD", "not a commit"), ("HEAD", "holds no commits")]
 )
 def test_a_range_with_nothing_in_it_gets_a_clear_error(project, range, words):
-    result = project.fsm("summary", *range)
-    assert (result.returncode, result.stdout) == (2, "") and words in result.stderr
+    with pytest.raises(fsm.InputError, match=words):
+        summary(project, range)
