@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -114,6 +115,11 @@ def test_a_persons_stage_shows_everywhere_and_is_decided_by_any_way_in(project):
     assert flow.plan["c"].task.criteria[-1] == "Finding: (legal) Wrong licence."
 
 
+def is_sleeping(driver):
+    with suppress(psutil.Error):
+        return any(child.name() == "sleep" for child in driver.children(recursive=True))
+
+
 @pytest.mark.parametrize("kind", ["command", "model"])
 def test_a_kill_in_a_stage_loses_no_work_and_skips_no_stage(project, tmp_path, kind):
     quick, plain = tmp_path / "quick", worker("a").command(tmp_path / "script.json")
@@ -123,8 +129,10 @@ def test_a_kill_in_a_stage_loses_no_work_and_skips_no_stage(project, tmp_path, k
     workers = f"[workers.plain]\ncommand = '''{plain}'''\n[workers.slow]\ncommand = '''{linger}; {plain}'''\n"
     flow = board(project, auto(), policy=stage + workers + roles)
     with subprocess.Popen([sys.executable, "-m", "fsm", "run"], cwd=project.root, stderr=subprocess.DEVNULL) as driver:
-        until(lambda: any(it.cmdline()[:2] == ["sleep", "600"] for it in psutil.Process(driver.pid).children(True)))
-        driver.kill()
+        try:
+            until(lambda: is_sleeping(psutil.Process(driver.pid)))
+        finally:
+            driver.kill()
     assert (flow.status().in_flight[0].stage, project.slice_commits()) == ("security", [])
     quick.touch()
     assert project.fsm("run").returncode == 0
