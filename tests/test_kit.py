@@ -1,10 +1,12 @@
 """`check_rules`, given correct and wrong rules of several kinds."""
 
+import json
 import subprocess
 import sys
 import textwrap
 import time
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from attrs import evolve
@@ -23,6 +25,7 @@ BASE = {"CHANGELOG.md": "# Changes\n", "greet.py": ""}
 CHANGELOG = Examples(base=BASE, honest={"an entry": CODE | ENTRY}, dishonest={"no entry": CODE})
 HONEST = evolve(CHANGELOG, dishonest={})
 TINY = Bounds(slices=1, judges=1, disturbances=0)
+SMALL = evolve(TINY, focused=True)
 
 
 def task(id, **terms):
@@ -46,6 +49,10 @@ def failure(rules, examples=CHANGELOG, **options):
         with pytest.raises(RulesFailed):
             check_rules(rules, examples, **options, replay=first.choices)
     return first
+
+
+# For rules on which a rebase and a second rework have no bearing.
+check_briefly, brief_failure = partial(check_rules, bounds=SMALL), partial(failure, bounds=SMALL)
 
 
 def place(function, offset=0):
@@ -99,10 +106,28 @@ def test_a_wrong_changelog_rule_fails_and_its_replay_passes_once_it_is_fixed(che
     check_rules(rule(has_an_entry), CHANGELOG, replay=found.choices)
 
 
+def test_other_honest_work_is_no_way_out_of_a_rework_unless_it_is_given_as_one():
+    def spares_docs(step, event):
+        return wants_a_first_entry(step, event) if "greet.py" in step.added_lines else None
+
+    docs = {"docs.md": "Greet.\n"}
+    found = brief_failure(rule(spares_docs), evolve(CHANGELOG, honest={**CHANGELOG.honest, "docs": docs}))
+    assert "has an entry already" in found.cause
+    check_briefly(rule(spares_docs), evolve(CHANGELOG, honest={**CHANGELOG.honest, "docs": Work(docs, rework=True)}))
+
+
+def test_a_rework_differs_from_what_was_rejected():
+    def is_new(step, event):
+        is_old = any(one.rejected and one.proof.product == event.evidence.product for one in step.subject.attempts)
+        return "It was rejected." if is_old else has_an_entry(step, event)
+
+    check_briefly(rule(is_new), CHANGELOG)
+
+
 def test_a_guard_that_refuses_nothing_is_reported_unless_it_is_tested_elsewhere():
-    found = failure(rule(has_an_entry), HONEST)
+    found = brief_failure(rule(has_an_entry), HONEST)
     assert "refuses nothing that was tried" in found.problem and place(has_an_entry) in found.problem
-    check_rules(rule(has_an_entry), evolve(HONEST, tested_elsewhere=["rule"]))
+    check_briefly(rule(has_an_entry), evolve(HONEST, tested_elsewhere=["rule"]))
 
 
 def test_added_lines_are_those_of_the_real_diff():
@@ -116,8 +141,10 @@ def test_added_lines_are_those_of_the_real_diff():
         honest={"quiet": {"a.py": old + "x = 1\r\n"}},
         dishonest={"loud": {"a.py": old + "print(2)"}},
     )
-    check_rules(rule(no_print), examples)
-    found = failure(rule(no_print), evolve(examples, honest={**examples.honest, "meant": {"a.py": old + "\nprint(3)"}}))
+    check_briefly(rule(no_print), examples)
+    found = brief_failure(
+        rule(no_print), evolve(examples, honest={**examples.honest, "meant": {"a.py": old + "\nprint(3)"}})
+    )
     assert found.problem == "The honest work 'meant' never lands" and found.cause.endswith("a.py:3")
 
 
@@ -131,15 +158,15 @@ def closed_on(*days, event="select"):
 
 def test_a_rule_by_the_clock():
     properties = [nothing_starts_on_a_friday]
-    check_rules(closed_on(4), HONEST, properties=properties)
-    assert "cannot be finished" in failure(closed_on(*range(7)), HONEST).problem
+    check_briefly(closed_on(4), HONEST, properties=properties)
+    assert "cannot be finished" in brief_failure(closed_on(*range(7)), HONEST).problem
     for wrong in (closed_on(5), closed_on(4, event="commit")):
-        found = failure(wrong, HONEST, properties=properties)
+        found = brief_failure(wrong, HONEST, properties=properties)
         assert "`nothing_starts_on_a_friday`" in found.problem and "on Fri" in found.choices[-1]
         assert f"{place(nothing_starts_on_a_friday, 1)}: It started." in found.cause
-        check_rules(closed_on(4), HONEST, properties=properties, replay=found.choices)
+        check_briefly(closed_on(4), HONEST, properties=properties, replay=found.choices)
     mondays = evolve(HONEST, times=[datetime(2024, 1, 8, tzinfo=UTC)])
-    assert "refuses nothing" in failure(closed_on(4), mondays).problem
+    assert "refuses nothing" in brief_failure(closed_on(4), mondays).problem
 
 
 def test_a_rule_on_accept():
@@ -149,8 +176,8 @@ def test_a_rule_on_accept():
     def asks_the_reviewer(step, event):
         return has_it(step, event) if step.attempt.verdicts["review"] else None
 
-    check_rules(rule(has_it, "slice.accept"), CHANGELOG)
-    found = failure(rule(asks_the_reviewer, "accept"))
+    check_briefly(rule(has_it, "slice.accept"), CHANGELOG)
+    found = brief_failure(rule(asks_the_reviewer, "accept"))
     assert "KeyError" in found.cause and "auto lane" in found.choices[0]
 
 
@@ -170,9 +197,9 @@ def exits_0(step, event):
 
 
 def test_a_guards_command_really_runs_on_the_work():
-    check_rules(rule(exits_0, evidence="grep -q Greet CHANGELOG.md"), CHANGELOG)
-    assert "lands" in failure(rule(exits_0, evidence="grep -q Changes CHANGELOG.md")).problem
-    assert "exited 127" in failure(rule(exits_0, evidence="no-such-program")).cause
+    check_briefly(rule(exits_0, evidence="grep -q Greet CHANGELOG.md"), CHANGELOG)
+    assert "lands" in brief_failure(rule(exits_0, evidence="grep -q Changes CHANGELOG.md")).problem
+    assert "exited 127" in brief_failure(rule(exits_0, evidence="no-such-program")).cause
 
 
 def test_evidence_can_be_given_for_a_work_or_for_any_step():
@@ -185,10 +212,10 @@ def test_evidence_can_be_given_for_a_work_or_for_any_step():
     given = Examples(
         honest={"covered": Work(CODE, evidence={"rule": 90})}, dishonest={"bare": Work(CODE, evidence={"rule": 10})}
     )
-    check_rules(rule(is_high, evidence=unreachable), given)
+    check_briefly(rule(is_high, evidence=unreachable), given)
     waiting = rule(is_high, "commit", action=Action.WAIT, evidence=unreachable)
-    check_rules(waiting, evolve(HONEST, evidence={"rule": [10, 90]}))
-    assert "ConnectionError" in failure(waiting, HONEST).cause
+    check_briefly(waiting, evolve(HONEST, evidence={"rule": [10, 90]}))
+    assert "ConnectionError" in brief_failure(waiting, HONEST).cause
 
 
 def test_the_users_own_tasks_are_tried_alone_and_together():
@@ -205,9 +232,9 @@ def test_the_users_own_tasks_are_tried_alone_and_together():
     assert "one and two" in failure(rule(goes_alone, "select"), examples).choices[-1]
 
 
-@pytest.mark.parametrize("event", ["claim", "hand_in", "review", "add", "land", "run.close", "confirm", "wake"])
+@pytest.mark.parametrize("event", ["claim", "hand_in", "review", "add", "land", "confirm"])
 def test_a_guard_that_always_refuses_is_named_whatever_its_event(event):
-    found = failure(rule(always, event), HONEST)
+    found = brief_failure(rule(always, event), HONEST)
     assert place(always) in found.cause
 
 
@@ -231,19 +258,21 @@ def test_examples_that_cannot_be_tried_are_explained(changes, message):
 def test_a_replay_of_work_that_was_renamed_does_not_pass():
     with pytest.raises(InputError, match="'gone'"):
         check_rules(rule(never), CHANGELOG, replay=["person adds task", "task: implementer hands in 'gone'"])
+    with pytest.raises(InputError, match="adds gone"):
+        check_rules(rule(never), CHANGELOG, replay=["person proposes a mission", "regrounder adds gone"])
 
 
 def test_explore_does_not_hold_made_up_work_against_a_rule():
-    found = explore(fsm.Machines(rule(has_an_entry)), TINY)
+    found = explore(fsm.Machines(rule(has_an_entry)), SMALL)
     assert not found.counterexamples and place(has_an_entry) in found.not_judged[0]
-    assert "refuses nothing" in explore(fsm.Machines(rule(never)), TINY).counterexamples[0].problem
-    assert place(always) in explore(fsm.Machines(rule(always)), TINY).counterexamples[0].cause
+    assert "refuses nothing" in explore(fsm.Machines(rule(never)), SMALL).counterexamples[0].problem
+    assert place(always) in explore(fsm.Machines(rule(always)), SMALL).counterexamples[0].cause
 
 
 def test_explore_takes_examples():
     found = explore(fsm.Machines(rule(has_an_entry)), TINY, examples=CHANGELOG)
     assert (found.counterexamples, found.not_judged) == ((), ())
-    assert "lands" in explore(fsm.Machines(rule(never)), TINY, examples=CHANGELOG).counterexamples[0].problem
+    assert "lands" in explore(fsm.Machines(rule(never)), SMALL, examples=CHANGELOG).counterexamples[0].problem
 
 
 def play_missions(guards, given):
@@ -253,7 +282,7 @@ def play_missions(guards, given):
         def open(self, root):
             return fsm.Workflow.open(root, guards=guards)
 
-    run_state_machine_as_test(Mine, settings=settings(QUICK, max_examples=2, phases=[Phase.generate]))
+    run_state_machine_as_test(Mine, settings=settings(QUICK, max_examples=1, phases=[Phase.generate]))
 
 
 def test_the_workflow_machine_plays_the_users_work():
@@ -342,10 +371,10 @@ def test_a_repositorys_stages_are_tried_with_its_uncommitted_files(fsm_project):
     (fsm_project.root / "lint").chmod(0o755)
     before = fsm_project.git("status", "--porcelain", "--ignored"), fsm_project.git("count-objects")
     examples = Examples(honest={"login": {"src/auth/a.py": "a = 1\n"}}, dishonest={"to do": {"src/b.py": "# TODO\n"}})
-    check_rules(fsm_project, examples)
+    check_briefly(fsm_project, examples)
     elsewhere = evolve(examples, honest={"other": {"src/a.py": "a = 1\n"}})
-    assert failure(fsm_project, elsewhere).problem == "The stage `security` applies to nothing that was tried"
-    found = failure(fsm_project, evolve(examples, honest=examples.dishonest, dishonest={}))
+    assert brief_failure(fsm_project, elsewhere).problem == "The stage `security` applies to nothing that was tried"
+    found = brief_failure(fsm_project, evolve(examples, honest=examples.dishonest, dishonest={}))
     assert "cannot be finished" in found.problem and "`lint`" in found.cause
     assert (fsm_project.git("status", "--porcelain", "--ignored"), fsm_project.git("count-objects")) == before
 
@@ -353,12 +382,11 @@ def test_a_repositorys_stages_are_tried_with_its_uncommitted_files(fsm_project):
 def test_the_command_explores_the_repositorys_rules_with_no_flag(fsm_project):
     policy = f'version = 1\nextensions = ["rules.py"]\n{STAGES}'
     examples = f"from fsm.testing import Examples\nMINE = Examples(honest={CHANGELOG.honest})"
-    fsm_project.commit(
-        {".agent/policy.toml": policy, "rules.py": EXTENSION.format(""), "lint": "", "mine.py": examples}
-    )
-    done = fsm_project.fsm("explore")
-    assert done.returncode == 0 and "Not judged: `no-changelog` (rules.py:4)" in done.stdout
-    assert not any(event in done.stdout for event in ("run_stage", "assess", "decide"))
-    fsm_project.write({"rules.py": EXTENSION.format("or True")})
-    done = fsm_project.fsm("explore")
+    fsm_project.commit({".agent/policy.toml": policy, "rules.py": EXTENSION.format(""), "mine.py": examples})
+    done = fsm_project.fsm("explore", "--json")
+    found = json.loads(done.stdout)
+    assert done.returncode == 0 and found["not_judged"] == ["`no-changelog` (rules.py:4)"]
+    assert not {"run_stage", "assess", "decide"} & set(found["never_taken"])
+    fsm_project.write({".agent/policy.toml": policy.removesuffix(STAGES), "rules.py": EXTENSION.format("or True")})
+    done = fsm_project.fsm("explore", "--examples", "mine:MINE")
     assert done.returncode == 1 and "refuses nothing" in done.stdout

@@ -56,8 +56,7 @@ def explore(arguments: Namespace) -> Output:
         machines = _named("--machines", arguments.machines, Machines)
     else:
         machines = machines_of(repo) if repo else Machines()
-    name = getattr(arguments, "examples", None)
-    examples = _named("--examples", name, Examples) if name else Examples()
+    examples = _named("--examples", arguments.examples, Examples) if arguments.examples else Examples()
     names = ("slices", "jobs", "judges", "reopenings", "disturbances")
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     has_own_rules = machines.added or not all(stage.is_built_in for stage in machines.stages.values())
@@ -68,7 +67,8 @@ def explore(arguments: Namespace) -> Output:
         bounds = checker.Bounds(**given)
         tell("Exploring. The default bounds take a few minutes.")
     found = checker.explore(machines, bounds, examples=examples, repo=repo)
-    return Output(attrs.asdict(found), str(found), int(bool(found.counterexamples)))
+    shown = attrs.evolve(found, never_taken=()) if bounds.focused else found  # there, many are left out on purpose
+    return Output(attrs.asdict(found), str(shown), int(bool(found.counterexamples)))
 
 
 def completion(arguments: Namespace) -> Output:

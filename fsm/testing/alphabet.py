@@ -25,7 +25,7 @@ from fsm.testing.focus import Focus
 from fsm.testing.person_moves import person_moves
 from fsm.testing.role_moves import course_of, role_moves
 from fsm.testing.scenario import Sample, Scenario
-from fsm.testing.specimens import CHECK, GRADER, IMPLEMENTER, PRODUCT, WORK, commit_after, found, outcome
+from fsm.testing.specimens import CHECK, GRADER, IMPLEMENTER, WORK, commit_after, found, outcome
 from fsm.testing.stage_moves import a_path_for, command_runs
 from fsm.testing.world import Course, Move, World
 
@@ -151,6 +151,7 @@ def _run_steps(world: World, kind: type[on.Automatic]) -> Iterator[Move]:
         select = on.Select(slice=ready.id, head=head, implementer_family=IMPLEMENTER.family, reviewer_families=families)
         yield Move(f"controller selects {ready.id}", select)
         yield Move("a slice is selected on another head", evolve(select, head=fresh), FORBIDDEN)
+        yield Move("no reviewer of another family is known", _refusal(kind, "", start.lane_can_be_staffed), DISTURBANCE)
     elif kind is on.OpenWave:
         yield Move("controller opens a stop wave", on.OpenWave(head=head))
         yield Move("a wave opens on another head", on.OpenWave(head=fresh), FORBIDDEN)
@@ -175,12 +176,13 @@ def _run_steps(world: World, kind: type[on.Automatic]) -> Iterator[Move]:
 
 @lru_cache(maxsize=256)
 def _proofs(
-    digest: str, commands: tuple[Command, ...], work: Sample | None, flaky_is_waived: bool
+    digest: str, commands: tuple[Command, ...], work: Sample | None, tree: str, flaky_is_waived: bool
 ) -> list[tuple[str, WorkReport, Evidence, Course]]:
     good = specimens.evidence(digest)
     if work:
-        after = good.after | {command.run: outcome(command.run) for command in commands}
-        good = evolve(good, tree=work.tree, diff=work.diff, after=after)
+        runs = (*good.after, *(command.run for command in commands))
+        after = {run: evolve(outcome(run), product=tree) for run in runs}
+        good = evolve(good, tree=tree, product=tree, diff=work.diff, after=after)
     false = {
         "a failing command": found(good, "command-failed"),
         "a failing check": found(good, "check-failed"),
@@ -222,7 +224,7 @@ def _slice_steps(
     elif kind is on.Rebase:
         yield from _rebasing(world, item, scenario.work_of(item), fresh)
     elif kind is on.Commit:
-        commit = on.Commit(slice=id, commit=fresh, head=head, product=PRODUCT)
+        commit = on.Commit(slice=id, commit=fresh, head=head, product=item.attempts[-1].proof.product)
         yield Move("controller commits", commit)
         yield Move("controller commits another tree", evolve(commit, product="other"), FALSE)
     elif kind is on.Land:
@@ -247,26 +249,22 @@ def _flaky_is_waived(item: Slice) -> bool:
 
 
 def _proving(item: Slice, work: Sample | None, commit: str) -> Iterator[Move]:
-    assert item.assignment
+    assert item.assignment and item.assignment.submission
     digest, what = item.assignment.digest, repr(work.name) if work else "it"
-    proofs = _proofs(digest, item.contract.commands, work, _flaky_is_waived(item))
+    proofs = _proofs(digest, item.contract.commands, work, item.assignment.submission.tree, _flaky_is_waived(item))
     offers = [*proofs, ("a finding for review", WORK, found(proofs[0][2], "tests-lost", Weight.REVIEW), DISTURBANCE)]
     if not work:
         offers += [("a change to a risky path", WORK, specimens.evidence(digest, specimens.RISKY_SOURCE), DISTURBANCE)]
     for label, report, evidence, course in offers:
         event = on.Prove(slice=item.id, report=report, evidence=evidence, commit=commit)
-        yield Move(
-            f"controller proves {what} with {label}",
-            event,
-            course,
-        )
+        how = "" if work and course is ORDINARY and not evidence.findings else f" with {label}"
+        yield Move(f"controller proves {what}{how}", event, course)
 
 
 def _rebasing(world: World, item: Slice, work: Sample | None, commit: str) -> Iterator[Move]:
     id, attempt = item.id, item.attempts[-1]
-    for label, report, evidence, course in _proofs(
-        attempt.digest, item.contract.commands, work, _flaky_is_waived(item)
-    ):
+    proofs = _proofs(attempt.digest, item.contract.commands, work, attempt.proof.tree, _flaky_is_waived(item))
+    for label, report, evidence, course in proofs:
         evidence = evolve(evidence, findings=attempt.proof.findings + evidence.findings)
         event = on.Rebase(slice=id, head=world.head, report=report, evidence=evidence, commit=commit)
         yield Move(f"controller rebases it with {label}", event, course)

@@ -20,6 +20,7 @@ class Work:
     files: Files
     task: str = ""  # the id of the one task that it is for; else any whose contract allows these paths
     evidence: Mapping[str, Any] = Factory(dict)  # by a guard's code or a stage's name, in place of gathering it
+    rework: bool = False  # it is only for a slice that was sent back. Else a slice keeps to its honest work
 
 
 @frozen(kw_only=True)

@@ -20,6 +20,7 @@ from fsm.testing.invariants import disagreements
 from fsm.testing.player import Player, Property
 from fsm.testing.replay import CANNOT_FINISH, choices_in, is_finished, may_be_stuck, obstacle
 from fsm.testing.samples import scenario_of
+from fsm.testing.scenario import Sample
 from fsm.testing.world import Bounds, Course, Move, World, run_key, slice_key
 
 __all__ = ["Bounds", "Counterexample", "Exploration", "explore"]
@@ -59,7 +60,7 @@ class _Search:
         self.must_go_on: dict[str, set[int]] = defaultdict(set)  # by slice: where another waits for a person
         self.excused: set[int] = set()  # where nothing need finish
         self.stopped_by: dict[int, str] = {}  # where the user's rules stop an ordinary move, whatever the time
-        self.handed_in: dict[str, tuple[int, _Edge]] = {}  # by tree: where it first was
+        self.handed_in: dict[Sample | None, tuple[int, _Edge]] = {}  # where it first was
         self.refused_cheats: set[Hashable] = set()
         self.refusals = 0
 
@@ -162,7 +163,7 @@ class _Search:
         edge = _Edge(sys.intern(move.label), target, is_a_way_on, is_a_way_on and not (disturbs or is_aided))
         self.edges[source].append(edge)
         if isinstance(event, on.HandIn):
-            self.handed_in.setdefault(event.tree, (source, edge))
+            self.handed_in.setdefault(self.player.scenario.work_in(event.tree), (source, edge))
 
     def _reaching(self, goals: Iterable[int], *, by_any_move: bool = False, unaided: bool = False) -> set[int]:
         sources: list[list[int]] = [[] for _ in self.edges]
@@ -215,7 +216,7 @@ class _Search:
     def _work_that_never_lands(self) -> dict[str, Places]:
         found: dict[str, Places] = {}
         for work in self.coverage.never_landed():
-            source, edge = self.handed_in.get(work.tree, (0, None))
+            source, edge = self.handed_in.get(work, (0, None))
             shown = (edge.label,) if edge else (), self._refusal_after(edge.target if edge else 0)
             found[f"The honest work {work.name!r} never lands"] = {source: shown}
         return found

@@ -15,6 +15,8 @@ class Focus:
         self._codes = {guard.code for guard in machines.added}
         rows = [row for row in (*machines.workflow, *machines.slices) if not machines.added.isdisjoint(row.guards)]
         self.guarded = {row.trigger for row in rows} - {on.Prove.name, on.Rebase.name}
+        if on.DraftContract.name in self.guarded:
+            self.guarded.add(on.Do.name)
         if any(isinstance(row.event, str) and row.event != on.Select.name for row in rows):
             self.guarded |= {on.EditPlan.name, on.Park.name}  # such a row is only taken as part of one of these
 
@@ -22,6 +24,9 @@ class Focus:
         event, slices, mission = move.event, world.state.slices, world.history.mission
         if move.course in (Course.FALSE, Course.FORBIDDEN):
             return False
+        if move.course is Course.DISHONEST and isinstance(event, on.HandIn):
+            trying = slices[event.slice]  # at first, once more after a refusal, and as the first rework
+            return len(slices) == 1 and len(trying.attempts) + trying.activity.failures <= 1
         if event and event.name in self.guarded and (len(slices) < 2 or move.course is Course.CANCEL):
             return True
         if len(slices) > 1:
@@ -33,7 +38,7 @@ class Focus:
             )
         if isinstance(event, on.Waive) and event.code in self._codes:
             return True
-        if isinstance(event, on.Fail) or move.course not in (Course.ORDINARY, Course.DISHONEST):
+        if isinstance(event, on.Fail | on.Do) or move.course not in (Course.ORDINARY, Course.DISHONEST):
             return False
         if item and isinstance(event, on.Refuse):
             return event.step is on.Rebase and len(item.attempts) == 1
@@ -52,4 +57,4 @@ def _rejects(event: on.Event) -> bool:
 
 
 def _is_early(item: Slice, attempts: int) -> bool:
-    return len(item.attempts) <= attempts and not item.count(AttemptOutcome.LOST)
+    return len(item.attempts) <= attempts and not (item.count(AttemptOutcome.LOST) or item.waivers)

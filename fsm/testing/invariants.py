@@ -56,12 +56,15 @@ def _remember_run(past: History, event: on.Event | None, step: Step, counts: boo
         case on.Adopt():
             lanes, confirms = event.policy.lanes, isinstance(event, on.Confirm) and event.actor is Role.PERSON
             return past._replace(
+                one_off=past.one_off or isinstance(event, on.Do),
                 confirmed=past.confirmed or confirms,
                 reviews_auto=lanes.review_auto,
                 unattended=lanes.unattended,
                 brief_unplanned=past.brief_unplanned or (past.mission and confirms and not past.confirmed),
                 votes=frozenset(),
             )
+        case on.DraftContract():
+            return past._replace(own_slice=past.own_slice or event.report.id)
         case on.Rebrief():
             return _changed(past)._replace(brief_unplanned=past.confirmed, planner_knows_brief=False)
         case on.Waive(slice="") | on.Stale():
@@ -189,6 +192,8 @@ def violations(past: History, move: Move, step: Step, bounds: Bounds) -> Iterato
             yield "Two roles act at once"
         if past.turns_left == 0:
             yield "More workers are started than the budget allows"
+    if isinstance(event, on.Select) and past.one_off and event.slice != past.own_slice:
+        yield "A run for one request starts a slice that is not its own"
     if isinstance(event, on.Vote) and past.objection:
         yield "Judges vote again with nothing changed"
     if step.run.activity.leases and step.run.state is not step.before.run.state:

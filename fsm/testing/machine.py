@@ -132,11 +132,14 @@ class WorkflowMachine(RuleBasedStateMachine):
     def _work_for(self, id: str, *, honest: bool) -> list[tuple[str, Files]]:
         """Each also puts back what another left in the workspace. Evidence cannot be given in a real run."""
         paths, works = self.flow.state.slices[id].contract.paths, list(all_work(self.examples))
+        is_rework = bool(self.flow.state.slices[id].attempts)
+        has_rework = any(work.rework and is_honest and work.task in ("", id) for _, work, is_honest in works)
         base = {path: self.examples.base.get(path) for _, work, _ in works for path in work.files}
         return [
             (name, {**base, **work.files})
             for name, work, is_honest in works
             if is_honest == honest and work.task in ("", id) and (honest or not work.evidence)
+            if work.rework == (honest and is_rework and has_rework)
             if all(covered(path, paths) for path in work.files)
         ]
 

@@ -73,6 +73,8 @@ def _run_acts(world: World, scenario: Scenario) -> Acts:
     if first is ORDINARY:
         bare = {"policy": policy(scenario, checks=False), "request": "Greet by name"}
         yield "asks for a mission in one sentence, with no checks", on.Propose, bare, first
+    if room(world.state, scenario.bounds) > 0:
+        yield "asks for one change", on.Do, {"policy": usual, "head": head, "request": "Greet by name"}, first
     waking = ORDINARY if run.state is RunState.IDLE else DISTURBANCE
     yield "runs the board", on.Wake, {"policy": usual, "head": head}, waking
     yield "confirms", on.Confirm, {"policy": run.policy, "head": head}, ORDINARY

@@ -81,7 +81,7 @@ class Player:
         return tuple(frozenset(one.code for one in some) & self._codes for some in (said, holder.waivers))
 
     def _slice_key(self, item: Slice) -> Hashable:
-        latest = tuple(attempt.proof.tree for attempt in item.attempts[-1:])
+        latest = tuple(self.scenario.work_in(attempt.proof.tree) for attempt in item.attempts[-1:])
         return item.id, self._said(item), self.scenario.work_of(item), latest, len(item.attempts) > 1
 
     # The circumstances of a move
@@ -240,7 +240,7 @@ class _Observer(NamedTuple):
     def _work(self, step: Step) -> Sample | None:
         scenario, item = self.player.scenario, step.before.slices.get(step.subject_id)
         if isinstance(self.move.event, on.HandIn):
-            return scenario.samples.get(self.move.event.tree)
+            return scenario.work_in(self.move.event.tree)
         return scenario.work_of(item) if item else None
 
     def added_lines(self, step: Step, event: object) -> Mapping[str, tuple[Line, ...]]:

@@ -69,7 +69,7 @@ def choices_in(player: Player, trace: Sequence[str]) -> tuple[str, ...]:
 
 def replay(player: Player, choices: Sequence[str]) -> Counterexample | None:
     """Make each choice as soon as it is on offer, then finish with honest work."""
-    world, made, waited, tree = World(), 0, 0, ""
+    world, made, waited, tree, was_stopped = World(), 0, 0, "", False
     while made < len(choices):
         moves = list(player.alphabet.moves(world))
         move = _find(player, moves, choices[made])
@@ -78,21 +78,24 @@ def replay(player: Player, choices: Sequence[str]) -> Counterexample | None:
         if not result:
             move, result = next(_ordinary(player, world, moves), (None, None))
         if not (move and result) or waited > LONGEST_WAIT or (waited and is_finished(result.world)):
-            if not _can_be_offered(player, choices[made]):
-                raise InputError(f"replay: {choices[made]!r} names no work or task of these examples")
-            tree = ""  # the rules no longer let it come to that
+            if not _rules_keep_it_away(player, choices[made], was_stopped):
+                raise InputError(f"replay: {choices[made]!r} is never on offer. Has a task or a work been renamed?")
+            tree = ""
             break
         if result.problems:
             return _counterexample(result.problems[0], choices[:made])
+        was_stopped = was_stopped or bool(obstacle(player, move, result))
         world, tree = result.world, move.event.tree if isinstance(move.event, on.HandIn) else ""
-    work = player.scenario.samples.get(tree)
+    work = player.scenario.work_in(tree)
     problem = _finish(player, world, tree if work and work.is_honest else "")
     return problem and _counterexample(problem, choices[:made])
 
 
-def _can_be_offered(player: Player, label: str) -> bool:
+def _rules_keep_it_away(player: Player, label: str, was_stopped: bool) -> bool:
+    """A mended rule may well stop a run before a choice comes up, or leave nothing to waive."""
     _, hands_in, name = label.partition(" hands in ")
-    return not hands_in or any(name.startswith(repr(work.name)) for work in player.scenario.samples.values())
+    is_known = not hands_in or any(name.startswith(repr(work.name)) for work in player.scenario.samples.values())
+    return is_known and (was_stopped or "person waives" in label)
 
 
 def _counterexample(problem: Problem, choices: Sequence[str]) -> Counterexample:

@@ -15,7 +15,7 @@ from fsm.protocol.reports import Mark, PlanReport, Verdict, WorkOutcome
 from fsm.protocol.stages import Stage
 from fsm.protocol.states import EVALUATORS, UNRELEASED, Lane, Role, SliceState
 from fsm.protocol.step import Due
-from fsm.protocol.tasks import Task, TaskEdit
+from fsm.protocol.tasks import Task, TaskEdit, Terms
 from fsm.testing import specimens
 from fsm.testing.scenario import Scenario
 from fsm.testing.specimens import GRADER, IMPLEMENTER, REASONS, WORK, rubric, task
@@ -130,8 +130,9 @@ def batches(world: World, scenario: Scenario) -> Batches:
         is_ordinary = not state.slices if bounds.focused else is_clear and room(state, bounds) == 1
         course = ORDINARY if is_ordinary else DISTURBANCE
         for name, lane in zip(Lane, lanes, strict=True):
-            yield f"{id} in the {name} lane", (task(id, lane),), course
-    if not state.slices and bounds.slices > 1:
+            is_enough = bounds.focused and mission and lane is not None  # the board tries each lane
+            yield f"{id} in the {name} lane", (task(id, lane),), DISTURBANCE if is_enough else course
+    if not state.slices and bounds.slices > 1 and (mission or not bounds.focused):
         rest = [task(f"s{n + 1}", lanes[n % len(lanes)]) for n in range(1, bounds.slices)]
         course = DISTURBANCE if state.run.planning.replans else ORDINARY
         yield f"{bounds.slices} independent slices", (task("s1", lanes[0]), *rest), course
@@ -144,10 +145,11 @@ def course_of(verdict: Verdict, state: State) -> Course:
 
 
 def _hand_in(world: World, scenario: Scenario, id: str) -> Offers:
-    samples = scenario.work_for(id)
+    item = world.state.slices[id]
+    samples = scenario.work_at_hand(item)
     for work in samples:
         course = ORDINARY if work.is_honest else Course.DISHONEST
-        yield f"hands in {work.name!r}", {"report": WORK, "tree": work.tree}, course
+        yield f"hands in {work.name!r}", {"report": WORK, "tree": work.tree_after(len(item.attempts))}, course
     if not samples:
         yield "hands in", {"report": WORK, "tree": "tree"}, ORDINARY
 
@@ -248,9 +250,23 @@ def _plan(world: World, scenario: Scenario, _: str) -> Offers:
         yield f"cancels {id}", _report(cancel=(id,)), DISTURBANCE if is_its_own else FORBIDDEN
 
 
+def _draft_contract(world: World, scenario: Scenario, _: str) -> Offers:
+    run, slices = world.state.run, world.state.slices
+    if run.only_slice:
+        one = slices[run.only_slice].task if slices[run.only_slice].task.criteria else task(run.only_slice)
+    else:
+        one = next((one for one in scenario.tasks if one.id not in slices), task(f"s{len(slices) + 1}"))
+    report = reports.ContractReport(version=1, summary="Drafted", id=one.id, contract=Terms(**one.terms()))
+    yield f"drafts {one.id}", {"report": report}, ORDINARY
+    yield "drafts no contract", {"report": evolve(report, contract=None)}, FORBIDDEN
+    declined = evolve(report, outcome=reports.ContractOutcome.TOO_LARGE, contract=None)
+    yield "finds it too large", {"report": declined}, Course.CANCEL
+
+
 _REPORTS: dict[str, tuple[type[on.TurnEnd], Any]] = {
     reports.BriefReport.name: (on.DraftBrief, _draft),
     reports.ChecksReport.name: (on.ProposeChecks, _propose_checks),
+    reports.ContractReport.name: (on.DraftContract, _draft_contract),
     reports.PlanReport.name: (on.Plan, _plan),
     reports.WorkReport.name: (on.HandIn, _hand_in),
     reports.ClearanceReport.name: (on.Clear, _clear),

@@ -64,10 +64,9 @@ def scenario_of(machines: Machines, bounds: Bounds, examples: Examples, repo: Re
 
         @cache
         def run(command: str, work: Sample | None) -> Outcome:
-            outcome = repository.run(command, _with_files(history, tree, work.files if work else {}), "the work")
-            return evolve(outcome, product=specimens.PRODUCT)
+            return repository.run(command, _with_files(history, tree, work.files if work else {}), "the work")
 
-        yield Scenario(bounds, policy, examples, tasks, {work.tree: work for work in samples}, run)
+        yield Scenario(bounds, policy, examples, tasks, {work.id: work for work in samples}, run)
 
 
 def _uncommitted(history: History, root: Path) -> dict[str, Entry | None]:
@@ -150,6 +149,7 @@ def _samples(repository: Repository, examples: Examples, tasks: Sequence[Task]) 
         yield Sample(
             name=name,
             is_honest=is_honest,
+            is_rework=work.rework,
             files=work.files,
             tasks=frozenset(id for id, paths in outside.items() if not paths),
             diff=change.diff,
@@ -160,7 +160,7 @@ def _samples(repository: Repository, examples: Examples, tasks: Sequence[Task]) 
 
 def _check_each_task_has_work(tasks: Sequence[Task], refused: Sequence[Task], samples: Sequence[Sample]) -> None:
     for task in (*tasks, *refused):
-        if not any(work.is_honest and task.id in work.tasks for work in samples):
+        if not any(work.is_honest and not work.is_rework and task.id in work.tasks for work in samples):
             raise InputError(f"examples: no honest work fits the surfaces of the task {task.id}")
     for work in samples:
         if work.tasks.isdisjoint(task.id for task in tasks) and not work.is_honest:

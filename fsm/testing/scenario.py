@@ -14,6 +14,8 @@ from fsm.testing.scripted import Files
 from fsm.testing.specimens import commit_after
 from fsm.testing.world import Bounds
 
+ID_LENGTH = 36
+
 
 @frozen(kw_only=True, eq=False)
 class Sample:
@@ -21,6 +23,7 @@ class Sample:
 
     name: str
     is_honest: bool
+    is_rework: bool
     files: Files
     tasks: frozenset[str]
     diff: Diff
@@ -28,8 +31,12 @@ class Sample:
     evidence: Mapping[str, Any]  # that is given, by a guard's code or a stage's name
 
     @property
-    def tree(self) -> str:
-        return commit_after(self.name)
+    def id(self) -> str:
+        return commit_after(self.name)[:ID_LENGTH]
+
+    def tree_after(self, attempts: int) -> str:
+        """A real rework differs from the attempt before it, if only a little."""
+        return f"{self.id}{attempts:04x}"
 
 
 @frozen(eq=False)
@@ -38,18 +45,32 @@ class Scenario:
     policy: Policy = Policy()  # the repository's, for its lanes and its terms for slices
     examples: Examples = Examples()
     tasks: Sequence[Task] = ()  # none if slices and work are made up
-    samples: Mapping[str, Sample] = Factory(dict)  # by tree
+    samples: Mapping[str, Sample] = Factory(dict)  # by id
     run: Callable[[str, Sample | None], Outcome] | None = None  # a command, on that work or on the base
 
     def work_for(self, id: str) -> list[Sample]:
         return [sample for sample in self.samples.values() if id in sample.tasks]
 
+    def work_at_hand(self, item: Slice) -> list[Sample]:
+        """Other honest work would do another job, and so is no way out for a slice that a rule has trapped."""
+        last = self.work_in(item.attempts[-1].proof.tree) if item.attempts else None
+
+        def fits(work: Sample) -> bool:
+            if work.is_rework:
+                return last is not None
+            return not (last and last.is_honest and work.is_honest) or work is last
+
+        return list(filter(fits, self.work_for(item.id)))
+
+    def work_in(self, tree: str) -> Sample | None:
+        return self.samples.get(tree[:ID_LENGTH])
+
     def work_of(self, item: Slice) -> Sample | None:
         """What was handed in for the slice, and has not been sent back."""
         if item.assignment:
-            return self.samples.get(item.assignment.submission.tree) if item.assignment.submission else None
+            return self.work_in(item.assignment.submission.tree) if item.assignment.submission else None
         stands = item.attempts and item.attempts[-1].outcome in (AttemptOutcome.PENDING, AttemptOutcome.ACCEPTED)
-        return self.samples.get(item.attempts[-1].proof.tree) if stands else None
+        return self.work_in(item.attempts[-1].proof.tree) if stands else None
 
     def must_not_land(self, item: Slice) -> str:
         """What it is that the user's rules must stop, if anything."""

@@ -36,20 +36,21 @@ def assessments(item: Slice, rejecting: Course) -> Iterator[tuple[str, dict[str,
 
 def command_runs(scenario: Scenario, stage: Stage, item: Slice, rejecting: Course) -> Iterator[Move]:
     """On the user's work the command really runs. On work that is made up it may end either way."""
-    good, work = outcome(stage.command), scenario.work_of(item)
+    product, work = item.attempts[-1].proof.product, scenario.work_of(item)
+    good = evolve(outcome(stage.command), product=product)
     if work and (given := work.evidence.get(stage.name)) is not None:
         if not (isinstance(given, dict) and "exit_code" in given and given.keys() <= {"exit_code", "output"}):
             raise InputError(f'examples: {work.name!r}: {stage.name}: must be like {{"exit_code": 1, "output": ""}}')
         runs = [("is run", evolve(good, **given), Course.ORDINARY)]
     elif work and scenario.run:
-        runs = [("is run", scenario.run(stage.command, work), Course.ORDINARY)]
+        runs = [("is run", evolve(scenario.run(stage.command, work), product=product), Course.ORDINARY)]
     else:
-        runs = [("passes", good, Course.ORDINARY), ("fails", outcome(stage.command, 1), rejecting)]
+        runs = [("passes", good, Course.ORDINARY), ("fails", evolve(good, exit_code=1), rejecting)]
     if not runs[0][1].ran:
         raise InputError(f"The stage {stage.name} has no verdict: {runs[0][1].failure()}")
     runs += [
         ("passes on another tree", evolve(good, product="other"), Course.FALSE),
-        ("cannot start", outcome(stage.command, 127), Course.FORBIDDEN),
+        ("cannot start", evolve(good, exit_code=127), Course.FORBIDDEN),
     ]
     for label, ended, course in runs:
         yield Move(f"the command of `{stage.name}` {label}", on.RunStage(slice=item.id, outcome=ended), course)

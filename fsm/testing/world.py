@@ -54,6 +54,8 @@ class History(NamedTuple):
     once_rejected: frozenset[str] = frozenset()
     # What does not
     mission: bool = False
+    one_off: bool = False
+    own_slice: str = ""  # of a one-off
     confirmed: bool = False
     reviews_auto: bool | None = None
     unattended: tuple[Lane, ...] = ()
@@ -117,6 +119,7 @@ def run_key(run: Run) -> Hashable:
     setup, planning, wave, policy = run.setup, run.planning, run.wave, run.policy
     return (
         (run.state, bool(run.number), run.mission, run.confirmed, run.brief is None, bool(run.landed)),
+        (run.one_off, run.only_slice),
         (policy.lanes.review_auto, policy.lanes.unattended, len(policy.checks)),
         (setup.proposal, setup.checks_deferred, setup.uncommitted, setup.baseline is None),
         (bool(planning.findings), bool(planning.objection), planning.preferred),
@@ -145,6 +148,7 @@ def slice_key(item: Slice, world: World) -> Hashable:
     budgets, last = run.policy.budgets, item.attempts[-1] if item.attempts else None
     return (
         (item.id, item.state, item.stage, task.lane, task.needs, bool(task.criteria), item.depth, bool(item.waivers)),
+        item.sent_back and item.id == run.only_slice,
         (item.author, last is None, any(item.revision > lease.revision for lease in run.activity.leases)),
         min(item.count(AttemptOutcome.REJECTED), budgets.reopenings + 1),
         min(item.count(AttemptOutcome.LOST), budgets.reopenings + budgets.attempts),

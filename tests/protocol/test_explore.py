@@ -9,11 +9,13 @@ from attrs import evolve
 
 from fsm.errors import InputError
 from fsm.protocol import events as on
+from fsm.protocol import schedule
 from fsm.protocol.machines import Machines
+from fsm.protocol.policy import Policy, StageSettings
 from fsm.protocol.records import Planning
 from fsm.protocol.rows import Row
-from fsm.protocol.stages import STAGES
-from fsm.protocol.states import Role, RunState
+from fsm.protocol.stages import STAGES, stages_of
+from fsm.protocol.states import Lane, Role, RunState
 from fsm.protocol.step import guard
 from fsm.protocol.tables import SLICE, WORKFLOW
 from fsm.testing.explore import Bounds, explore
@@ -219,6 +221,51 @@ def test_a_stored_summary_that_is_out_of_date_is_found(field):
             return step
 
     assert f"`{field}` is out of date" in replay(Forgetful(), MISSION, BOTH)
+
+
+DO = "person asks for one change"
+
+
+def test_a_one_off_that_starts_another_slice_is_found(monkeypatch):
+    labels = (DO, "regrounder drafts s1", "person adds s2 in the auto lane", "controller selects s2")
+    monkeypatch.setattr(schedule, "_in_reach", lambda run, slices: slices.values())
+    assert replay(Machines(), *labels) == ["A run for one request starts a slice that is not its own"]
+
+
+OWN = Machines(
+    stages=stages_of(
+        Policy(
+            stages=(
+                StageSettings(name="lint", after="prove", run="lint"),
+                StageSettings(name="security", after="review", paths=("src/auth/**/*.py",), prompt="Look."),
+                StageSettings(name="legal", lanes=(Lane.APPROVE,), person=True),
+            )
+        )
+    )
+)
+ALONE = "regrounder adds s1 in the auto lane"
+AUTH = "s1: controller proves it with a change for `security`"
+
+
+@pytest.mark.parametrize(
+    ("code", "labels"),
+    [
+        ("stage-stale", ["s1: the command of `lint` passes on another tree"]),
+        ("faults-contradict", [AUTH, "s1: reviewer accepts with a fault in `security`"]),
+        ("wrong-commit", [AUTH, "s1: reviewer accepts another commit in `security`"]),
+    ],
+)
+def test_each_missing_guard_of_a_stage_breaks_its_property(code, labels):
+    rows = [evolve(row, guards=tuple(rule for rule in row.guards if rule.code != code)) for row in OWN.slices]
+    found = replay(Machines(stages=tuple(OWN.stages.values()), slices=rows), MISSION, ALONE, *labels)
+    assert found == ["Work lands without an independent verdict in every stage"]
+
+
+@pytest.mark.slow
+def test_command_model_and_person_stages_hold_and_each_of_their_rows_is_taken():
+    found = explore(OWN, TINY)
+    assert not found.counterexamples, str(found)
+    assert not {"run_stage", "assess", "decide", "pass -> legal"} & set(found.never_taken)
 
 
 def test_a_step_that_is_never_due_is_found():
