@@ -8,7 +8,7 @@ from attrs import evolve
 
 from fsm.checking.report import CheckReport
 from fsm.errors import InputError
-from fsm.extensions.checking import own_findings
+from fsm.extensions.checking import machines_of_base, own_findings
 from fsm.git.history import History
 from fsm.git.program import git
 from fsm.git.revisions import commit_named, find_commit, fork_point, start_of_branch
@@ -104,8 +104,9 @@ def check(
         repository.policy = evolve(policy, checks=policy.checks or usual_checks(repository, tree_of(base), tree))
         if not repository.policy.checks:
             raise InputError("No test command was found in this project. Name it: `fsm check --check COMMAND`.")
-        judgement = prove(repository, tree, terms)
-        findings = (*judgement.findings, *own_findings(repository, tree, judgement, terms.kind))
+        machines = machines_of_base(repository)
+        judgement = prove(repository, tree, evolve(terms, guard_commands=machines.guard_commands))
+        findings = (*judgement.findings, *own_findings(machines, repository, tree, judgement, terms.kind))
     return CheckReport(
         base=base,
         head=head,

@@ -15,7 +15,6 @@ from fsm.cli.output import Output, table, tell
 from fsm.driver.worker_call import is_confined
 from fsm.driver.workers import available
 from fsm.errors import FsmError
-from fsm.extensions.rules import machines_of
 from fsm.extensions.sources import changed_extensions
 from fsm.git.program import GitFailed, git
 from fsm.git.revisions import find_commit
@@ -97,10 +96,11 @@ def _workers(policy: Policy, where: Location) -> Iterator[Diagnosis]:
 
 
 def _extensions(policy: Policy, where: Location) -> Iterator[Diagnosis]:
+    controller = Workflow.open().controller
     if policy.extensions:
-        codes = sorted({guard.code for guard in machines_of(where.root).added})
+        codes = sorted({guard.code for guard in controller.machines.added})
         yield Diagnosis("guards", "ok", listed(codes) or "none")
-    for path in changed_extensions(where, Workflow.open().state.run.setup.extensions):
+    for path in changed_extensions(where, controller.run().setup.extensions):
         yield Diagnosis("guards", "note", f"{path} has changed; the confirmed version applies until `fsm confirm`")
 
 

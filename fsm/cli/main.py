@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext, redirect_stdout
 from importlib import import_module
 
 from fsm.cli.output import Output, printable, tell
@@ -13,6 +14,7 @@ from fsm.errors import FsmError, InputError, Refused
 from fsm.masking import mask_json
 
 INTERRUPTED = 130
+STREAMING = ("mcp", "log", "board")  # they write to standard output themselves
 
 
 def _failure(error: FsmError) -> Output:
@@ -33,7 +35,9 @@ def main(argv: Sequence[str]) -> int:
             raise InputError(f"{directory}: is not a directory")
         os.chdir(directory)
         module, _, name = arguments.handler.partition(":")
-        output: Output = getattr(import_module(f"fsm.cli.{module}"), name)(arguments)
+        # A `print` in one of the user's guards must not end up in the JSON.
+        with redirect_stdout(sys.stderr) if as_json and name not in STREAMING else nullcontext():
+            output: Output = getattr(import_module(f"fsm.cli.{module}"), name)(arguments)
         failed = False
     except FsmError as error:
         output = _failure(error)

@@ -75,8 +75,8 @@ class Dispatcher:
             worker, claimant = free[0]
             try:
                 turn = controller.claim(due.slice, due.role, claimant)
-            except Refused as refusal:
-                if due in controller.due() and not controller.hold_turn(due, refusal):
+            except Refused:
+                if due in controller.due():
                     raise
                 return  # it waits now, or another step came in between
         self._work(worker, turn)
@@ -94,8 +94,10 @@ class Dispatcher:
         def end(*reasons: Reason) -> None:
             try:
                 controller.end_turn(turn.key, *reasons, cost=calls.cost)
-            except Refused:  # the turn was cut short, and what it cost still counts
-                if calls.cost:
+            except Refused:
+                if controller.is_held(turn.key):  # one of the user's guards will not let it end
+                    raise
+                if calls.cost:  # the turn was cut short, and what it cost still counts
                     controller.charge(cost=calls.cost)
 
         try:
@@ -121,5 +123,6 @@ class Dispatcher:
             end(Reason("invalid-report", str(error), "Answer with one JSON object that fits the schema."))
         except Interrupted:
             end()
-        except Refused:
-            pass  # recorded, and the next prompt carries the reasons
+        except Refused as refusal:  # recorded as a rule, and the next prompt carries the reasons
+            if controller.is_held(turn.key):
+                end(*refusal.reasons)

@@ -79,12 +79,17 @@ def _source(repository: Repository, path: str) -> str:
     return within_limit(text.removeprefix("\ufeff"), path, MAX_EXTENSION)
 
 
-def own_findings(repository: Repository, tree: str, judgement: Judgement, kind: Kind | None) -> Iterator[Finding]:
-    """Of the guards on `prove`, and of the stages. A stage of a model's or a person's can only be asked for."""
+def machines_of_base(repository: Repository) -> Machines:
     policy = repository.policy
-    if not ((policy.extensions or policy.stages) and judgement.diff.changes):
+    return machines_with(policy, {path: _source(repository, path) for path in policy.extensions})
+
+
+def own_findings(
+    machines: Machines, repository: Repository, tree: str, judgement: Judgement, kind: Kind | None
+) -> Iterator[Finding]:
+    """Of the guards on `prove`, and of the stages. A stage of a model's or a person's can only be asked for."""
+    if not judgement.diff.changes:
         return
-    machines = machines_with(policy, {path: _source(repository, path) for path in policy.extensions})
     change = _Change(repository, tree, judgement, kind)
     rows = (row for row in machines.slices if row.event is events.Prove)
     for guard in (guard for row in rows for guard in row.guards if guard in machines.added):

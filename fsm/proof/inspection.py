@@ -81,6 +81,7 @@ def _unread(candidate: Candidate) -> Iterator[Finding]:
 def inspection_findings(candidate: Candidate) -> Iterator[Finding]:
     policy = candidate.policy
     commands = [*candidate.checks, policy.checkout.setup, *(stage.run for stage in policy.stages)]
+    commands += candidate.terms.guard_commands
     protected = policy.slices.protected + policy.extensions
     config = CheckConfig(commands, candidate.test_paths, protected, partial(candidate.text, candidate.base_tree))
     yield from _config_edits(candidate, config)

@@ -23,6 +23,7 @@ class ProofTerms:
     contract: Contract | None = None
     claims: tuple[str, ...] = ()
     rework: Rework | None = None
+    guard_commands: tuple[str, ...] = ()  # that the repository's own guards run on the change
 
     @property
     def unless_allowed(self) -> Weight:

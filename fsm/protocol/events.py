@@ -267,6 +267,7 @@ class Commit(Automatic):
 class Land(Automatic):
     name = "land"
     in_branch: bool
+    has_moved: bool = False  # the user's guards were asked before the branch moved, and cannot take that back
 
 
 class Requeue(Event):

@@ -1,6 +1,6 @@
 """The run machine and the slice machine: deciding a step, and saying what can happen next."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from fsm.errors import Action, InputError, Reason, Refused
 from fsm.protocol.added_guards import Guards, listed_guards, with_guards
@@ -57,6 +57,10 @@ class Machines:
 
     def guards(self) -> list[Guard]:
         return list(dict.fromkeys(guard for row in (*self.workflow, *self.slices) for guard in row.guards))
+
+    @property
+    def guard_commands(self) -> tuple[str, ...]:
+        return tuple(sorted(guard.evidence for guard in self.added if isinstance(guard.evidence, str)))
 
     # What can happen next
 
@@ -147,10 +151,11 @@ class Machines:
         uptime: float = 0.0,
         jobs: int = 0,
         observer: Observer | None = None,
+        mask: Callable[[str], str] = str,
     ) -> Step:
         """Return the step that the event makes, or raise `Refused`. `state` is never changed."""
         step = self.draft(state, event, Moment(now, uptime), jobs)
-        kind, step.observer = type(event), observer
+        kind, step.observer, step.mask = type(event), observer, mask
         on_slice = kind in self.slice_machine.kinds and (bool(event.slice) or kind not in self.run_machine.kinds)
         if (on_slice or event.slice) and event.slice not in state.slices:
             raise Refused([_unknown_slice(event.slice)])

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple, Protocol
 from attrs import define, evolve
 
 from fsm.errors import Action, FsmError, InputError, Reason
-from fsm.protocol.events import Automatic
+from fsm.protocol.events import Automatic, Land
 from fsm.protocol.fields import MAX_PROSE
 from fsm.protocol.observations import Line
+from fsm.protocol.operations import Add
 from fsm.protocol.records import (
     Activity,
     Assignment,
@@ -108,6 +109,7 @@ class Step:
         self.lease: Lease | None = None  # of the turn that is ending
         self.next_order = len(state.slices)
         self.observer: Observer | None = None
+        self.mask: Callable[[str], str] = str  # for what the user's guards say
         self.event: object = None  # that the whole step is for
         self.evidence: Any = None  # of the guard that is being asked
         self.gathered: dict[str, str] = {}  # all such evidence, as JSON by the guard's code
@@ -229,10 +231,15 @@ class Step:
 
     def ask(self, guard: "Guard", event: object) -> None:
         """Note the guard's reason, if it has one."""
-        if guard in self.machines.added:
+        if guard not in self.machines.added:
+            if cause := guard.check(self, event):
+                self._note(guard, cause, guard.way_out)
+        elif isinstance(event, Add) and self.subject_id not in self.slices:  # it is shown the slice that would be
+            self.changed[self.subject_id] = Slice(task=evolve(event.task, id=self.subject_id), author=self.actor)
             self._ask_added(guard, event)
-        elif cause := guard.check(self, event):
-            self._note(guard, cause, guard.way_out)
+            del self.changed[self.subject_id]
+        elif not (isinstance(event, Land) and event.has_moved):
+            self._ask_added(guard, event)
 
     def consult(self, guards: Iterable["Guard"], event: object) -> None:
         for guard in guards:
@@ -253,14 +260,14 @@ class Step:
         except (Exception, SystemExit) as error:
             # In a step that is refused already, the event may lack what the guard expects.
             if not (self.reasons or getattr(event, "is_cleanup", False)):
-                self.reasons.append(guard.failure(error))
+                self.reasons.append(guard.failure(error, self.mask))
             return
         finally:
             self.evidence = None
         if cause:
-            scope = " --slice {slice}" * bool(self.subject_id)
+            scope = " --slice {slice}" * (self.subject_id in self.before.slices)
             waiving = f" Or a person runs `fsm waive {guard.code}{scope} --reason WHY`." * guard.waivable
-            self._note(guard, cause[:MAX_PROSE], guard.way_out + waiving)
+            self._note(guard, self.mask(cause)[:MAX_PROSE], self.mask(guard.way_out) + waiving)
         if guard.is_rule and self.subject_id in self.slices:
             seen = self.gathered.get(guard.code, "")
             record = GuardRecord(description=guard.description, evidence=seen, waived=bool(cause))
@@ -311,7 +318,7 @@ class Guard:
         stated = self.about or (self.check.__doc__ or "" if "<" not in name else "").strip().partition("\n")[0]
         return " ".join((stated or (self.code if "<" in name else name)).split())[:DESCRIPTION_LENGTH]
 
-    def failure(self, error: BaseException) -> Reason:
+    def failure(self, error: BaseException, mask: Callable[[str], str]) -> Reason:
         """At the last line of the guard's own file that ran, or else at its first."""
         codes = [code for part in (self.check, self.evidence) if (code := getattr(part, "__code__", None))]
         places = [(code.co_filename, code.co_firstlineno) for code in codes[:1]]
@@ -321,7 +328,7 @@ class Guard:
         place = "{}:{}: ".format(*places[-1]) if places else ""
         what = str(error) if isinstance(error, FsmError) else f"{type(error).__name__}: {error}"
         way_out = "Fix the guard, run `fsm confirm` if it is in an extension, and try again."
-        return Reason(GUARD_FAILED, f"{place}the guard {self.code} failed: {what[:2_000]}", way_out, Action.RUN)
+        return Reason(GUARD_FAILED, f"{place}the guard {self.code} failed: {mask(what)[:2_000]}", way_out, Action.RUN)
 
 
 def guard(

@@ -114,7 +114,7 @@ WORKFLOW = (
     # In any running state.
     *_turn_rows(RUNNING),
     Row(CONFIRMED,     on.Stale,         None,        (), run.note_moved_head),
-    Row(CONFIRMED,     on.Refuse,        None,        (), holds.hold),
+    Row(RUNNING,       on.Refuse,        None,        (), holds.hold),
     Row(RUNNING,       on.Exhaust,       None,        (), holds.hold_for_budget, when=when.budget_spent),
     Row(RUNNING,       on.Retry,         None,        (), holds.retry, when=when.hold_may_have_passed),
     Row(RUN_STATES,    on.Charge,        None,        (), turns.charge),
@@ -124,7 +124,7 @@ WORKFLOW = (
     Row(UNDER_WAY,     on.Rebrief,       None,        (*PERSON, start.run_is_a_mission, start.brief_is_complete), run.rebrief),
     Row(UNDER_WAY,     on.Adopt,         None,        PERSON, run.adopt),
     Row(AT_REST,       on.Adopt,         None,        PERSON, run.adopt, when=when.extensions_changed),
-    Row(LIVE,          on.Waive,         None,        (*PERSON, authority.code_is_waivable), run.waive),
+    Row(RUN_STATES,    on.Waive,         None,        (*PERSON, authority.code_is_waivable), run.waive),
     Row(LIVE,          on.Park,          R.PARKED,    PERSON, run.interrupt),
     Row(LIVE,          on.Cancel,        R.CANCELLED, PERSON, (run.interrupt, run.cancel)),
     Row(R.PARKED,      on.Resume,        R.DRAFT,     PERSON, holds.resume, when=when.mission_unconfirmed),

@@ -199,14 +199,15 @@ class Controller:
         with self.changing(views=views):
             return perform(self._session, due, wait=wait)
 
-    def advance(self) -> None:
+    def advance(self, *, retry: bool = True) -> None:
         """Take the controller's own steps, one by one, until only roles and people are needed."""
         from fsm.workflow.target_branch import synced_head
 
         self.require([authority.not_from_inside_a_turn])
         with self.changing():
             self.expire_leases()
-            self.retry()
+            if retry:
+                self.retry()
             while True:
                 dues, seq = self.due(), self.seq()
                 if own := next((due for due in dues if due.event), None):
@@ -255,17 +256,19 @@ class Controller:
     # Turns
 
     def claim(self, slice: str, role: Role, claimant: Claimant, *, inside: bool = False) -> "Turn":
-        """With `inside`, the workspace lies in the project, for a chat that may write nowhere else."""
+        """With `inside`, the workspace lies in the project, for a chat that may write nowhere else.
+
+        If it is the user's own guards that refuse, the subject waits, so that the others can go on.
+        """
         from fsm.workflow.turns import claim
 
         with self.changing():
-            return claim(self._session, slice, role, claimant, inside=inside)
-
-    def hold_turn(self, due: Due, refusal: Refused) -> bool:
-        """Have the subject wait, if it is the user's own guards that refuse its turn."""
-        added = {GUARD_FAILED, *(guard.code for guard in self.machines.added)}
-        event = events.Refuse(slice=due.slice, step=events.TakeTurn, reasons=refusal.reasons)
-        return added.issuperset(refusal.codes) and self._if_possible(event)
+            try:
+                return claim(self._session, slice, role, claimant, inside=inside)
+            except Refused as refusal:
+                if {GUARD_FAILED, *(guard.code for guard in self.machines.added)}.issuperset(refusal.codes):
+                    self._if_possible(events.Refuse(slice=slice, step=events.TakeTurn, reasons=refusal.reasons))
+                raise
 
     def workspace(self, turn: "Turn") -> "AbstractContextManager[Workspace]":
         """Keeps it from the next turn for as long as a worker runs there, even if the lease ends."""

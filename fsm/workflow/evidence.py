@@ -93,4 +93,5 @@ def gather(
 
     contract = evolve(item.contract, basis=repository.base)
     terms = ProofTerms(kind=contract.kind, contract=contract, claims=report.claims, rework=_rework_of(item))
+    terms = evolve(terms, guard_commands=session.machines_for(state.run).guard_commands)
     return evidence(prove(repository, seen["tree"], terms, worth_running))

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from fsm.errors import Action, InputError, Reason
+from fsm.errors import Action, InputError, Reason, Refused
 from fsm.masking import mask
 from fsm.protocol import events
 from fsm.protocol.fields import MAX_PROSE, member, text_problem
@@ -152,6 +152,23 @@ class Workflow:
         if take_over:
             controller.take_over(slice)
         controller.advance()
+        while True:
+            before = controller.due()
+            try:
+                return self._claim(wanted, slice, claimant, model, family, detached)
+            except Refused:
+                if slice or controller.due() == before:
+                    raise
+                controller.advance(retry=False)  # a guard has made that one wait, and another may be free
+                if not first_turn(controller.due()):
+                    raise
+
+    def _claim(
+        self, wanted: Role | None, slice: str, claimant: str, model: str, family: str, detached: bool
+    ) -> "Turn | None":
+        from fsm.workflow.turns import first_turn
+
+        controller = self.controller
         dues = controller.due()
         due = first_turn(dues, wanted, slice) or first_turn(dues, None, slice)
         if due is None and not (slice and dues):

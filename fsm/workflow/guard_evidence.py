@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from fsm.protocol import events
 from fsm.protocol.observations import Line, Outcome
+from fsm.protocol.states import AT_REST
 from fsm.protocol.step import NOT_GATHERED, Guard, Step
 
 if TYPE_CHECKING:
@@ -22,7 +23,9 @@ class Postponed(BaseException):
 
 def _work_of(step: Step, event: object) -> tuple[str, str]:
     """The base, and the subject's work as a tree or a commit. Where there is none yet, both are the branch's head."""
-    item, head = step.slices.get(step.subject_id), step.run.target.head
+    item, run = step.slices.get(step.subject_id), step.before.run
+    is_going = run.confirmed and run.state not in AT_REST
+    head = event.head if isinstance(event, events.Confirm) else run.target.head if is_going else ""
     if isinstance(event, events.Prove):
         basis = event.head if isinstance(event, events.Rebase) else event.evidence.basis
         return step.subject.contract.basis if basis is None else basis, event.evidence.tree

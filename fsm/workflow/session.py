@@ -11,6 +11,7 @@ from attrs import Factory, frozen
 
 from fsm.errors import Reason, Refused
 from fsm.extensions.rules import Rules
+from fsm.masking import mask
 from fsm.process.ancestry import inherited
 from fsm.protocol import events
 from fsm.protocol.added_guards import Guards
@@ -91,7 +92,7 @@ class Session:
             raise Postponed(partial(self.rules.machines, choice))
         state, jobs = _with_task_redacted(state, event), self.options.jobs
         machines = self.rules.machines(choice)
-        return machines.decide(state, event, moment.now, uptime=moment.uptime, jobs=jobs, observer=evidence)
+        return machines.decide(state, event, moment.now, uptime=moment.uptime, jobs=jobs, observer=evidence, mask=mask)
 
     def fire(self, event: events.Event, moment: Moment | None = None) -> Step:
         """Decide the event on the latest state and record it, or raise `Refused` and record nothing."""

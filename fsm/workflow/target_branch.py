@@ -21,9 +21,8 @@ def branch_tip(session: Session, run: Run) -> str:
 def record_landing(session: Session, id: str) -> None:
     """Under the branch lock, once the branch has moved. What comes before the step is safe to repeat."""
     where, state = session.where, session.store.read()
-    event = events.Land(
-        slice=id, in_branch=contains(where.root, branch_tip(session, state.run), state.slices[id].landing)
-    )
+    in_branch = contains(where.root, branch_tip(session, state.run), state.slices[id].landing)
+    event = events.Land(slice=id, in_branch=in_branch, has_moved=True)
     session.rehearse(event)
     session.progress(Pool(where, state.run.policy).landed(id))
     session.fire(event)

@@ -11,7 +11,7 @@ from fsm.testing import ScriptedWorker, read_block
 from tests.board.common import Client, served
 from tests.extensions.common import LISTED, PATH, codes, events_of, prompts_of, rule, ruled
 from tests.mcp_server.chat import YES, Chat
-from tests.support import mission, refusal, task, work, worker, write_policy
+from tests.support import mission, play_until, refusal, task, work, worker, write_policy
 
 NO = '"Not today."'
 
@@ -182,7 +182,7 @@ def test_an_extension_that_cannot_work_is_refused_with_its_cause(project, source
 
 def test_an_extension_saved_on_windows_that_prints_and_has_a_dataclass_works(project):
     source = "import dataclasses\n@dataclasses.dataclass\nclass A:\n    b: 'int'\nprint('hello')\n" + rule(
-        "add", "None"
+        "add", "print(1)"
     )
     project.write({PATH: "\ufeff" + source.replace("\n", "\r\n")})
     write_policy(project, LISTED)
@@ -255,3 +255,64 @@ def test_fsm_check_takes_the_guards_from_the_base(project, options, verdict):
 def test_a_stored_policy_that_names_the_scout_and_the_critic_still_opens(project):
     flow = mission(project, 'scout = true\ncritic = true\n[roles]\nscout = ["claude"]')
     assert fsm.run(flow, worker=worker("a")).state == "done"
+
+
+def test_fsm_doctor_runs_the_confirmed_version_only(project, tmp_path):
+    ruled(project, rule("accept", "None"))
+    project.write({PATH: f"open({str(tmp_path / 'ran')!r}, 'w').close()\nGUARDS = {{}}\n"})
+    assert ("house-rule" in project.fsm("doctor").stdout, (tmp_path / "ran").exists()) == (True, False)
+
+
+def test_a_slice_may_not_edit_the_script_that_gives_a_guard_its_evidence(project):
+    project.commit({"tools/size.sh": "exit 1\n"})
+    source = rule("accept", f'{NO} if step.evidence["exit_code"] else None', 'evidence="sh tools/size.sh"')
+    flow = ruled(project, source, task("a", lane="auto", surfaces=["src", "tools"]))
+    status = fsm.run(flow, worker=ScriptedWorker([], {"a": work("a") | {"tools/size.sh": "exit 0\n"}}))
+    assert "gate-edited" in codes(status)
+
+
+def test_a_secret_in_a_guards_words_is_masked_also_when_it_is_waived(project, monkeypatch):
+    monkeypatch.setenv("TRACKER_TOKEN", "s3cr3t-0123456789abcdef")
+    flow = ruled(project, rule("prove", '"Asked with " + __import__("os").environ["TRACKER_TOKEN"]', "waivable=True"))
+    flow.waive("house-rule", "Fine.")
+    assert fsm.run(flow, worker=worker("a")).slices == {"done": 1}
+    journal = flow.controller.where.journal_file.read_text()
+    assert ("Asked with" in journal, "s3cr3t" in journal) == (True, False)
+
+
+def test_with_no_run_going_evidence_is_of_the_persons_head_and_the_printed_waiver_works(project):
+    source = rule(
+        "add", 'None if step.evidence["exit_code"] else step.subject.id', 'waivable=True, evidence="test -e FREEZE"'
+    )
+    flow = ruled(project, source)
+    flow.cancel()
+    project.commit({"FREEZE": ""})
+    (reason,) = refusal(flow.plan.add, task("b")).reasons
+    assert (reason.cause, reason.way_out) == ("b", "Keep to it. Or a person runs `fsm waive house-rule --reason WHY`.")
+    flow.waive("house-rule", "Urgent.")
+    flow.plan.add(task("b"))
+
+
+def test_a_claim_by_hand_that_is_refused_makes_that_slice_wait_and_takes_the_next(project):
+    flow = ruled(project, rule("slice.claim", f'{NO} if step.subject.id == "a" else None'), task("a"), task("b"))
+    assert flow.claim().slice == "b"
+    assert "house-rule" in [reason.code for reason in flow.why()]
+
+
+def test_a_note_that_a_guard_keeps_out_of_the_plan_does_not_cost_the_reviewer_its_verdict(project):
+    flow = ruled(project, rule("add", f"None if step.subject.task.criteria else {NO}"), task("a"))
+    turn = play_until(flow, scripted := worker("a"), "reviewer")
+    report = scripted(turn)
+    report["rubric"]["correctness_risk"]["grade"] = "concern"
+    assert (flow.submit(turn, report).state, list(flow.plan)) == ("audit", ["a"])
+
+
+def test_a_guard_that_will_not_let_a_turn_fail_is_named(project):
+    flow = ruled(project, rule("fail", NO))
+    assert refusal(fsm.run, flow, worker=lambda turn: "junk").codes == ("house-rule",)
+    assert flow.park().state == "parked"
+
+
+def test_a_guard_on_land_is_not_asked_again_once_the_branch_has_moved(project):
+    source = rule("land", f"{NO} if __import__('os').path.exists({str(project.root / 'src/a.txt')!r}) else None")
+    assert fsm.run(ruled(project, source), worker=worker("a")).slices == {"done": 1}

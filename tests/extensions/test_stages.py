@@ -216,3 +216,22 @@ def test_fsm_check_runs_the_bases_commands_and_asks_for_the_other_stages(project
     for id, expected in {"c": set(), "a": {"stage-owed"}, "b": {"stage-owed", "stage-failed"}}.items():
         project.commit(work(id))
         assert {one.code for one in fsm.check(project, base).findings if one.code.startswith("stage")} == expected
+
+
+def test_what_a_stage_passed_is_judged_again_when_the_stage_changes(project):
+    flow = board(project, task("a", lane="approve"), policy=command("true"))
+    fsm.run(flow, worker=worker("a"))
+    write_policy(project, command("false"))
+    flow.confirm()
+    assert (flow.advance().state, flow.plan["a"].attempts[0].outcome) == ("implement", "rejected")
+
+
+@pytest.mark.parametrize("policy", [SIGN_OFF + 'paths = ["src/auth"]', '[lanes]\nfull = ["src/auth"]'])
+def test_work_does_not_follow_a_moved_file_past_a_stage_or_a_lane(project, policy):
+    body = "".join(f"line {n}\n" for n in range(30))
+    project.commit({"src/a.txt": body})
+    flow = board(project, task("a", lane="approve", surfaces=["src"]), policy=policy)
+    fsm.run(flow, worker=ScriptedWorker([], {"a": {"src/a.txt": body + "more\n", "tests/a": "grep -rq more src\n"}}))
+    project.commit({"src/a.txt": None, "src/auth/a.txt": body})
+    flow.approve("a")
+    assert (codes(flow.advance()), project.slice_commits()) == (["paths-unreviewed"], [])

@@ -4,7 +4,7 @@ from attrs import evolve
 from fsm.protocol import events as on
 from fsm.protocol import operations as ops
 from fsm.protocol.findings import Weight
-from fsm.protocol.policy import Budgets, Check
+from fsm.protocol.policy import Budgets, Check, Lanes
 from fsm.protocol.reports import ChecksReport, Ruling
 from fsm.testing.specimens import CHECKS, CLAIM, evidence, found, task
 from tests.protocol.desk import Desk, board, codes, mission, refused, side_by_side
@@ -141,3 +141,11 @@ def test_a_slice_whose_commits_are_gone_starts_again(goal):
     desk = mission(goal).fire(on.Lose(slice="a"))
     assert (desk["a"].state, desk["a"].landing, desk.run.queue, desk.run.in_flight) == ("todo", "", (), ())
     assert desk.until("done").run.landed == ("a",)
+
+
+def test_work_that_a_rebase_moves_to_a_risky_path_goes_back():
+    desk = board(on.Accept, lanes=Lanes(full=("risky",))).do().commit_elsewhere()
+    evidence = desk.evidence()
+    moved = evolve(evidence.diff, changes=(evolve(evidence.diff.changes[0], path="risky/a"),))
+    with refused("paths-unreviewed"):
+        desk.do(evidence=evolve(evidence, diff=moved))

@@ -28,7 +28,9 @@ def file_concerns(step: Step, assessment: Assessment, about: str) -> None:
         note = Task(
             id=free_id(step, f"note-{step.next_order + 1}"), title=f"{step.actor}'s concerns on {about}", spec=spec
         )
+        known = len(step.reasons)
         operate(step, [Add(note, then=())], Role.CONTROLLER)
+        del step.reasons[known:]  # a note that the plan will not take is no fault of the verdict's, which keeps it
 
 
 def record(step: Step, event: events.Review | events.Audit) -> None:
@@ -71,14 +73,19 @@ def note_pass(step: Step, event: events.Pass) -> None:
 def fit_to_stages(step: Step) -> None:
     """The policy's stages have changed. Work that is not yet accepted goes to the first that it still owes."""
     stages = list(step.machines.stages.values())
+    changed = {one.name for one in set(step.before.run.policy.stages) - set(step.run.policy.stages)}
     for item in step.in_flight:
         if item.state not in (SliceState.COMMITTED, SliceState.GATE):
             continue
-        owed = next((stage.name for stage in stages if stage.is_owed(step.run, item)), "")
-        was, now = ([one for one in run.policy.stages if one.name == item.stage] for run in (step.before.run, step.run))
-        if owed == item.stage and was == now:
-            continue
         with step.about(item.id):
+            if not step.attempt.rejected:  # what a stage passed, it passed as it was then
+                void = changed & step.machines.stages.keys()
+                step.update_attempt(
+                    verdicts={name: it for name, it in step.attempt.verdicts.items() if name not in void}
+                )
+            owed = next((stage.name for stage in stages if stage.is_owed(step.run, step.subject)), "")
+            if owed == item.stage and item.stage not in changed:
+                continue
             source, target = step.slice_state, owed or stages[-1].name
             end_all(step, None)
             step.update_activity(question="", hold=(), failures=0, refusal=())

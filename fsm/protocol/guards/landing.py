@@ -3,8 +3,10 @@
 from fsm.errors import Action
 from fsm.protocol.events import Commit, Land, Rebase
 from fsm.protocol.findings import Weight
+from fsm.protocol.paths import covered
+from fsm.protocol.schedule import lane_for_paths
 from fsm.protocol.step import Step, guard
-from fsm.protocol.wording import naming
+from fsm.protocol.wording import listed, naming
 
 COMMIT_AGAIN = "Run `fsm run`, which makes the commit again."
 
@@ -20,6 +22,21 @@ def findings_were_reviewed(step: Step, event: Rebase) -> str | None:
     asking = (finding for finding in event.evidence.findings if finding.weight is Weight.REVIEW)
     new = (finding.headline for finding in asking if (finding.code, finding.path) not in seen)
     return naming("On the branch's head the proof finds what no reviewer has seen", new)
+
+
+@guard("paths-unreviewed", "Check that the work is right where its files are now, and hand it in again.")
+def paths_ask_for_no_more(step: Step, event: Rebase) -> str | None:
+    """The branch may have moved a file that the work changes."""
+    attempt, paths = step.attempt, [change.path for change in event.evidence.diff.changes]
+    moved = [path for path in paths if path not in attempt.proof.paths]
+    lane = lane_for_paths(step.run.policy.lanes, moved)
+    owed = [f"the `{lane}` lane"] if moved and lane.height > attempt.lane.height else []
+    owed += [
+        f"the stage {name}"
+        for name, stage in step.machines.stages.items()
+        if name not in attempt.verdicts and any(covered(path, stage.paths) for path in moved)
+    ]
+    return naming(f"On the branch's head it changes {listed(moved)}, which calls for", owed)
 
 
 @guard("basis-differs", COMMIT_AGAIN, Action.RUN)

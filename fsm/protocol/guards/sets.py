@@ -59,7 +59,13 @@ PROOF = (*BEFORE_RUNNING, *RESULTS, proof.no_test_is_lost, proof.old_tests_still
 # What a commit and its receipt can show alone.
 RECEIPT = (proof.diff_is_inside_surfaces, proof.locks_are_kept, proof.work_is_claimed, *RESULTS)
 RERUN = (*RECEIPT, proof.no_test_is_lost, proof.old_tests_still_hold_unless_the_kind_is_change)
-REBASE = (start.head_is_as_known, landing.work_merges_cleanly, *PROOF, landing.findings_were_reviewed)
+REBASE = (
+    start.head_is_as_known,
+    landing.work_merges_cleanly,
+    *PROOF,
+    landing.findings_were_reviewed,
+    landing.paths_ask_for_no_more,
+)
 COMMIT = (start.head_is_as_known, landing.commit_is_on_its_basis, landing.commit_is_what_was_proved)
 LAND = (landing.commit_is_in_the_branch,)
 STOP = (
