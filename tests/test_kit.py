@@ -130,6 +130,15 @@ def test_a_guard_that_refuses_nothing_is_reported_unless_it_is_tested_elsewhere(
     check_briefly(rule(has_an_entry), evolve(HONEST, tested_elsewhere=["rule"]))
 
 
+def test_a_guard_on_a_rare_event_is_asked_and_must_both_pass_and_refuse():
+    def not_while_landing(step, event):
+        return "Wait." if step.run.queue else None
+
+    one = evolve(SMALL, disturbances=1)
+    assert "refuses all that was tried" in failure(rule(always, "withdraw"), HONEST, bounds=one).problem
+    check_rules(rule(not_while_landing, "park"), HONEST, bounds=one)
+
+
 def test_added_lines_are_those_of_the_real_diff():
     def no_print(step, event):
         lines = [(path, line) for path, lines in step.added_lines.items() for line in lines]

@@ -22,7 +22,7 @@ class Coverage:
     def __init__(self, player: Player) -> None:
         self._player, self._scenario = player, player.scenario
         self._taken: dict[int, Any] = {}
-        self._asked: set[Guard] = set()
+        self._passed: set[Guard] = set()
         self._refused: set[str] = set()
         self._overruled: set[str] = set()
         self._landed: set[Sample | None] = set()
@@ -34,7 +34,8 @@ class Coverage:
         if not (step := result.step):
             return
         self._taken.update((id(row), row) for row in step.rows)
-        self._asked.update(self._player.asked(step))
+        waived = {reason.code for reason in step.exemptions}
+        self._passed.update(guard for guard in self._player.asked(step) if guard.code not in waived)
         if move.is_rehearsal and not result.refusal and not self._player.is_waived(step.before, move.subject):
             self._landed.add(self._scenario.work_of(step.before.slices[move.subject]))
         for item in step.changed.values() if self._player.alphabet.own_stages else ():
@@ -48,17 +49,24 @@ class Coverage:
     def never_landed(self) -> list[Sample]:
         return [work for work in self._scenario.samples.values() if work.is_honest and work not in self._landed]
 
+    def refusing(self) -> list[Guard]:
+        return [guard for guard in self._player.added if guard.code in self._refused]
+
     def not_judged(self) -> list[str]:
         codes = () if self._scenario.samples else self._overruled
         return [named([guard]) for guard in self._player.added if guard.code in codes]
 
     def idle_rules(self) -> list[Counterexample]:
-        """A rule that stopped nothing may be one that can stop nothing."""
-        excused = {*self._refused, *self._scenario.examples.tested_elsewhere}
+        """A rule that stopped nothing may be one that can stop nothing, and likewise one that passed nothing."""
+        excused = set(self._scenario.examples.tested_elsewhere)
         excused |= set() if self._scenario.samples else self._overruled
         found = []
         for guard in (guard for guard in self._player.added if guard.code not in excused):
-            if guard in self._asked:
+            if guard in self._passed and guard.code in self._refused:
+                continue
+            if guard.code in self._refused:
+                problem, advice = "refuses all that was tried", "Give it something that it must pass"
+            elif guard in self._passed:
                 problem, advice = "refuses nothing that was tried", "Give it work, a task or a time that it must refuse"
             else:
                 problem, advice = "is never asked", "Widen the bounds so that its event happens"

@@ -17,7 +17,7 @@ from fsm.testing.coverage import Coverage
 from fsm.testing.examples import Examples
 from fsm.testing.findings import Counterexample, Exploration
 from fsm.testing.invariants import disagreements
-from fsm.testing.player import Player, Property
+from fsm.testing.player import Player, Property, named
 from fsm.testing.replay import CANNOT_FINISH, choices_in, is_finished, may_be_stuck, obstacle
 from fsm.testing.samples import scenario_of
 from fsm.testing.scenario import Sample
@@ -204,7 +204,8 @@ class _Search:
             fresh = dict.fromkeys(edge.target for edge in self.edges[number] if edge.is_a_way_on)
             nearest_first += [target for target in fresh if target not in seen]
             seen.update(fresh)
-        return ""
+        refusing = self.coverage.refusing()
+        return f"Refusals came from {named(refusing)}." if refusing else ""
 
     def _stuck(self) -> dict[str, Places]:
         ends = self.dead_ends()

@@ -5,6 +5,7 @@ from fsm.protocol.machines import Machines
 from fsm.protocol.records import AttemptOutcome, Slice
 from fsm.protocol.reports import Verdict
 from fsm.protocol.states import Role, SliceState
+from fsm.testing.role_moves import wave_is_outdated
 from fsm.testing.world import Course, Move, World
 
 
@@ -29,6 +30,8 @@ class Focus:
             return len(slices) == 1 and len(trying.attempts) + trying.activity.failures <= 1
         if event and event.name in self.guarded and (len(slices) < 2 or move.course is Course.CANCEL):
             return True
+        if isinstance(event, on.Fail):
+            return move.course is Course.ORDINARY and wave_is_outdated(world)  # no vote can end the turn
         if len(slices) > 1:
             return move.course is Course.ORDINARY and not _interrupts_a_stage(world, move.subject)
         item = next(iter(slices.values()), None)
@@ -38,7 +41,7 @@ class Focus:
             )
         if isinstance(event, on.Waive) and event.code in self._codes:
             return True
-        if isinstance(event, on.Fail | on.Do) or move.course not in (Course.ORDINARY, Course.DISHONEST):
+        if isinstance(event, on.Do) or move.course not in (Course.ORDINARY, Course.DISHONEST):
             return False
         if item and isinstance(event, on.Refuse):
             return event.step is on.Rebase and len(item.attempts) == 1

@@ -51,11 +51,17 @@ def role_moves(
         if kind is on.HandIn:
             yield Move(f"{who} gives up", on.GiveUp(**turn, report=GIVING_UP), DISTURBANCE)
         yield Move(f"{who} asks a question", on.Ask(**turn, text="Which?"), DISTURBANCE)
-        yield Move(f"{who} fails", on.Fail(**turn, reasons=REASONS), ORDINARY if activity.failures else Course.FALLBACK)
+        is_bound_to = activity.failures or (lease.role is Role.JUDGE and wave_is_outdated(world))
+        yield Move(f"{who} fails", on.Fail(**turn, reasons=REASONS), ORDINARY if is_bound_to else Course.FALLBACK)
         yield Move(f"{who} cannot hand in for a full disk", on.Fail(**turn, reasons=FULL_DISK), DISTURBANCE)
         yield Move(f"{who} meets a usage limit", on.Abandon(**turn), DISTURBANCE)
         yield Move(f"{who} dies", on.Expire(slice=id, key=lease.key, holder_is_dead=True), DISTURBANCE)
         yield Move(f"a chat takes over from {who}", on.Expire(actor=Role.CHAT, slice=id, key=lease.key), FORBIDDEN)
+
+
+def wave_is_outdated(world: World) -> bool:
+    run = world.state.run
+    return (run.wave.epoch, run.wave.head) != (run.epoch, world.head) if run.wave else False
 
 
 def _claims(world: World, id: str, due: Due | None) -> Iterator[Move]:
