@@ -42,7 +42,8 @@ class Project:
 
     def slice_commits(self) -> list[str]:
         """The slice of each commit that fsm made for one, oldest first."""
-        return self.git("log", "--reverse", "--format=%(trailers:key=Fsm-Slice,valueonly)").split()
+        slices = "--format=%(trailers:key=Fsm-Slice,valueonly)"
+        return self.git("log", "--reverse", slices, "--ignore-missing", "HEAD", "--").split()
 
     def fsm(self, *arguments: str, stdin: str = "") -> "subprocess.CompletedProcess[str]":
         """Run the command in a process of its own."""

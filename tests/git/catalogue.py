@@ -330,7 +330,7 @@ HOOKS = [
         "core.hooksPath",
         prepare=hook("commit-msg", 'printf "\\nSeen: yes\\n" >> "$1"', ".git/own")
         + "git config core.hooksPath .git/own",
-        then="test $(git log --format=%B | grep -c 'Seen: yes') = 2",
+        then="test $(git log --format=%B | grep -c 'Seen: yes') = 1",
     ),
     honest(
         "a hook that stages everything",

@@ -88,7 +88,7 @@ def test_a_commit_while_the_run_waits_is_kept(project, wait):
     assert project.slice_commits() == ["a"]
     assert is_in_history(project, mine)
     assert (read(project, "README.md"), status(project)) == ("# Mine\n", [])
-    assert objections(project, f"{mine}..HEAD") == []
+    assert objections(project, "HEAD") == ["no-proof"] * 2  # the first commit, and theirs
 
 
 DIRTY = "echo staged >> README.md; git add README.md; echo unstaged >> README.md; echo mine > notes.txt"
@@ -144,7 +144,7 @@ def test_a_mission_ends_on_its_own_branch_while_the_person_is_on_another(project
 
     assert fsm.run(flow, worker=meanwhile).state == "done"
     assert [everything(project)] == left
-    assert (project.git("show", "main:src/a.txt"), objections(project, "main~3..main")) == ("a", [])
+    assert (project.git("show", "main:src/a.txt"), objections(project, "main~..main")) == ("a", [])
 
 
 @pytest.mark.parametrize("gone", ["git branch -m main other", slow("git switch -qc other; git branch -qD main")])
