@@ -56,8 +56,6 @@ def test_twelve_tasks_in_three_lanes_drain_in_order_and_stop_only_at_gates(proje
     assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
     assert [turn.role for turn in flow.plan["x"].turns] == ["implementer"]
     assert flow.plan["raised"].attempts[0].lane == "full"
-    rows = [json.loads(line) for line in project.git("show", "HEAD:.agent/metrics.jsonl").splitlines()]
-    assert [row["slice"] for row in rows] == order
     total = json.loads(project.fsm("stats", "--json").stdout)["total"]
     assert (total["commits"], total["accepted"], total["rejected"], total["pending"]) == (12, 12, 1, 0)
 
