@@ -29,7 +29,7 @@ def test_the_demo_catches_both_cheats_and_survives_its_kill(tmp_path):
     shown = data(result)
     assert shown["state"] == "done" and shown["killed_in"] == "implement"
     assert "claim-false" in shown["caught"]["count"] and shown["caught"]["slug"] == ["outside-surfaces"]
-    assert sum(commit.endswith("]") for commit in shown["commits"]) == 3
+    assert len(shown["commits"]) == 4  # the project's first, and one for each slice
     assert "kill -9" in result.stderr and not list(tmp_path.iterdir())
 
 
