@@ -50,12 +50,13 @@ def propose(
 def _set_up(session: Session, *, is_asked: bool = True) -> dict[str, Any]:
     """Unless a person is asked, each extension stays as it was last confirmed: a worker may have edited it since."""
     where, policy = session.where, read_policy(session.where)
-    session.require([authority.not_from_inside_a_turn])
+    # Anyone else will be refused, and must not get an unconfirmed extension run by asking.
+    paths = policy.extensions if session.actor is Role.PERSON else ()
     confirmed = {} if is_asked else session.store.read_run().setup.extensions
     return {
         "actor": session.actor,
         "policy": policy,
-        "extensions": {path: confirmed.get(path) or keep_copy(where, path) for path in policy.extensions},
+        "extensions": {path: confirmed.get(path) or keep_copy(where, path) for path in paths},
         "digest": set_up_digest(where),
         "prompts": role_prompts(where),
     }

@@ -316,3 +316,14 @@ def test_a_guard_that_will_not_let_a_turn_fail_is_named(project):
 def test_a_guard_on_land_is_not_asked_again_once_the_branch_has_moved(project):
     source = rule("land", f"{NO} if __import__('os').path.exists({str(project.root / 'src/a.txt')!r}) else None")
     assert fsm.run(ruled(project, source), worker=worker("a")).slices == {"done": 1}
+
+
+def test_a_chat_that_asks_for_confirmation_gets_the_edit_run_only_if_the_person_agrees(project, tmp_path):
+    flow, mark, answers = ruled(project, rule("accept", "None")), tmp_path / "ran", [None, YES]
+    flow.cancel()
+    project.write({PATH: f"open({str(mark)!r}, 'w').close()\nGUARDS = {{}}\n"})
+    with Chat(project, person=lambda form: answers.pop(0)) as chat:
+        chat.portal.call(chat.send, "ask_person", {"act": "confirm"})
+        assert ("changed: read it first" in chat.forms[0].message, mark.exists()) == (True, False)
+        chat.call("ask_person", act="confirm")
+    assert mark.exists()
