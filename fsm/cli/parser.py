@@ -1,6 +1,6 @@
 """Every command and flag. A handler is named as `module:function`, and imported only when it is called."""
 
-from argparse import SUPPRESS, ArgumentParser
+from argparse import SUPPRESS, ArgumentParser, _ActionsContainer, _SubParsersAction
 from typing import Any
 
 from fsm.protocol.states import Kind, Lane, SliceState
@@ -11,19 +11,25 @@ STASH = "where your uncommitted edits are in the way of a landing, stash them an
 ISOLATE = "land slices on a branch of the run's own, and leave yours as it is"
 
 
-def _common(parser: ArgumentParser) -> None:
+def _common(parser: _ActionsContainer) -> None:
     parser.add_argument("-C", dest="directory", metavar="DIR", default=SUPPRESS, help="act as if started in DIR")
     parser.add_argument("--json", action="store_true", default=SUPPRESS, help="print the result as JSON")
 
 
+def _commands_of(parser: ArgumentParser) -> "_SubParsersAction[ArgumentParser]":
+    return parser.add_subparsers(required=True, metavar="COMMAND", parser_class=ArgumentParser)
+
+
 class _Group:
-    def __init__(self, parser: ArgumentParser) -> None:
-        self._commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    def __init__(self, commands: "_SubParsersAction[ArgumentParser]") -> None:
+        self._commands = commands
+        self.listed: dict[str, str] = {}
 
     def add(self, name: str, handler: str, about: str) -> "_Command":
         parser = self._commands.add_parser(
             name, help=about, description=f"{about[0].upper()}{about[1:]}.", allow_abbrev=False
         )
+        self.listed[name] = about
         parser.set_defaults(handler=handler)
         _common(parser)
         return _Command(parser)
@@ -47,10 +53,7 @@ class _Command:
         return self.takes(name, about, choices=[str(choice) for choice in choices], type=str.lower, **options)
 
 
-def _mission(group: _Group) -> None:
-    group.add("demo", "demo:demo", "watch a scripted mission get caught, get killed and finish").takes(
-        "--keep", "make the repository in this new folder, and keep it", metavar="DIR"
-    )
+def _start(group: _Group) -> None:
     check = group.add("check", "check:check", "prove a branch, a pull request or the working tree; needs no set-up")
     check.takes("range", "BASE..HEAD, or BASE for the working tree (default: where the branch began)", nargs="?")
     check.many("--check", "COMMAND", "instead of the base's policy, or the project's usual test command")
@@ -61,20 +64,24 @@ def _mission(group: _Group) -> None:
     do.takes("request", "what to do", nargs="+").many("--check", "COMMAND", "instead of the policy's, or the usual one")
     do.many("--worker", "WORKER", "a name in the policy, CLI[:MODEL] or a shell command, in order of fallback")
     do.flag("--stash", STASH)
-    group.add("init", "mission:init", "write .agent/policy.toml, unless there is one")
     start = group.add("start", "mission:start", "propose a mission from a brief")
     start.takes("brief", "a Markdown, TOML or JSON file, or one sentence (default: BRIEF.md)", nargs="?")
     start.many("--accept", "TEXT", "an acceptance statement, which makes the sentence a whole brief")
     start.many("--check", "COMMAND", "a repository check, instead of the policy's")
     start.flag("--yes", "confirm without being asked").flag("--stash", STASH).flag("--isolate", ISOLATE)
     start.flag("--amend", "replace the brief of the mission under way")
-    confirm = group.add("confirm", "mission:confirm", "confirm the brief, the proposed checks or a changed policy")
-    confirm.flag("--yes", "do not ask").flag("--stash", STASH)
     run = group.add("run", "running:run", "work until the run ends or needs a person")
     run.many("--worker", "WORKER", "a name in the policy, CLI[:MODEL] or a shell command, in order of fallback")
     run.takes("--jobs", "how many workers at once (default: the policy's)", metavar="N", type=int)
     run.flag("--once", "stop after one slice").flag("--stash", STASH).flag("--isolate", f"on a board: {ISOLATE}")
     group.add("status", "status:status", "say where the run and each slice in flight are, and what comes next")
+
+
+def _watch(group: _Group) -> None:
+    board = group.add("board", "board:board", "serve the board as a local page")
+    board.takes("--port", "on loopback (default: any free one)", type=int, default=0)
+    board.flag("--no-browser", "only print the address")
+    board.takes("--export", "write one static page instead", metavar="FILE", nargs="?", const="board.html")
     group.add("why", "inspection:why", "say what the run waits for, or what was last refused")
     log = group.add("log", "inspection:log", "list the recorded steps")
     log.takes("--slice", "only this slice's", metavar="ID").takes("--last", "only the last N", metavar="N", type=int)
@@ -92,16 +99,20 @@ def _turns(group: _Group) -> None:
     submit = group.add("submit", "running:submit", "hand in the report for a claimed turn")
     submit.takes("report", "the report's file, or - for standard input (the default)", nargs="?", default="-")
     submit.takes("--key", "the key that `fsm next` printed", required=True)
+    group.add("schema", "reference:schema", "print a report's JSON Schema").takes("name", "default: all", nargs="?")
+    group.add("mcp", "hosts:mcp", "serve the protocol to an agent over MCP, on stdio")
 
 
 def _acts(group: _Group) -> None:
+    confirm = group.add("confirm", "mission:confirm", "confirm the brief, the proposed checks or a changed policy")
+    confirm.flag("--yes", "do not ask").flag("--stash", STASH)
     approve = group.add("approve", "acts:approve", "let a slice through its gate")
     approve.takes("slice", "its id").takes("--note", "kept in the receipt", default="")
-    reject = group.add("reject", "acts:reject", "turn a slice back at its gate")
+    reject = group.add("reject", "acts:reject", "send a slice back from its gate")
     reject.takes("slice", "its id").takes("--reason", "becomes a criterion of the next attempt", required=True)
     answer = group.add("answer", "acts:answer", "answer a role's question").takes("text", "the answer", nargs="+")
     answer.takes("--slice", "whose question, if several have one", metavar="ID", default="")
-    waive = group.add("waive", "acts:waive", "let a waivable guard pass, on the record")
+    waive = group.add("waive", "acts:waive", "accept a refusal that may be waived, on the record")
     waive.takes("code", "the refusal's code").takes("--reason", "kept in the receipts", required=True)
     waive.takes("--slice", "for this slice only, not the whole run", metavar="ID", default="")
     group.add("park", "acts:park", "stop the run so that it can be resumed")
@@ -123,7 +134,7 @@ def _task_fields(command: _Command) -> _Command:
 
 
 def _plan(group: _Group) -> None:
-    plan = _Group(group.add("plan", "", "read or change the plan, also while a run is going").parser)
+    plan = _Group(_commands_of(group.add("plan", "", "read or change the plan, also while a run is going").parser))
     add = _task_fields(plan.add("add", "plan:add", "add a slice to scope").takes("title", "its goal, in one line"))
     add.takes("--id", "a short name").flag("--release", "release it at once").flag("--backlog", "only note it")
     edit = _task_fields(plan.add("edit", "plan:edit", "replace a slice's fields; an empty value clears a list"))
@@ -150,12 +161,8 @@ def _plan(group: _Group) -> None:
     export.takes("--part", "only one of N parts that have no edge between them", metavar="K/N")
 
 
-def _tools(group: _Group) -> None:
-    board = group.add("board", "board:board", "serve the board as a local page")
-    board.takes("--port", "on loopback (default: any free one)", type=int, default=0)
-    board.flag("--no-browser", "only print the address")
-    board.takes("--export", "write one static page instead", metavar="FILE", nargs="?", const="board.html")
-    verify = group.add("verify", "inspection:verify", "check the control plane, the stop conditions or commits")
+def _results(group: _Group) -> None:
+    verify = group.add("verify", "inspection:verify", "check the policy and the saved state, or commits")
     verify.flag("--stop", "also check what a mission needs to end")
     verify.flag("--repair", "keep a damaged journal aside, and go on from its last good entry")
     verify.takes("--range", "check these commits against their receipts; needs no journal", metavar="A..B")
@@ -163,11 +170,22 @@ def _tools(group: _Group) -> None:
     summary = group.add("summary", "summary:summary", "print a pull request's description in Markdown")
     summary.takes("range", "BASE..HEAD (default: from where the branch began)", nargs="?")
     group.add("stats", "inspection:statistics", "sum up the receipts")
+
+
+def _set_up(group: _Group) -> None:
+    group.add("demo", "demo:demo", "watch a scripted mission get caught, get killed and finish").takes(
+        "--keep", "make the repository in this new folder, and keep it", metavar="DIR"
+    )
+    group.add("init", "mission:init", "write .agent/policy.toml, unless there is one")
     group.add("doctor", "doctor:doctor", "probe git and the agent CLIs, try the checks, and say what to fix")
-    group.add("mcp", "hosts:mcp", "serve the protocol to an agent over MCP, on stdio")
     group.add("install", "hosts:install", "add fsm's commands to an agent").one_of("host", HOSTS, "the agent")
     group.add("uninstall", "hosts:uninstall", "take out what install added").one_of("host", HOSTS, "the agent")
-    group.add("schema", "reference:schema", "print a report's JSON Schema").takes("name", "default: all", nargs="?")
+    completion = group.add("completion", "reference:completion", "print a shell's completion script")
+    completion.one_of("shell", ("bash", "zsh", "tcsh"), "the shell")
+    group.add("version", "reference:version", "print the version")
+
+
+def _extend(group: _Group) -> None:
     diagram = group.add("diagram", "diagram:diagram", "draw both lifecycles, with this repository's guards and stages")
     diagram.takes("--out", "a folder (default: diagrams); - prints the overview", metavar="DIR", default="diagrams")
     diagram.many("--format", "FORMAT", "mermaid, dot or svg", choices=("mermaid", "dot", "svg"), type=str.lower)
@@ -179,20 +197,51 @@ def _tools(group: _Group) -> None:
     explore.takes("--jobs", "how many slices may be in flight at once", metavar="N", type=int)
     explore.takes("--machines", "your extended machines", metavar="MODULE:NAME")
     explore.takes("--examples", "your tasks and work, as `fsm.testing.Examples`", metavar="MODULE:NAME")
-    completion = group.add("completion", "reference:completion", "print a shell's completion script")
-    completion.one_of("shell", ("bash", "zsh", "tcsh"), "the shell")
-    group.add("version", "reference:version", "print the version")
+
+
+# A command is added through the group that its job gets, so `fsm --help` cannot leave one out.
+JOBS = {
+    "Start here": _start,
+    "Watch a run": _watch,
+    "Decide": _acts,
+    "Plan": _plan,
+    "Review the results": _results,
+    "Set up": _set_up,
+    "Take turns by hand, or from an agent": _turns,
+    "Extend": _extend,
+}
+
+
+class _Parser(ArgumentParser):
+    """argparse lists subcommands in one block only."""
+
+    jobs: dict[str, dict[str, str]]
+
+    def format_help(self) -> str:
+        page = ArgumentParser(self.prog, "%(prog)s [-C DIR] [--json] COMMAND ...", self.description, add_help=False)
+        page.epilog = self.epilog
+        for job, commands in self.jobs.items():
+            section = page.add_argument_group(job)
+            for name, about in commands.items():
+                section.add_argument(name, help=about)
+        options = page.add_argument_group("Options of every command")
+        options.add_argument("-h", "--help", action="help", help="show a command's arguments")
+        _common(options)
+        return page.format_help()
 
 
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="fsm",
         description="Makes a coding agent's long job finish for real. Try `fsm demo`.",
         epilog=EXIT_CODES,
         allow_abbrev=False,
     )
     _common(parser)
-    group = _Group(parser)
-    for add_commands in (_mission, _plan, _acts, _turns, _tools):
+    commands = _commands_of(parser)
+    parser.jobs = {}
+    for job, add_commands in JOBS.items():
+        group = _Group(commands)
         add_commands(group)
+        parser.jobs[job] = group.listed
     return parser
