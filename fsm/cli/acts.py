@@ -12,11 +12,11 @@ DRIVER_STOP_SECONDS = 30
 
 
 def approve(arguments: Namespace) -> Output:
-    return status_output(open_flow().approve(arguments.slice, arguments.note))
+    return status_output(open_flow().approve(arguments.slice, arguments.note, commit=arguments.commit))
 
 
 def reject(arguments: Namespace) -> Output:
-    return status_output(open_flow().reject(arguments.slice, arguments.reason))
+    return status_output(open_flow().reject(arguments.slice, arguments.reason, commit=arguments.commit))
 
 
 def answer(arguments: Namespace) -> Output:

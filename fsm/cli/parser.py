@@ -110,6 +110,8 @@ def _acts(group: _Group) -> None:
     approve.takes("slice", "its id").takes("--note", "kept in the receipt", default="")
     reject = group.add("reject", "acts:reject", "send a slice back from its gate")
     reject.takes("slice", "its id").takes("--reason", "becomes a criterion of the next attempt", required=True)
+    for decision in (approve, reject):
+        decision.takes("--commit", "the commit that you read: refuse if another one waits", metavar="SHA")
     answer = group.add("answer", "acts:answer", "answer a role's question").takes("text", "the answer", nargs="+")
     answer.takes("--slice", "whose question, if several have one", metavar="ID", default="")
     waive = group.add("waive", "acts:waive", "accept a refusal that may be waived, on the record")

@@ -94,6 +94,8 @@ class Question:
         self._state, self._digest = chat.state, set_up_digest(chat.controller.where)
         self._extensions = current_digests(chat.controller.where) if request.act is Act.CONFIRM else None
         self._slice = _slice_for(request, self._state)
+        item = self._state.slices.get(self._slice)
+        self._commit = item.attempts[-1].commit if item and item.attempts else None
         try:
             self._perform(chat, "-", stash=False)
         except Refused as refusal:
@@ -118,11 +120,12 @@ class Question:
     def command(self) -> str:
         """The same act in a terminal."""
         scope = ["--slice", self._slice] if self._slice else []
+        seen = ["--commit", self._commit[:12]] if self._commit else []
         words = {
             Act.RELEASE: ["plan", "release", *self._request.slices],
             Act.WAKE: ["run"],
-            Act.APPROVE: ["approve", self._slice],
-            Act.REJECT: ["reject", self._slice, "--reason", "WHY"],
+            Act.APPROVE: ["approve", self._slice, *seen],
+            Act.REJECT: ["reject", self._slice, *seen, "--reason", "WHY"],
             Act.ANSWER: ["answer", *scope, "TEXT"],
             Act.WAIVE: ["waive", self._request.code, *scope, "--reason", "WHY"],
         }
@@ -149,8 +152,8 @@ class Question:
             Act.CONFIRM: lambda: flow.confirm(stash=stash),
             Act.RELEASE: lambda: flow.plan.release(*request.slices),
             Act.WAKE: lambda: flow.wake(stash=stash),
-            Act.APPROVE: lambda: flow.approve(self._slice),
-            Act.REJECT: lambda: flow.reject(self._slice, words),
+            Act.APPROVE: lambda: flow.approve(self._slice, commit=self._commit),
+            Act.REJECT: lambda: flow.reject(self._slice, words, commit=self._commit),
             Act.ANSWER: lambda: flow.answer(words, slice=self._slice),
             Act.WAIVE: lambda: flow.waive(request.code, words, slice=self._slice),
             Act.PARK: flow.park,

@@ -99,6 +99,7 @@ class Decide(Event):
     name = "decide"
     verdict: Verdict
     note: str = ""
+    commit: str | None = None  # that the person saw, or its start
 
 
 @frozen(kw_only=True)
@@ -344,6 +345,7 @@ class Fail(TurnEnd):
 class Ask(TurnEnd):
     name = "ask"
     text: str
+    summary: str = ""  # of the turn so far
 
 
 @frozen(kw_only=True)

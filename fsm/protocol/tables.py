@@ -17,6 +17,7 @@ from fsm.protocol.guards.sets import (
     BEGIN,
     CLAIM,
     COMMIT,
+    DECIDE,
     DROP,
     EDIT,
     GRAPH,
@@ -65,7 +66,7 @@ def _verdict_row(stage: Stage) -> Row:
     return {
         on.Assess:   Row(stage.name, on.Assess,   None,   ASSESS, (turns.finish, verdicts.record_assessment)),
         on.RunStage: Row(stage.name, on.RunStage, None,   RUN_STAGE, verdicts.record_command, when=when.verdict_owed),
-        on.Decide:   Row(stage.name, on.Decide,   None,   PERSON, verdicts.record_sign_off, when=when.verdict_owed),
+        on.Decide:   Row(stage.name, on.Decide,   None,   DECIDE, verdicts.record_sign_off, when=when.verdict_owed),
     }.get(stage.event) or Row(stage.name, stage.event, None, verdict_guards(stage), (turns.finish, verdicts.record))
 
 
@@ -150,7 +151,7 @@ def slice_table(stages: Sequence[Stage]) -> tuple[Row, ...]:
         Row(S.IN_PROGRESS, on.Prove,     way[0],        PROOF, work.record_attempt, when=when.handed_in),
         *map(_verdict_row, stages),
         *(Row(stage.name,  on.Pass,      onward,        (), verdicts.note_pass, when=when.passed_or_not_needed) for stage, onward in zip(stages, way[1:], strict=True)),
-        Row(S.GATE,        on.Decide,    None,          PERSON, verdicts.record_decision, when=when.undecided),
+        Row(S.GATE,        on.Decide,    None,          DECIDE, verdicts.record_decision, when=when.undecided),
         Row(S.GATE,        on.Clear,     None,          (*TURN, gate_is_unattended), (turns.finish, verdicts.record_decision)),
         Row(S.GATE,        on.Accept,    S.QUEUED,      verdicts_allow_acceptance, landing.accept, when=when.approved_or_auto),
         Row(S.QUEUED,      on.Land,      S.DONE,        LAND, landing.note_landed, when=when.landing_begun),

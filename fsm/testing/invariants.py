@@ -155,6 +155,8 @@ def _remember_work(work: Work, past: History, move: Move, step: Step, head: str)
             needs_other_family = work.lane is Lane.FULL and event.actor is Role.REVIEWER
             if independent and not (needs_other_family and grader.family == IMPLEMENTER.family):
                 return work._replace(passed=work.passed | {stage})
+        case on.Decide(commit=str(seen)) if not step.slices[event.slice].attempts[-1].commit.startswith(seen):
+            pass  # the person saw other work
         case on.RunStage() | on.Decide() if stage:
             is_clean = (
                 event.outcome.exit_code == 0 if isinstance(event, on.RunStage) else event.verdict is Verdict.ACCEPT

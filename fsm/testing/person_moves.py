@@ -60,6 +60,8 @@ def _slice_acts(world: World, id: str) -> Acts:
         yield f"{verdict}s at the gate", on.Decide, {"verdict": verdict}, course_of(verdict, world.state)
     for verdict in Verdict if item.stage else ():  # it is listed in a person's stage only
         yield f"{verdict}s in `{item.stage}`", on.Decide, {"verdict": verdict}, course_of(verdict, world.state)
+    if item.state is SliceState.GATE or item.stage:
+        yield "approves another commit", on.Decide, {"verdict": Verdict.ACCEPT, "commit": "f" * 40}, FORBIDDEN
     if item.activity.question:
         yield "answers", on.Answer, {"text": "This one"}, ORDINARY
     if item.assignment and not item.waivers:

@@ -276,11 +276,12 @@ class Workflow:
 
     # A person's other acts
 
-    def approve(self, slice: str, note: str = "") -> Status:
-        return self._decide(slice, Verdict.ACCEPT, _text("note", note, may_be_blank=True))
+    def approve(self, slice: str, note: str = "", *, commit: str | None = None) -> Status:
+        """With `commit`, it is refused unless that is the commit that waits. So is `reject`."""
+        return self._decide(slice, Verdict.ACCEPT, _text("note", note, may_be_blank=True), commit)
 
-    def reject(self, slice: str, reason: str) -> Status:
-        return self._decide(slice, Verdict.REJECT, _text("reason", reason))
+    def reject(self, slice: str, reason: str, *, commit: str | None = None) -> Status:
+        return self._decide(slice, Verdict.REJECT, _text("reason", reason), commit)
 
     def answer(self, text: str, *, slice: str = "") -> Status:
         """`slice` is needed only while several have a question."""
@@ -310,8 +311,9 @@ class Workflow:
         forget_outcomes(self._session.where.outcomes)  # the person may have mended what the commands run in
         return status
 
-    def _decide(self, slice: str, verdict: Verdict, note: str) -> Status:
-        return self._act(events.Decide(actor=self._session.actor, slice=slice.lower(), verdict=verdict, note=note))
+    def _decide(self, slice: str, verdict: Verdict, note: str, commit: str | None) -> Status:
+        actor, seen = self._session.actor, None if commit is None else _text("commit", commit).strip().lower()
+        return self._act(events.Decide(actor=actor, slice=slice.lower(), verdict=verdict, note=note, commit=seen))
 
     def _act(self, event: events.Event) -> Status:
         self.controller.act(event)

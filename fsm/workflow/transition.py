@@ -65,6 +65,7 @@ def _note(event: events.Event, step: Step) -> str:
 
 def described(event: events.Event, step: Step) -> dict[str, Any]:
     """For the journal."""
+    tried = {"tried": event.summary} if isinstance(event, events.Ask) else {}
     return {
         "at": round(step.now, 3),
         "event": event.name,
@@ -74,4 +75,5 @@ def described(event: events.Event, step: Step) -> dict[str, Any]:
         "slice": event.slice,
         "note": _note(event, step),
         "moves": step.moves,
+        **tried,
     } | ({"evidence": step.gathered} if step.gathered else {})

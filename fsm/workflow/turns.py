@@ -143,7 +143,7 @@ def _event_for(
         else:
             ending["touched"] = workspace.changes(report_file)
     if report.question.strip():
-        return events.Ask(text=report.question, **ending)
+        return events.Ask(text=report.question, summary=report.summary, **ending)
     if isinstance(report, reports.WorkReport) and report.outcome is reports.WorkOutcome.DONE:
         return events.HandIn(report=report, tree=tree, strays=strays, **ending)
     if isinstance(report, reports.VoteReport):

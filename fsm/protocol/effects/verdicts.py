@@ -126,11 +126,20 @@ def reopen(step: Step, event: events.Reopen) -> None:
     hold_if_reworked_too_often(step)
 
 
+def _as_criteria(reason: str) -> list[str]:
+    """A person's reason is never cut: one that is too long for a criterion becomes several."""
+    room = MAX_LINE - len("Finding, part 99: ")
+    parts = [reason[start : start + room] for start in range(0, len(reason), room)]
+    return [f"Finding{f', part {n}' * (len(parts) > 1)}: {part}" for n, part in enumerate(parts, 1)]
+
+
 def _add_criteria(step: Step) -> None:
     """What was found wrong must be shown right by the rework."""
     attempt, item = step.attempt, step.subject
     findings = [failure for assessment in attempt.verdicts.values() for failure in failures_of(assessment)]
-    findings += [f"({stage}) {fault}" for stage, said in attempt.verdicts.items() for fault in said.faults]
+    persons: list[str] = []
+    for stage, said in attempt.verdicts.items():
+        (persons if said.by.name == Role.PERSON else findings).extend(f"({stage}) {fault}" for fault in said.faults)
     due = item.findings_to_rule_on
     findings += [
         f"({due[ruling.finding.strip().upper()].place or ruling.finding}) {ruling.reason}"
@@ -138,8 +147,9 @@ def _add_criteria(step: Step) -> None:
         if ruling.verdict is Verdict.REJECT
     ]
     if attempt.approval and attempt.approval.verdict is Verdict.REJECT and attempt.approval.note:
-        findings.append(attempt.approval.note)
+        persons.append(attempt.approval.note)
     added = [f"Finding: {finding}"[:MAX_LINE] for finding in findings]
+    added += [part for reason in persons for part in _as_criteria(reason)]
     criteria = tuple(dict.fromkeys((*item.task.criteria, *added)))[:MAX_ITEMS]
     new = tuple(range(len(item.task.criteria) + 1, len(criteria) + 1))
     commands = tuple(evolve(c, covers=(c.covers + new)[:MAX_ITEMS]) if c.covers else c for c in item.task.commands)

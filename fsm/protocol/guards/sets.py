@@ -1,11 +1,12 @@
 """Guards that several rows share, or that are too many for a row's line."""
 
 from fsm.protocol.events import Review
-from fsm.protocol.guards import authority, landing, plan, proof, start, stop, verdicts
+from fsm.protocol.guards import authority, decision, landing, plan, proof, start, stop, verdicts
 from fsm.protocol.stages import Stage
 from fsm.protocol.step import Guard
 
 PERSON = (authority.by_a_person,)
+DECIDE = (*PERSON, decision.decision_is_on_this_commit)
 CLAIM = (
     authority.no_turn_is_held,
     authority.role_is_due,
