@@ -1,1 +1,1 @@
-"""`fsm mcp`: the protocol as tools for a model in a person's own chat. See docs/mcp.md."""
+"""`fsm mcp`: the protocol as tools for a model in a person's own chat. See docs/hosts.md."""

@@ -1,4 +1,4 @@
-"""Visits every state that the real tables and guards can reach within small bounds. See docs/exploring.md."""
+"""Visits every state that the real tables and guards can reach within small bounds. See docs/extensions.md."""
 
 import sys
 from collections import defaultdict, deque

@@ -30,34 +30,40 @@ def subcommands(parser):
     return next((action.choices for action in parser._actions if isinstance(action, argparse._SubParsersAction)), {})
 
 
-def leaves(parser):
-    for command in subcommands(parser).values():
-        yield from leaves(command) if subcommands(command) else [command]
+def leaves(command):
+    return [leaf for one in subcommands(command).values() for leaf in leaves(one)] or [command]
 
 
 def argument(action):
-    value = "{" + ",".join(action.choices) + "}" if action.choices else action.metavar or action.dest.upper()
-    value = {"?": f"[{value}]", "+": f"{value}...", 0: ""}.get(action.nargs, value)
-    return " ".join(filter(None, (*action.option_strings, value)))
+    value = action.metavar or action.dest.upper()
+    if action.option_strings:
+        return action.option_strings[0] + (f" {value}" if action.required else "")
+    return {"?": f"[{value}]", "*": f"[{value}...]", "+": f"{value}..."}.get(action.nargs, value)
 
 
 def commands():
-    rows = [("Command", "What it does")]
-    for command in leaves(build_parser()):
-        own = [action for action in command._actions if action.dest not in ("help", "directory", "json")]
-        needed = " ".join(argument(action) for action in own if not action.option_strings or action.required)
-        details = "".join(f"<br>`{argument(action)}`: {action.help}" for action in own)
-        rows.append((f"`{f'{command.prog} {needed}'.strip()}`", command.description + details))
-    return table(*rows)
+    """What each command does, and the names of its options. `--help` explains those."""
+    parser, sections = build_parser(), []
+    for job, names in parser.jobs.items():
+        rows = [("Command", "What it does", "Options")]
+        for command in (leaf for name in names for leaf in leaves(subcommands(parser)[name])):
+            own = [action for action in command._actions if action.dest not in ("help", "directory", "json")]
+            needed = [action for action in own if not action.option_strings or action.required]
+            usage = " ".join([command.prog, *map(argument, needed)])
+            options = " ".join(f"`{argument(action)}`" for action in own if action not in needed)
+            rows.append((f"`{usage}`", command.description, options))
+        sections.append(f"### {job}\n\n{table(*rows)}")
+    return "\n".join(sections)
 
 
 def refusals():
-    rows = [("Code", "Guard", "Way out", "Action", "Exemption")]
-    for guard in sorted(Machines(stages=stages_of(Policy(stages=EVERY_KIND))).guards(), key=lambda guard: guard.code):
-        exemption = "contract, waiver" if guard.contract_may_allow else "waiver" if guard.waivable else ""
-        way_out = guard.way_out.replace("{slice}", "ID")
-        rows.append((f"`{guard.code}`", f"`{guard.check.__name__}`", way_out, guard.action, exemption))
-    return table(*rows)
+    guards = sorted(Machines(stages=stages_of(Policy(stages=EVERY_KIND))).guards(), key=lambda guard: guard.code)
+    rows = [("Code", "Guard", "Action")]
+    for guard in guards:
+        source = guard.check.__module__.replace(".", "/")
+        rows.append((f"`{guard.code}`", f"[`{guard.check.__name__}`](../{source}.py)", guard.action))
+    waivable = ", ".join(dict.fromkeys(f"`{guard.code}`" for guard in guards if guard.waivable))
+    return f"{table(*rows)}\n`fsm waive` takes {waivable}.\n"
 
 
 def settings(cls=Policy, prefix=""):

@@ -4,8 +4,11 @@ import ast
 import json
 import re
 import tomllib
+from itertools import pairwise
+from urllib.parse import urlsplit
 
 import pytest
+from markdown_it import MarkdownIt
 
 import fsm
 from fsm.cli.parser import build_parser
@@ -36,6 +39,7 @@ def test_every_command_that_a_page_or_a_message_names_exists_with_its_flags():
     mentions = [
         line for page in PAGES for block in blocks(page, "sh") for line in re.findall(r"(?m)^fsm [^#|\n]*", block)
     ]
+    mentions += [line for page in PAGES for line in re.findall(r"(?m)^\$ (fsm .*)", page.read_text())]
     mentions += [found for path in PAGES + SOURCES for found in re.findall(r"`(fsm [a-z][^`\n]*)`", path.read_text())]
     wrong = []
     for mention in mentions:
@@ -77,11 +81,47 @@ def test_the_refusals_page_explains_every_action_and_gives_only_real_codes_with_
     assert spelt_out and not spelt_out - set(reasons_outside_guards())
 
 
-def test_links_lead_somewhere_and_the_readme_lists_every_page():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
-    assert not [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()]
+def parsed(page):
+    return MarkdownIt().enable("table").parse(page.read_text())
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    titles = [title.content for opening, title in pairwise(parsed(page)) if opening.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def links(page):
+    inline = [child for token in parsed(page) for child in token.children or ()]
+    return [urlsplit(one.attrs.get("href") or one.attrs["src"]) for one in inline if one.type in ("link_open", "image")]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_and_their_anchors_resolve(page):
+    for link in (link for link in links(page) if not link.scheme):
+        target = page.parent / (link.path or page.name)
+        assert target.exists() and (not link.fragment or link.fragment in anchors(target)), link.geturl()
+
+
+def test_the_readme_lists_every_page():
+    assert {f"docs/{page.name}" for page in PAGES[1:]} <= {link.path for link in links(PAGES[0])}
+
+
+def test_every_page_that_the_source_names_exists():
+    text = "".join(path.read_text() for path in [*SOURCES, ROOT / "pyproject.toml"])
+    named = set(re.findall(r"(?:[Ss]ee |fsm's |\. )(docs/[a-z]+\.md)", text))
+    assert named and not [name for name in named if not (ROOT / name).exists()]
+
+
+def test_the_manual_keeps_to_its_size():
+    """Words are counted as `wc -w` does."""
+    words = {page.name: len(page.read_text().split()) for page in PAGES}
+    assert words["README.md"] + words["tutorial.md"] + words["concepts.md"] < 2_500
+    assert sum(words.values()) <= 20_000 and len(words) <= 21
+
+
+def test_every_public_name_is_documented():
+    assert not [name for name in fsm.__all__ if f"`{name}`" not in (ROOT / "docs/library.md").read_text()]
 
 
 def test_policy_examples_load():
