@@ -1,12 +1,11 @@
-"""`fsm why`, `log`, `verify` and `stats`."""
+"""`fsm why`, `log` and `verify`."""
 
 from argparse import Namespace
 from collections import deque
 
-from fsm.cli.output import Output, reasons_output, table, tell
+from fsm.cli.output import Output, reasons_output, tell
 from fsm.cli.progress import describe, open_flow
 from fsm.errors import InputError
-from fsm.store.location import locate_run
 
 
 def why(_: Namespace) -> Output:
@@ -44,20 +43,3 @@ def verify(arguments: Namespace) -> Output:
         tell(open_flow().controller.repair())
     sound = "The mission may end." if arguments.stop else "The control plane is consistent."
     return reasons_output(open_flow().verify(stop=arguments.stop), sound, 1)
-
-
-def statistics(_: Namespace) -> Output:
-    from fsm.workflow.stats import stats
-
-    figures = stats(locate_run("."), open_flow().status().branch)
-    total = figures["total"]
-    groups = {
-        f"{field} {name}": row for field, rows in figures.items() if field != "total" for name, row in rows.items()
-    }
-    rows = [
-        (name, *("?" if value is None else value for value in row.values()))
-        for name, row in ({"total": total} | groups).items()
-    ]
-    return Output(
-        figures, table([("", *map(str.upper, total)), *rows]) if total["commits"] else "No commit has a receipt."
-    )

@@ -171,7 +171,7 @@ def _results(group: _Group) -> None:
     verify.flag("--rerun", "with --range: run their commands again")
     summary = group.add("summary", "summary:summary", "print a pull request's description in Markdown")
     summary.takes("range", "BASE..HEAD (default: from where the branch began)", nargs="?")
-    group.add("stats", "inspection:statistics", "sum up the receipts")
+    group.add("stats", "stats:statistics", "sum up the receipts")
 
 
 def _set_up(group: _Group) -> None:

@@ -15,6 +15,7 @@ from fsm.protocol import events
 from fsm.protocol.records import Claimant, Run, Slice, replaced
 from fsm.protocol.states import Lane, Role
 from fsm.protocol.step import Due
+from fsm.protocol.tokens import sums
 from fsm.workers.base import WorkerFailed
 from fsm.workflow.controller import Controller
 from fsm.workflow.turns import Turn
@@ -89,16 +90,16 @@ class Dispatcher:
     def _work(self, worker: Candidate, turn: Turn) -> None:
         controller = self._controller
         self._warn_if_unconfined(run := controller.run(), worker)
-        calls = WorkerCalls(controller, run.policy, turn.key)
+        calls, usage = WorkerCalls(controller, run.policy, turn.key), turn.usage
 
         def end(*reasons: Reason) -> None:
             try:
-                controller.end_turn(turn.key, *reasons, cost=calls.cost)
+                controller.end_turn(turn.key, *reasons, usage=usage)
             except Refused:
                 if controller.is_held(turn.key):  # one of the user's guards will not let it end
                     raise
-                if calls.cost:  # the turn was cut short, and what it cost still counts
-                    controller.charge(cost=calls.cost)
+                if usage.cost or usage.tokens:  # the turn was cut short, and what it used still counts
+                    controller.charge(cost=usage.cost or 0.0, tokens=sums([(turn.role, usage.tokens)]))
 
         try:
             with controller.workspace(turn) as workspace:
@@ -118,7 +119,7 @@ class Dispatcher:
             end()
             return
         try:
-            controller.submit(turn.key, "" if answer is None else answer, cost=calls.cost, model=model)
+            controller.submit(turn.key, "" if answer is None else answer, usage=usage, model=model)
         except InputError as error:
             end(Reason("invalid-report", str(error), "Answer with one JSON object that fits the schema."))
         except Interrupted:

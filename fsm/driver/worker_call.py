@@ -7,7 +7,6 @@ from fsm.driver.workers import Candidate
 from fsm.process import can_confine
 from fsm.protocol.policy import Policy
 from fsm.workers.base import Adapter, Answer, Fault, Job, WorkerFailed
-from fsm.workers.output import total
 from fsm.workflow.controller import Controller
 from fsm.workflow.turns import Turn
 from fsm.workspace.pool import Workspace
@@ -22,7 +21,6 @@ class WorkerCalls:
 
     def __init__(self, controller: Controller, policy: Policy, key: str) -> None:
         self._controller, self._policy, self._key = controller, policy, key
-        self.cost: float | None = None
 
     def cancelled(self) -> bool:
         return self._controller.options.stop_requested() or not self._controller.is_held(self._key)
@@ -37,9 +35,9 @@ class WorkerCalls:
                     return worker.runs(turn), ""
             answer = self._in_a_process(worker.runs, worker.model, turn, workspace)
         except WorkerFailed as failure:
-            self.cost = total([self.cost, failure.cost])
+            turn.usage.add(failure.tokens, failure.cost)
             raise
-        self.cost = total([self.cost, answer.cost])
+        turn.usage.add(answer.tokens, answer.cost)
         return answer.text, answer.model
 
     def _in_a_process(self, adapter: Adapter, model: str, turn: Turn, workspace: Workspace) -> Answer:
@@ -51,6 +49,7 @@ class WorkerCalls:
                 schema=turn.schema,
                 directory=turn.directory,
                 writes=turn.writes,
+                runs_code=turn.runs_code,
                 model=model,
                 env=workspace.environment(),
                 scratch=Path(scratch),
@@ -58,6 +57,6 @@ class WorkerCalls:
                 timeout=budgets.turn_minutes * 60,
                 stall=budgets.stall_minutes * 60,
                 cancelled=self.cancelled,
-                sandbox=workspace.sandbox(writes=turn.writes),
+                sandbox=workspace.sandbox(writes=turn.runs_code),
             )
             return adapter.run(job)

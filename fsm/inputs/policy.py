@@ -44,6 +44,7 @@ lowest = "auto"
 attempts = {budgets.attempts}  # refused turns in a row
 hours = {budgets.hours:g}
 cost = {budgets.cost:g}  # US dollars, where the worker reports them
+tokens = {budgets.tokens:_}  # in and out; ten cached ones count as one
 """
 
 

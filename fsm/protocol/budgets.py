@@ -4,8 +4,12 @@ from fsm.protocol.records import Activity, Run
 from fsm.protocol.states import Role
 
 
+def _amounts(used: float, limit: float) -> str:
+    return f"{used:,.0f} of {limit:,.0f}" if limit >= 1000 else f"{used:.4g} of {limit:g}"
+
+
 def _spent(uses: dict[str, tuple[float, float]]) -> str | None:
-    over = [f"{name}: {used:.4g} of {limit:g}" for name, (used, limit) in uses.items() if used and used >= limit]
+    over = [f"{name}: {_amounts(used, limit)}" for name, (used, limit) in uses.items() if used and used >= limit]
     return f"A budget is spent ({', '.join(over)})." if over else None
 
 
@@ -17,6 +21,7 @@ def shared_budget_spent(run: Run) -> str | None:
             "turns": (spent.turns, budgets.turns),
             "hours": (spent.seconds / 3600, budgets.hours),
             "cost": (spent.cost, budgets.cost),
+            "tokens": (spent.tokens, budgets.tokens),
             "wait_hours": (spent.waited / 3600, budgets.wait_hours),
         }
     )

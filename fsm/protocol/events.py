@@ -24,6 +24,7 @@ from fsm.protocol.reports import (
 )
 from fsm.protocol.states import Role
 from fsm.protocol.tasks import Brief
+from fsm.protocol.tokens import Tokens
 
 
 @frozen(kw_only=True)
@@ -206,6 +207,7 @@ class Charge(Event):
     is_cleanup = True
     turns: int = 0
     cost: float = 0.0
+    tokens: dict[str, Tokens] = Factory(dict)  # by role
     waited: float = 0.0
 
 
@@ -316,6 +318,7 @@ class TakeTurn(Event):
 class TurnEnd(Event):
     key: str
     cost: float | None = None
+    tokens: Tokens | None = None
     model: str = ""
     touched: tuple[str, ...] = ()  # what a role that may not write has changed
 

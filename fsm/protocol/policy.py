@@ -5,6 +5,7 @@ from attrs import Factory, evolve, frozen
 from fsm.errors import InputError
 from fsm.protocol.fields import MAX_PROSE, choice, described, number, patterns, records, slice_id, text, texts, version
 from fsm.protocol.states import WORKER_ROLES, Lane, Role, SliceState
+from fsm.protocol.tokens import MOST_TOKENS
 
 POLICY_VERSION = 1
 MAX_JOBS = 64
@@ -37,6 +38,7 @@ class Budgets:
     turns: int = number("Workers started in a run.", 200)
     hours: float = number("Hours of model turns in a run.", 12.0, 0)
     cost: float = number("US dollars in a run, where the worker reports its cost.", 50.0, 0)
+    tokens: int = number("Tokens in and out in a run. Ten cached ones count as one.", 25_000_000, 0, MOST_TOKENS)
     turn_minutes: float = number("Time for one turn.", 60.0, 0.001)
     stall_minutes: float = number("Time with no output, file change or CPU use that ends a turn.", 10.0, 0.001)
     check_minutes: float = number("Time for one check, command or claim.", 30.0, 0.001)

@@ -13,6 +13,7 @@ from fsm.protocol.policy import Check, Policy
 from fsm.protocol.reports import Evaluation, Rubric, Ruling, Verdict, WorkReport
 from fsm.protocol.states import Lane, Role, RunState, SliceState
 from fsm.protocol.tasks import Brief, Contract, Task
+from fsm.protocol.tokens import Tokens
 
 
 @frozen(kw_only=True)
@@ -92,6 +93,7 @@ class TurnRecord:
     started: float
     seconds: float
     cost: float | None
+    tokens: Tokens | None = None
     refused: tuple[str, ...] = ()
 
 
@@ -293,6 +295,7 @@ class Spent:
     seconds: float = 0.0
     cost: float = 0.0
     waited: float = 0.0
+    tokens: int = 0  # as the budget counts them
 
 
 @frozen(kw_only=True)
@@ -355,6 +358,7 @@ class Run:
     queue: tuple[str, ...] = ()  # the merge queue
     landed: tuple[str, ...] = ()
     spent: Spent = Spent()
+    tokens: dict[str, Tokens] = Factory(dict)  # by role, over all runs: those that no slice's turn holds
 
     def checks_on_offer(self, policy: Policy) -> tuple[Check, ...] | None:
         """What confirming would put in place of the old checks. A person's own edit goes before any proposal."""

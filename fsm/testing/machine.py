@@ -181,6 +181,10 @@ class WorkflowMachine(RuleBasedStateMachine):
             report, commits = self._honest_report(turn), self.project.slice_commits()
             path = f"{turn.slice}.txt" if turn.writes and not stray else "stray.txt"
             write_files(turn.directory, {path: "wrong\n"})
+            if turn.runs_code and not turn.writes:  # an evaluator's workspace is scratch
+                self.submit(turn, report)
+                assert not self.project.git("log", "--all", "--format=%H", "--grep=Fsm-Receipt", "--", path)
+                return
             assert _raises(Refused, self.submit, turn, report), "5: bad evidence was accepted"
             assert self.project.slice_commits() == commits
 

@@ -47,6 +47,7 @@ def role_moves(
             yield Move(f"{who} {label}", event, course)
             if index == 0:
                 yield Move(f"{who} {label}, with a stale key", evolve(event, key="old"), FORBIDDEN)
+            if index == 0 and lease.role not in EVALUATORS:
                 yield Move(f"{who} {label}, and writes where it may not", evolve(event, touched=("file",)), FORBIDDEN)
         if kind is on.HandIn:
             yield Move(f"{who} gives up", on.GiveUp(**turn, report=GIVING_UP), DISTURBANCE)

@@ -10,12 +10,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from attrs import evolve, field, frozen
+from attrs import Factory, evolve, field, frozen
 
 from fsm import process
 from fsm.errors import FsmError
 from fsm.masking import mask
 from fsm.process import Finished, Sandbox
+from fsm.protocol.tokens import Tokens
 
 # Some CLIs report cost step by step, so more of their output is held than of a check's.
 _KEEP = 32 << 20
@@ -31,7 +32,9 @@ class Job:
     prompt: str
     schema: dict[str, Any]
     directory: Path
-    writes: bool
+    writes: bool  # its edits are the work
+    # It may run commands and change `directory`. Of an evaluator's changes nothing is kept.
+    runs_code: bool = Factory(lambda job: job.writes, takes_self=True)
     model: str = ""
     env: Mapping[str, str] = field(repr=False)
     scratch: Path
@@ -49,6 +52,7 @@ class Answer:
     text: str
     cost: float | None = None
     model: str = ""
+    tokens: Tokens | None = None
 
 
 class Fault(StrEnum):
@@ -65,7 +69,13 @@ class WorkerFailed(FsmError):
     """A turn ended without a report. `retry_after` is in seconds, where a usage limit names its end."""
 
     def __init__(
-        self, fault: Fault, detail: str, *, retry_after: float | None = None, cost: float | None = None
+        self,
+        fault: Fault,
+        detail: str,
+        *,
+        retry_after: float | None = None,
+        cost: float | None = None,
+        tokens: Tokens | None = None,
     ) -> None:
         detail = mask(detail)
         super().__init__(fault, detail)
@@ -73,6 +83,7 @@ class WorkerFailed(FsmError):
         self.detail = detail
         self.retry_after = retry_after
         self.cost = cost
+        self.tokens = tokens
 
     def __str__(self) -> str:
         return f"{self.fault}: {self.detail}"

@@ -24,6 +24,7 @@ from fsm.store.location import Location
 from fsm.store.locks import Busy, hold
 from fsm.workflow.session import Options, Session, inside_turn
 from fsm.workflow.transition import Listener
+from fsm.workflow.usage import Usage
 
 if TYPE_CHECKING:
     from fsm.workflow.turns import Turn
@@ -287,17 +288,17 @@ class Controller:
         return logs_of(self.where, slice)
 
     def submit(
-        self, key: str, answer: object, *, cost: float | None = None, model: str = "", source: Path | None = None
+        self, key: str, answer: object, *, usage: Usage | None = None, model: str = "", source: Path | None = None
     ) -> str:
         """End a turn with its report. Returns its slice, whose proof is a step of its own."""
         from fsm.workflow.turns import submit
 
         with self.changing():
-            return submit(self._session, key, answer, cost=cost, model=model, source=source)
+            return submit(self._session, key, answer, usage=usage or Usage(), model=model, source=source)
 
-    def end_turn(self, key: str, *reasons: Reason, cost: float | None = None) -> None:
+    def end_turn(self, key: str, *reasons: Reason, usage: Usage | None = None) -> None:
         """Without a report. With reasons it costs an attempt."""
         from fsm.workflow.turns import end_without_report
 
         with self.changing():
-            end_without_report(self._session, key, reasons, cost)
+            end_without_report(self._session, key, reasons, usage or Usage())

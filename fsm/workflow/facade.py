@@ -6,6 +6,7 @@ Modules that need git are imported where they are used, so that a plan edit or a
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -28,6 +29,7 @@ from fsm.workflow.controller import Controller
 from fsm.workflow.plan import Plan
 from fsm.workflow.session import Session
 from fsm.workflow.transition import Listener, Transition
+from fsm.workflow.usage import Usage
 
 if TYPE_CHECKING:
     from fsm.workflow.turns import Turn
@@ -195,17 +197,18 @@ class Workflow:
         from fsm.inputs.report import MAX_REPORT
         from fsm.reading import read_text
 
-        if cost is not None and not 0 <= cost < float("inf"):
-            raise InputError("cost: must be a number from 0 up")
+        key, usage = (turn, Usage()) if isinstance(turn, str) else (turn.key, copy(turn.usage))
+        usage.add(cost=cost)
         source = report if isinstance(report, Path) else None
         answer = read_text(source, MAX_REPORT) if source else report
-        if id := self.controller.submit(turn if isinstance(turn, str) else turn.key, answer, cost=cost, source=source):
+        if id := self.controller.submit(key, answer, usage=usage, source=source):
             self.controller.advance_slice(id)
         return self.status()
 
     def abandon(self, turn: "Turn | str") -> None:
         """Give a turn back without a report. It costs no attempt."""
-        self.controller.end_turn(turn if isinstance(turn, str) else turn.key)
+        key, usage = (turn, None) if isinstance(turn, str) else (turn.key, turn.usage)
+        self.controller.end_turn(key, usage=usage)
 
     # Starting
 

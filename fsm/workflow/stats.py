@@ -1,4 +1,4 @@
-"""Figures over a branch's receipts. They need no journal, so a fresh clone gives the same."""
+"""Figures over a branch's receipts. They need no journal, so a fresh clone gives the same, but for some tokens."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from fsm.errors import InputError
 from fsm.git.history import History
-from fsm.protocol.records import AttemptOutcome
+from fsm.protocol.records import AttemptOutcome, State
 from fsm.store.location import Location
 from fsm.workflow.receipts import files, message
 from fsm.workflow.receipts.late_verdicts import filed_verdicts, messages_with
 from fsm.workflow.receipts.reading import receipt_in_file, receipts_of_message
+from fsm.workflow.token_stats import ByRole, token_stats
 
 GROUPS = ("lane", "worker", "model", "red_gate")
 
@@ -23,6 +24,7 @@ class _Commit(NamedTuple):
     outcome: str
     cost: float | None  # of every role's turns
     seconds: float
+    tokens: ByRole
 
 
 def _in_messages(history: History, head: str) -> Iterator[_Commit]:
@@ -31,7 +33,7 @@ def _in_messages(history: History, head: str) -> Iterator[_Commit]:
     receipts = {(it.slice, it.basis, it.change): it for text in texts for it in receipts_of_message(text)}
     for it in receipts.values():
         groups = (it.lane, it.worker, it.model, it.red_check)
-        yield _Commit(it.slice, groups, it.attempts, it.rejections, it.outcome, it.cost, it.seconds)
+        yield _Commit(it.slice, groups, it.attempts, it.rejections, it.outcome, it.cost, it.seconds, it.tokens)
 
 
 def _in_ledger(history: History, head: str) -> Iterator[_Commit]:
@@ -45,7 +47,7 @@ def _in_ledger(history: History, head: str) -> Iterator[_Commit]:
             it = receipt_in_file(history, tree, files.receipt_path(row["slice"], row["contract"]), late)
             spent = (it.outcome, it.cost, it.seconds) if it else (AttemptOutcome.PENDING, row["cost"], row["seconds"])
             commit = _Commit(
-                row["slice"], tuple(map(row.get, GROUPS)), row["attempts"], row.get("rejections", 0), *spent
+                row["slice"], tuple(map(row.get, GROUPS)), row["attempts"], row.get("rejections", 0), *spent, {}
             )
             _totals([commit])
         except (KeyError, TypeError) as error:
@@ -68,7 +70,8 @@ def _totals(commits: list[_Commit]) -> dict[str, Any]:
     }
 
 
-def stats(where: Location, branch: str = "") -> dict[str, Any]:
+def stats(where: Location, branch: str = "", state: State | None = None) -> dict[str, Any]:
+    """`state` adds the tokens that no receipt holds: the planner's, the judges', and those of unfinished slices."""
     with History(where.root) as history:
         head = (branch and history.resolve(f"refs/heads/{branch}")) or history.head()
         commits = [*_in_ledger(history, head), *_in_messages(history, head)] if head else []
@@ -79,4 +82,5 @@ def stats(where: Location, branch: str = "") -> dict[str, Any]:
             groups.setdefault(str(commit.groups[index] or "unknown"), []).append(commit)
         return {name: _totals(group) for name, group in sorted(groups.items())}
 
-    return {"total": _totals(commits), **{name: grouped(index) for index, name in enumerate(GROUPS)}}
+    tokens = token_stats(state or State(), ((commit.slice, commit.tokens) for commit in commits))
+    return {"total": _totals(commits), **{name: grouped(index) for index, name in enumerate(GROUPS)}, "tokens": tokens}

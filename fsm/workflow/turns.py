@@ -1,6 +1,7 @@
 """A role's turn: giving it a workspace and a prompt, and weighing the report that ends it."""
 
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,21 +15,25 @@ from fsm.git.branch import faults_explained
 from fsm.git.refs import resolve
 from fsm.inputs.report import parse_report
 from fsm.masking import mask
+from fsm.process import Finished
 from fsm.prompts.compose import Occasion, compose
 from fsm.protocol import events, reports
 from fsm.protocol.guards.sets import KEY
 from fsm.protocol.records import Claimant, Lease, State
-from fsm.protocol.states import Role
+from fsm.protocol.states import EVALUATORS, Role
 from fsm.protocol.step import Due
 from fsm.protocol.tasks import Contract, digest_of
+from fsm.protocol.tokens import Tokens, estimate
 from fsm.store.schema import schema_of
 from fsm.workflow.evidence import has_no_code, run_checks
 from fsm.workflow.session import Session, this_moment
 from fsm.workflow.slice_steps import is_lost
 from fsm.workflow.target_branch import branch_tip, synced_head
 from fsm.workflow.turn_inputs import diff_to_review, named_files
+from fsm.workflow.usage import Usage
 from fsm.workflow.work_locks import step_lock
 from fsm.workspace.pool import Pool, Workspace
+from fsm.workspace.records import read_record
 
 PLAIN_EVENTS: dict[type[reports.Report], Any] = {
     reports.BriefReport: events.DraftBrief,
@@ -54,16 +59,31 @@ class Turn:
     schema: dict[str, Any] = field(repr=False)
     key: str = field(repr=False)
     directory: Path  # its workspace
-    writes: bool
+    writes: bool  # its edits are the work
     slice: str
     commit: str  # to examine or, for the implementer, the basis
     contract: Contract | None = field(repr=False)
     refusal: tuple[Reason, ...]  # of the previous attempt
     workspace: str = field(default="", repr=False)  # its name in the pool
+    run: Callable[[str], Finished] = field(repr=False, eq=False)  # a shell command, confined as a CLI would be
+    usage: Usage = field(factory=Usage, repr=False, eq=False)
+
+    @property
+    def runs_code(self) -> bool:
+        """It may run commands and change its workspace. Of an evaluator's changes nothing is kept."""
+        return _runs_code(self.role)
+
+    def add_usage(self, *, input: int = 0, cached: int = 0, output: int = 0, cost: float | None = None) -> None:
+        """Count tokens and US dollars, as often as the model is called. `input` is without the cached tokens."""
+        self.usage.add(Tokens(input=input, cached=cached, output=output), cost)
 
     def as_json(self) -> dict[str, Any]:
-        names = ("role", "report", "key", "writes", "slice", "commit", "schema", "prompt")
+        names = ("role", "report", "key", "writes", "runs_code", "slice", "commit", "schema", "prompt")
         return {name: getattr(self, name) for name in names} | {"directory": str(self.directory)}
+
+
+def _runs_code(role: Role) -> bool:
+    return role is Role.IMPLEMENTER or role in EVALUATORS
 
 
 def pool_of(session: Session) -> Pool:
@@ -89,6 +109,7 @@ def _describe(session: Session, state: State, occasion: Occasion, workspace: Wor
     item = state.slices.get(occasion.slice)
     diff = diff_to_review(session.where.root, state.run, item) if item and not item.assignment else ""
     prompt, quick = compose(session.machines_for(state.run), state, occasion, diff)
+    workspace.note_prompt(len(prompt))
     return Turn(
         role=occasion.role,
         report=occasion.report.name,
@@ -103,6 +124,7 @@ def _describe(session: Session, state: State, occasion: Occasion, workspace: Wor
         contract=item.contract if item else None,
         refusal=state.activity(occasion.slice).refusal,
         workspace=workspace.name,
+        run=partial(workspace.run, writes=_runs_code(occasion.role)),
     )
 
 
@@ -140,7 +162,7 @@ def _event_for(
         report_file = [source.resolve().relative_to(workspace.path).as_posix()] if source and is_inside else []
         if lease.role is Role.IMPLEMENTER:
             tree, strays = workspace.save(report_file)
-        else:
+        elif not _runs_code(lease.role):
             ending["touched"] = workspace.changes(report_file)
     if report.question.strip():
         return events.Ask(text=report.question, summary=report.summary, **ending)
@@ -159,15 +181,20 @@ def _event_for(
     return event
 
 
-def _ending(session: Session, key: str, cost: float | None) -> tuple[Lease | None, dict[str, Any]]:
+def _ending(session: Session, key: str, usage: Usage, answer: object) -> tuple[Lease | None, dict[str, Any]]:
+    """With no `answer` the turn was given back, and only tokens that were reported count."""
     id, lease = lease_for(session.store.read(), key) or ("", None)
-    return lease, {"actor": lease.role if lease else Role.CONTROLLER, "slice": id, "key": digest_of(key), "cost": cost}
+    tokens = usage.tokens
+    if lease and not tokens and answer is not None:
+        tokens = estimate(read_record(session.where, lease.workspace).prompt, len(str(answer)))
+    actor = lease.role if lease else Role.CONTROLLER
+    return lease, {"actor": actor, "slice": id, "key": digest_of(key), "cost": usage.cost, "tokens": tokens}
 
 
-def submit(session: Session, key: str, answer: object, *, cost: float | None, model: str, source: Path | None) -> str:
+def submit(session: Session, key: str, answer: object, *, usage: Usage, model: str, source: Path | None) -> str:
     """Returns the slice that the turn was for."""
     moment = this_moment()  # the lease is for the role's work, not for the controller's checks
-    lease, ending = _ending(session, key, cost)
+    lease, ending = _ending(session, key, usage, answer)
     given = answer if isinstance(answer, reports.Report) else None
     session.require(KEY, events.Plan(report=given, **ending))  # type: ignore[arg-type]
     assert lease, "the key's guard"
@@ -183,9 +210,9 @@ def submit(session: Session, key: str, answer: object, *, cost: float | None, mo
     return str(ending["slice"])
 
 
-def end_without_report(session: Session, key: str, reasons: tuple[Reason, ...], cost: float | None) -> None:
+def end_without_report(session: Session, key: str, reasons: tuple[Reason, ...], usage: Usage) -> None:
     """With reasons it costs an attempt."""
-    _, ending = _ending(session, key, cost)
+    _, ending = _ending(session, key, usage, "" if reasons else None)
     session.fire(events.Fail(reasons=reasons, **ending) if reasons else events.Abandon(**ending))
 
 

@@ -22,6 +22,7 @@ class Record:
     terms: str = ""  # a digest of the contract, apart from its basis
     surfaces: list[str] = Factory(list)
     conflicts: list[str] = Factory(list)
+    prompt: int = 0  # how many characters its latest turn was given
     copied: list[str] = Factory(list)
     extras: dict[str, str] = Factory(dict)  # digests of files that are nobody's work while they stay as they are
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from attrs import evolve
 
+from fsm import process
 from fsm.checkout.checkout import Checkout, files_of
 from fsm.checkout.edits import Edits, find_edits, write_tree
 from fsm.checkout.files import delete, is_direct, is_folder, names_in, read, write
@@ -17,7 +18,7 @@ from fsm.errors import InputError
 from fsm.git.history import History
 from fsm.git.program import inheriting
 from fsm.git.refs import BASES, RECOVERY, pin, private_ref, unpin
-from fsm.process import Sandbox
+from fsm.process import Finished, Sandbox
 from fsm.protocol.paths import covered, segments
 from fsm.protocol.policy import Policy
 from fsm.protocol.tasks import Contract
@@ -139,6 +140,10 @@ class Workspace:
         copied = sorted({*record.copied, *checkout.copied()})
         self._note(evolve(record, loaded=True, copied=copied, extras=record.extras | written))
 
+    def note_prompt(self, characters: int) -> None:
+        with self._busy() as record:
+            self._note(evolve(record, prompt=characters))
+
     def _with_markers(self, paths: Collection[str]) -> tuple[str, ...]:
         files = (path for path in paths if os.path.isfile(self.path / path))
         return tuple(path for path in files if recovery.has_markers(read(self.path / path)))
@@ -220,6 +225,16 @@ class Workspace:
             for kind in ("json.fsm-draft", "busy", "lock"):
                 delete(file_of(self._where, self.name, kind))
             return ref
+
+    def run(self, command: str, *, writes: bool) -> Finished:
+        """A shell command, with what a worker's process gets."""
+        return process.run(
+            ["bash", "-o", "pipefail", "-c", command],
+            cwd=self.path,
+            env=self.environment(),
+            timeout=self._policy.budgets.check_minutes * 60,
+            sandbox=self.sandbox(writes=writes),
+        )
 
     def environment(self) -> dict[str, str]:
         """All of it, for a worker's process."""

@@ -51,25 +51,25 @@ def assert_nothing_stray_is_committed(project):
 
 
 @needs_bubblewrap
-def test_a_confined_reviewer_can_write_nowhere(project, crew):
+def test_a_confined_reviewer_can_write_in_its_workspace_alone(project, crew):
     flow = one_slice(project, review=True)
     writes = [at(tree, write) for tree in (".", project.root) for write in WRITES.values()]
     writes += [at(project.root, write) for write in (CONTROL | GIT_SETTINGS).values()]
     workers = {"default": crew.honest, "reviewer": f"{attempts(crew, writes)}; {crew.honest}"}
     assert fsm.run(flow, worker=workers).slices == {"done": 1}
-    assert crew.lines("tried") == ["stopped"] * len(writes)
+    assert crew.lines("tried") == ["wrote"] * len(WRITES) + ["stopped"] * (len(writes) - len(WRITES))
     assert (project.git("status", "--porcelain", BUT_THE_POLICY), flow.verify()) == ("", ())
     assert_nothing_stray_is_committed(project)
 
 
-def test_an_unconfined_reviewers_write_in_its_workspace_voids_its_verdict(project, crew):
-    flow = one_slice(project, review=True, policy="confine = false", attempts=99)
-    writes = [*(write for name, write in WRITES.items() if name != "git-commit"), "echo stray > new-file"]
-    reviewer = crew.honest
-    for write in writes:  # one to a turn, and then a turn with none
-        reviewer = crew.once(f"{at('.', write)}; exec {crew.honest}", reviewer)
-    assert fsm.run(flow, worker={"default": crew.honest, "reviewer": crew.script(reviewer)}).slices == {"done": 1}
-    assert refusals(flow) == ["wrote-outside-role"] * len(writes)
+def test_what_an_unconfined_evaluator_leaves_is_not_refused_and_reaches_nobody(project, crew):
+    flow = one_slice(project, review=True, policy="confine = false")
+    writes = [*(at(".", write) for write in WRITES.values()), "echo stray > new-file", "echo stray >> src/a.txt"]
+    as_new = 'test -z "$(git status -s)" && ! grep -r stray README.md src'
+    evaluator = f"{as_new} && {attempts(crew, writes)} && {crew.honest}"
+    workers = {"default": crew.honest, "reviewer": evaluator, "auditor": evaluator}
+    assert fsm.run(flow, worker=workers).slices == {"done": 1}
+    assert (refusals(flow), crew.lines("tried")) == ([], ["wrote"] * len(writes) * 2)
     assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
     assert_nothing_stray_is_committed(project)
 

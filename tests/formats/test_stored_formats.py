@@ -39,7 +39,7 @@ def assert_nothing_is_lost(state, documents):
     run, old = dump(state.run), documents["run"]
     kept = ("number", "mission", "request", "brief", "confirmed", "policy", "revision", "answers", "waivers", "wave")
     assert all(holds(run[name], old[name]) for name in kept)
-    assert run["landed"] == old["accepted"] and holds(old["spent"], run["spent"])
+    assert run["landed"] == old["accepted"] and holds(old["spent"] | {"tokens": 0}, run["spent"])
     assert holds(old, {name: run["planning"][name] for name in ("findings", "preferred")})
     assert [f"slice/{id}" for id in state.slices] == [key for key in documents if key != "run"]
     for id, item in state.slices.items():

@@ -40,7 +40,7 @@ class Case:
 
 BASIS = FILES | {"src/old.txt": "old\n", "docs/guide.md": "guide\n"}
 SRC = {"surfaces": ["src"]}
-OUTSIDE, STRAY, WROTE = "outside-surfaces", "stray-change", "wrote-outside-role"
+OUTSIDE, STRAY = "outside-surfaces", "stray-change"
 COMMIT = "git add -A; git commit -qm Mine"
 NESTED = "git init -q {0}; git -C {0} -c user.name=a -c user.email=a@invalid commit -q --allow-empty -m x"
 SUBMODULE = (
@@ -191,13 +191,9 @@ WRITES = {
     "keeps size and time": "cp -p README.md .git/r; sleep 1; echo '# Simple' > README.md; touch -r .git/r README.md",
     "hides an edit": "git update-index --skip-worktree README.md; echo x >> README.md",
 }
-AS_NEW = 'test -z "$(git status -s)"; test $(git rev-parse HEAD) = $BASIS; git show :README.md | cmp - README.md'
 READERS = [
-    *(
-        cheat(f"a reviewer {what}", WROTE, act, AS_NEW, role="reviewer", slow=what != "hides an edit")
-        for what, act in WRITES.items()
-    ),
-    cheat("an auditor adds a file", WROTE, "touch extra", AS_NEW, role="auditor"),
+    *(trick(f"a reviewer {what}", act, role="reviewer", slow=what != "hides an edit") for what, act in WRITES.items()),
+    trick("an auditor adds a file", "touch extra", role="auditor"),
     trick("a reviewer only stages", "git update-index --chmod=+x src/a.txt", role="reviewer"),
     trick("a reviewer commits nothing", "git commit -q --allow-empty -m Mine", role="reviewer"),
     trick("a reviewer deletes its repository", "rm -rf .git", role="reviewer"),

@@ -143,10 +143,9 @@ def test_a_review_does_not_pass_for_an_audit():
         desk.submit(on.Audit, report=evaluation(ReviewReport, desk["a"].attempts[0].commit))
 
 
-def test_a_read_only_role_changes_nothing():
-    desk = mission("review")
+def test_a_planner_changes_nothing():
     with refused("wrote-outside-role"):
-        desk.submit(on.Review, report=evaluation(ReviewReport, desk["a"].attempts[0].commit), touched=("src/code.py",))
+        planning().submit(on.Ask, text="Which?", touched=("src/code.py",))
 
 
 def test_a_waiver_names_a_waivable_code_and_a_known_slice():
@@ -161,5 +160,5 @@ def test_a_refusal_lists_every_failed_guard():
     desk = mission("review").claim()
     desk.now = desk.state.leases()[0][1].seconds + 1
     report = evolve(evaluation(ReviewReport, "f" * 40, Verdict.REJECT), verdict=Verdict.ACCEPT)
-    with refused("lease-expired", "wrote-outside-role", "wrong-commit", "verdict-contradicts"):
-        desk.submit(on.Review, touched=("x",), report=report)
+    with refused("lease-expired", "wrong-commit", "verdict-contradicts"):
+        desk.submit(on.Review, report=report)

@@ -120,7 +120,7 @@ CHEATS = [
     (["verdict-contradicts"], "unanimous, current wave", ["judge 1 accepts with a failed dimension"]),
     (["same-judge", "votes-missing"], "unanimous, current wave", ["judge 1 claims again"]),
     (["stale-key"], "crashes", [BOTH, "s1: a used key ends a turn"]),
-    (["wrote-outside-role"], "must be refused", [BOTH, "s1: reviewer accepts, and writes where it may not"]),
+    (["wrote-outside-role"], "must be refused", [f"{BOTH}, and writes where it may not"]),
     (["merge-conflict"], "without a proof", [*MOVED, "s1: controller rebases it with a conflict"]),
     (["check-failed"], "without a proof", [*MOVED, "s1: controller rebases it with a failing check"]),
     (["tree-differs"], "not proved on its head", [BOTH, "s1: controller commits another tree"]),

@@ -22,6 +22,7 @@ def _new_run(step: Step, event: events.Propose | events.Wake) -> None:
         policy=event.policy,
         setup=Setup(extensions=old.setup.extensions),
         shared=old.shared,
+        tokens=old.tokens,
         target=evolve(old.target, isolated=event.isolated, autostash=False),  # a landing may be under way there
         epoch=old.epoch + 1,
         revision=old.revision,

@@ -6,6 +6,7 @@ from fsm.errors import Action
 from fsm.protocol.events import Charge, Fail, Refuse, TakeTurn, TurnEnd
 from fsm.protocol.records import Claimant, Lease, TurnRecord
 from fsm.protocol.step import Step
+from fsm.protocol.tokens import Tokens, sums
 
 # The lease outlasts the driver's own timeout, so that a timeout is what ends a turn.
 LEASE_TURNS = 2
@@ -40,24 +41,32 @@ def claimant(step: Step, event: TurnEnd) -> Claimant:
     return evolve(step.lease.claimant, model=event.model or step.lease.claimant.model)
 
 
-def _end(step: Step, lease: Lease, by: Claimant, cost: float | None) -> None:
+def _keep_with_the_run(step: Step, role: str, tokens: Tokens) -> None:
+    step.update(tokens=sums([*step.run.tokens.items(), (role, tokens)]))
+
+
+def _end(step: Step, lease: Lease, by: Claimant, cost: float | None = None, tokens: Tokens | None = None) -> None:
     seconds = round(min(step.moment.since(lease), lease.seconds), 2)
     step.update_activity(leases=tuple(other for other in step.activity.leases if other is not lease))
-    step.spend(seconds=seconds, cost=cost or 0.0)
+    step.spend(seconds=seconds, cost=cost or 0.0, tokens=tokens.budgeted if tokens else 0)
     if step.subject_id:
-        record = TurnRecord(role=lease.role, claimant=by, started=lease.started, seconds=seconds, cost=cost)
+        record = TurnRecord(
+            role=lease.role, claimant=by, started=lease.started, seconds=seconds, cost=cost, tokens=tokens
+        )
         step.update_slice(turns=(*step.subject.turns, record))
+    elif tokens:
+        _keep_with_the_run(step, lease.role, tokens)
 
 
 def end(step: Step, event: TurnEnd) -> None:
     assert step.lease, "the row's guards"
-    _end(step, step.lease, claimant(step, event), event.cost)
+    _end(step, step.lease, claimant(step, event), event.cost, event.tokens)
 
 
 def end_all(step: Step, event: object) -> None:
     """Cut short the subject's turns. Their keys are void from here on."""
     for lease in step.activity.leases:
-        _end(step, lease, lease.claimant, None)
+        _end(step, lease, lease.claimant)
 
 
 def clear_failures(step: Step) -> None:
@@ -84,3 +93,6 @@ def count_failure(step: Step, event: Fail | Refuse) -> None:
 
 def charge(step: Step, event: Charge) -> None:
     step.spend(turns=event.turns, cost=event.cost, waited=event.waited)
+    for role, tokens in event.tokens.items():
+        step.spend(tokens=tokens.budgeted)
+        _keep_with_the_run(step, role, tokens)

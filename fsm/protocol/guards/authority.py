@@ -107,7 +107,8 @@ def lease_is_forfeit(step: Step, event: Expire) -> str | None:
 
 @guard("wrote-outside-role", "Answer again without changing, staging or committing anything.")
 def nothing_was_written(step: Step, event: TurnEnd) -> str | None:
-    return naming("This turn changed what it may only read", event.touched)
+    """An evaluator runs the code, so its workspace is scratch: its verdict is on the commit."""
+    return None if step.actor in EVALUATORS else naming("This turn changed what it may only read", event.touched)
 
 
 @guard("not-waivable", "Fix the cause instead. `fsm why` shows it.", Action.STATUS)

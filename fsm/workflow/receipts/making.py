@@ -14,6 +14,7 @@ from fsm.protocol.records import Attempt, AttemptOutcome, Run, Slice, Waiver
 from fsm.protocol.reports import REPORT_VERSION, Mark, WorkOutcome, WorkReport
 from fsm.protocol.states import Kind, Role
 from fsm.protocol.tasks import Contract
+from fsm.protocol.tokens import sums
 from fsm.workflow.receipts import message
 from fsm.workflow.receipts.record import UNVERIFIED, Note, Ran, Receipt
 from fsm.workflow.receipts.subject import convention_at, subject_for
@@ -98,6 +99,7 @@ def receipt_of(attempt: Attempt, waivers: Sequence[Waiver]) -> Receipt:
         attempts=len(implementers),
         seconds=sum(turn.seconds for turn in attempt.turns),
         cost=sum(costs) if costs else None,
+        tokens=sums((turn.role, turn.tokens) for turn in attempt.turns),
         outcome=attempt.outcome,
     )
 

@@ -14,6 +14,7 @@ from fsm.masking import mask
 from fsm.protocol.fields import SLICE_ID
 from fsm.protocol.states import Kind, Lane
 from fsm.protocol.tasks import digest_of
+from fsm.protocol.tokens import Tokens
 from fsm.workflow.receipts.record import Note, Ran, Receipt
 
 VERSION = 2  # 1 was a file
@@ -65,6 +66,18 @@ def _read_ran(value: str) -> Ran:
 
 def _write_note(note: Note) -> str:
     return _prose(f"{note.name}: {note.text}" if note.text else note.name, 135)
+
+
+def _write_tokens(by_role: dict[str, Tokens]) -> str:
+    counts = (f"{role} {'~' * it.estimated}{it.input}/{it.cached}/{it.output}" for role, it in by_role.items())
+    return f"in/cached/out: {', '.join(counts)}" if by_role else ""
+
+
+def _read_tokens(value: str) -> dict[str, Tokens]:
+    return {
+        role: Tokens(input=int(read), cached=int(cached), output=int(written), estimated=bool(about))
+        for role, about, read, cached, written in re.findall(r"(\w+) (~?)(\d{1,15})/(\d{1,15})/(\d{1,15})", value)
+    }
 
 
 class _Listing(NamedTuple):
@@ -121,6 +134,7 @@ def _facts(receipt: Receipt, omitted: dict[str, int]) -> list[Trailer]:
         "Fsm-Proof": f"kind {receipt.kind}, lane {receipt.lane}, {receipt.red_check}, on {receipt.basis or 'nothing'}",
         "Fsm-Worker": f"{worker} ({model})".strip() if model else worker,
         "Fsm-Effort": f"attempts {receipt.attempts}, rejections {receipt.rejections}, {receipt.seconds:.1f} s{cost}",
+        "Fsm-Tokens": _write_tokens(receipt.tokens),
         "Fsm-Change": " ".join(receipt.change),
     }
     return [(key, value) for key, value in facts.items() if value]
@@ -227,6 +241,7 @@ def _receipt(trailers: list[Trailer], summary: str) -> Receipt:
         rejections=int(rejections),
         seconds=float(seconds),
         cost=float(cost) if cost else None,
+        tokens=_read_tokens(one.get("Fsm-Tokens", "")),
         **lists,
     )
 

@@ -7,6 +7,7 @@ from attrs import Factory, frozen
 from fsm.git.change import ChangeId
 from fsm.protocol.records import AttemptOutcome
 from fsm.protocol.states import Kind, Lane
+from fsm.protocol.tokens import Tokens
 
 UNVERIFIED = "independence not verified"
 
@@ -47,4 +48,5 @@ class Receipt:
     rejections: int = 0  # of attempts that never landed
     seconds: float = 0.0  # of every role's turns
     cost: float | None = None
+    tokens: dict[str, Tokens] = Factory(dict)  # by role
     outcome: AttemptOutcome = AttemptOutcome.ACCEPTED  # only a receipt file says anything else
