@@ -15,6 +15,7 @@ from fsm.protocol.events import (
     Charge,
     Clear,
     Close,
+    CloseConcern,
     Commit,
     Confirm,
     Decide,
@@ -22,6 +23,7 @@ from fsm.protocol.events import (
     DraftBrief,
     DraftContract,
     EditPlan,
+    Evaluate,
     Event,
     Exhaust,
     Expire,
@@ -62,7 +64,7 @@ from fsm.protocol.events import (
     Wake,
 )
 from fsm.protocol.findings import Finding, Weight
-from fsm.protocol.observations import Change, Detail, Diff, Evidence, Judgement, Outcome, StopEvidence
+from fsm.protocol.observations import Change, Detail, Diff, Evidence, Judgement, Outcome, Reproduction, StopEvidence
 from fsm.protocol.operations import Add, Edit, Link, Move, Note, Operation, Track, Update
 from fsm.protocol.policy import Budgets, Check, CheckoutSettings, Lanes, Policy, Slices, StageSettings, WorkerChoice
 from fsm.protocol.records import Claimant, SharedBrief, Source
@@ -73,7 +75,9 @@ from fsm.protocol.reports import (
     ClearanceReport,
     ContractOutcome,
     ContractReport,
+    Dispute,
     Evaluation,
+    Fault,
     Grade,
     Mark,
     PlanReport,
@@ -93,14 +97,14 @@ from fsm.protocol.tasks import Brief, Command, Task, TaskEdit, Terms
 __all__ = [
     "Abandon", "Accept", "Action", "Add", "Adopt", "Answer", "Ask", "Assess", "Audit", "AuditReport", "Automatic",
     "Begin", "Brief", "BriefReport", "Budgets", "Cancel", "Change", "Charge", "Check", "CheckoutSettings",
-    "ChecksReport", "Claimant", "Clear", "ClearanceReport", "Close", "Command", "Commit", "Confirm", "ContractOutcome",
-    "ContractReport", "Decide", "Detail", "Diff", "Do", "DraftBrief", "DraftContract", "Edit", "EditPlan", "Evaluation",
-    "Event", "Evidence", "Exhaust", "Expire", "Fail", "Finding", "GiveUp", "Grade", "HandIn", "Judgement", "Kind",
-    "Land", "Lane", "Lanes", "Link", "Lose", "Mark", "Move", "Note", "OpenWave", "Operation", "Outcome", "Park", "Pass",
-    "Plan", "PlanReport", "Policy", "Propose", "ProposeChecks", "Prove", "Reason", "Rebase", "Rebrief", "Refuse",
-    "Reground", "Reopen", "Report", "Requeue", "Rescaffold", "Rest", "Resume", "Retry", "Review", "ReviewReport",
-    "Role", "Rubric", "Ruling", "RunStage", "Select", "SetUp", "SharedBrief", "Slices", "Source", "StageReport",
-    "StageSettings", "Stale", "StartWork", "StopEvidence", "Survey", "TakeTurn", "Task", "TaskEdit", "Terms", "Track",
-    "TurnEnd", "Update", "Verdict", "VerifyStop", "Vote", "VoteReport", "Waive", "Wake", "Weight", "WorkOutcome",
-    "WorkReport", "WorkerChoice",
+    "ChecksReport", "Claimant", "Clear", "ClearanceReport", "Close", "CloseConcern", "Command", "Commit", "Confirm",
+    "ContractOutcome", "ContractReport", "Decide", "Detail", "Diff", "Dispute", "Do", "DraftBrief", "DraftContract",
+    "Edit", "EditPlan", "Evaluate", "Evaluation", "Event", "Evidence", "Exhaust", "Expire", "Fail", "Fault", "Finding",
+    "GiveUp", "Grade", "HandIn", "Judgement", "Kind", "Land", "Lane", "Lanes", "Link", "Lose", "Mark", "Move", "Note",
+    "OpenWave", "Operation", "Outcome", "Park", "Pass", "Plan", "PlanReport", "Policy", "Propose", "ProposeChecks",
+    "Prove", "Reason", "Rebase", "Rebrief", "Refuse", "Reground", "Reopen", "Report", "Reproduction", "Requeue",
+    "Rescaffold", "Rest", "Resume", "Retry", "Review", "ReviewReport", "Role", "Rubric", "Ruling", "RunStage", "Select",
+    "SetUp", "SharedBrief", "Slices", "Source", "StageReport", "StageSettings", "Stale", "StartWork", "StopEvidence",
+    "Survey", "TakeTurn", "Task", "TaskEdit", "Terms", "Track", "TurnEnd", "Update", "Verdict", "VerifyStop", "Vote",
+    "VoteReport", "Waive", "Wake", "Weight", "WorkOutcome", "WorkReport", "WorkerChoice",
 ]  # fmt: skip

@@ -14,7 +14,7 @@ def turns(flow):
 def test_a_clean_mission_takes_thirteen_turns_and_one_commit_per_slice(project):
     flow = mission(project)
     assert fsm.run(flow, worker=worker("a", "b", "c")).state == "done"
-    assert turns(flow) == ["regrounder", *["implementer", "reviewer", "auditor"] * 3, "judge", "judge", "regrounder"]
+    assert turns(flow) == ["regrounder", *["implementer", "reviewer", "auditor"] * 3, "judge", "judge"]
     assert project.slice_commits() == ["a", "b", "c"]
     assert project.git("status", "--porcelain", BUT_THE_POLICY) == ""
     assert project.git("worktree", "list").count("\n") == 0
@@ -119,12 +119,11 @@ def test_no_judge_sees_anothers_vote(project):
 
     def judge(turn):
         prompts.append(turn.prompt)
-        report = verdict(turn, summary="Telltale summary.")
-        report["rubric"]["correctness_risk"] = {"grade": "concern", "reason": "Telltale concern."}
-        return report
+        return verdict(turn, summary="Telltale summary.", concerns=["Telltale concern."])
 
     flow = mission(project)
-    assert fsm.run(flow, worker={"default": worker("a"), "judge": judge}).slices == {"backlog": 2, "done": 1}
+    assert fsm.run(flow, worker={"default": worker("a"), "judge": judge}).state == "done"
+    assert [concern.text for concern in flow.concerns()] == ["Telltale concern."]
     assert len(prompts) == 2 and prompts[0] == prompts[1]
 
 

@@ -106,6 +106,7 @@ def test_a_mission_does_not_close_with_an_open_slice(flow):
     play_until(flow, scripted, "implementer")
     assert {"slices-open", "votes-missing"} == {reason.code for reason in flow.verify(stop=True)}
     flow.abandon(flow.claim(take_over=True))
+    flow.plan.add(task("draft"))  # which calls for a last planning turn
     while (turn := flow.claim()) and flow.status().state != "closing":
         flow.submit(turn, scripted(turn))
     flow.plan.add(task("c"), release=True)

@@ -50,7 +50,7 @@ def finished(tmp_path_factory):
         brief = fsm.Brief(mission="Make it larger.", acceptance=("It is larger.",))
         flow = fsm.Workflow.start(project, brief, checks=[PYTEST], confirm=True)
         review = scripted(turn := play_until(flow, scripted, "reviewer"))
-        review["rubric"]["correctness_risk"] = {"grade": "concern", "reason": "Callers may assume one."}
+        review["concerns"] = ["Callers may assume one."]
         flow.plan.cancel("extra")
         flow.waive("flaky", "The machine is slow.")
         flow.submit(turn, review)
@@ -80,9 +80,9 @@ def test_it_tells_of_the_brief_the_proof_and_all_that_is_open(branch):
 
 def test_a_concern_that_a_person_has_closed_is_not_open(branch):
     flow = fsm.Workflow.open(branch)
-    flow.plan.cancel(*(id for id in flow.state.slices if id.startswith("note-")))
+    flow.close_concern("N1", reason="No caller does.")
     said = sections(summary(branch))
-    assert "Open concerns" not in said and "note-" not in said["Dropped or not done"]
+    assert "Open concerns" not in said
 
 
 def test_a_rebase_loses_nothing_and_an_edit_is_the_first_thing_to_look_at(branch):
@@ -147,7 +147,7 @@ def test_agents_text_stays_text_and_holds_no_secret(project, monkeypatch):
     turn = play_until(flow, scripted, "implementer")
     flow.submit(turn, scripted(turn) | {"summary": said})
     review = scripted(turn := flow.claim())
-    review["rubric"]["correctness_risk"] = {"grade": "concern", "reason": said}
+    review["concerns"] = [said]
     flow.submit(turn, review)
     flow.plan.comment("b", said)
     flow.plan.cancel("b")

@@ -7,7 +7,7 @@ from fsm.protocol.guards.proof import check_commands, red_came_before_green, sli
 from fsm.protocol.guards.start import checks_can_run
 from fsm.protocol.records import Activity, AttemptOutcome
 from fsm.protocol.reports import ContractOutcome, Verdict
-from fsm.protocol.schedule import lacks_contract, next_ready, next_to_start, open_slices
+from fsm.protocol.schedule import lacks_contract, next_ready, next_to_start, open_slices, planner_could_release
 from fsm.protocol.states import WORKER_ROLES, SliceState
 from fsm.protocol.step import Step
 
@@ -92,8 +92,9 @@ def finds_work(step: Step, event: Plan) -> bool:
     return bool(event.report.add or event.report.release)
 
 
-def reconciled(step: Step, _: object) -> bool:
-    return step.wave.reconciled
+def nothing_to_reconcile(step: Step, _: object) -> bool:
+    """The judges have checked the brief, so a last planning turn is only for work that was left in `scope`."""
+    return step.wave.reconciled or not (step.run.planning.findings or planner_could_release(step.slices))
 
 
 def mission_unconfirmed(step: Step, _: object) -> bool:

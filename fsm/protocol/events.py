@@ -5,7 +5,7 @@ from typing import ClassVar
 from attrs import Factory, frozen
 
 from fsm.errors import Reason
-from fsm.protocol.observations import Evidence, Outcome, StopEvidence
+from fsm.protocol.observations import Evidence, Outcome, Reproduction, StopEvidence
 from fsm.protocol.operations import Operation
 from fsm.protocol.policy import Check, Policy
 from fsm.protocol.records import Claimant
@@ -113,6 +113,13 @@ class Answer(Event):
 class Waive(Event):
     name = "waive"
     code: str
+    reason: str
+
+
+@frozen(kw_only=True)
+class CloseConcern(Event):
+    name = "close_concern"
+    ids: tuple[str, ...]
     reason: str
 
 
@@ -392,19 +399,26 @@ class GiveUp(TurnEnd):
 
 
 @frozen(kw_only=True)
-class Review(TurnEnd):
+class Evaluate(TurnEnd):
+    """An evaluator's verdict, with what the controller saw of the commands in it."""
+
+    reproductions: tuple[Reproduction, ...] = ()
+
+
+@frozen(kw_only=True)
+class Review(Evaluate):
     name = "review"
     report: ReviewReport
 
 
 @frozen(kw_only=True)
-class Audit(TurnEnd):
+class Audit(Evaluate):
     name = "audit"
     report: AuditReport
 
 
 @frozen(kw_only=True)
-class Assess(TurnEnd):
+class Assess(Evaluate):
     """A model's verdict in one of the policy's stages."""
 
     name = "assess"
@@ -418,7 +432,7 @@ class Clear(TurnEnd):
 
 
 @frozen(kw_only=True)
-class Vote(TurnEnd):
+class Vote(Evaluate):
     name = "vote"
     report: VoteReport
     head: str  # of the branch, as the vote comes in

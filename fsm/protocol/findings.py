@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from attrs import frozen
 
+DISPUTED = "fault-disputed"
+
 
 class Weight(StrEnum):
     REFUSE = "refuse"

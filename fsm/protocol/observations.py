@@ -1,5 +1,6 @@
 """What the controller saw for itself. `fsm.proof` and `fsm.git` fill these in, and guards judge them."""
 
+import re
 from typing import NamedTuple
 
 from attrs import Factory, frozen
@@ -129,6 +130,23 @@ class Outcome:
 
 
 @frozen(kw_only=True)
+class Reproduction:
+    """An evaluator's command, run on the commit that it judged."""
+
+    outcome: Outcome
+    before: Outcome | None = None  # without the work, if it fails with it
+
+    @property
+    def failed_before(self) -> bool:
+        """In the same way: a command for new code fails on the base too, but for want of that code."""
+
+        def ending(outcome: Outcome) -> object:  # without times, addresses and line numbers
+            return outcome.exit_code, outcome.failed, re.findall(r"[^\W\d]+", re.sub(r"0x\w+", "", outcome.output))
+
+        return self.before is not None and ending(self.before) == ending(self.outcome)
+
+
+@frozen(kw_only=True)
 class Change:
     """One path that differs between the basis and the new tree. A rename is two."""
 
@@ -172,6 +190,7 @@ class StopEvidence:
     head: str
     product: str = ""
     checks: tuple[Outcome, ...] = ()
+    shown: tuple[Outcome, ...] = ()  # of the commands with which judges have shown faults
     problems: tuple[str, ...] = ()  # in the journal
     missing: tuple[str, ...] = ()  # done slices whose receipt is not in the branch
 

@@ -10,7 +10,7 @@ from fsm.errors import Reason
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.observations import Result
 from fsm.protocol.policy import Check, Policy
-from fsm.protocol.reports import Evaluation, Rubric, Ruling, Verdict, WorkReport
+from fsm.protocol.reports import Dispute, Evaluation, Grade, Mark, Rubric, Ruling, Verdict, WorkReport
 from fsm.protocol.states import Lane, Role, RunState, SliceState
 from fsm.protocol.tasks import Brief, Contract, Task
 from fsm.protocol.tokens import Tokens
@@ -98,6 +98,29 @@ class TurnRecord:
 
 
 @frozen(kw_only=True)
+class ShownFault:
+    """The controller saw its command fail, and the rework must make it pass."""
+
+    what: str
+    command: str
+    output: str
+
+
+@frozen(kw_only=True)
+class Concern:
+    """What an evaluator noted without rejecting for it."""
+
+    id: str
+    role: Role
+    by: str
+    slice: str  # empty for a judge's
+    text: str
+    run: int = 0
+    epoch: int = 0
+    closed: str = ""  # the person's reason
+
+
+@frozen(kw_only=True)
 class Assessment:
     """A stage's or a judge's verdict."""
 
@@ -105,8 +128,22 @@ class Assessment:
     commit: str
     verdict: Verdict
     summary: str
-    rubric: Rubric | None = None  # the policy's stages have `faults` instead
+    rubric: Rubric | None = None  # if the report had one
     faults: tuple[str, ...] = ()
+    shown: tuple[ShownFault, ...] = ()  # those of the faults that a command showed
+    concerns: tuple[str, ...] = ()
+
+    def _graded(self, mark: Mark) -> list[Grade]:
+        """Earlier releases stored the rubric alone."""
+        return list(self.rubric.marked(mark).values()) if self.rubric else []
+
+    @property
+    def all_faults(self) -> tuple[str, ...]:
+        return self.faults or tuple(f"({grade.criterion}) {grade.reason}" for grade in self._graded(Mark.FAIL))
+
+    @property
+    def all_concerns(self) -> tuple[str, ...]:
+        return self.concerns or tuple(grade.reason for grade in self._graded(Mark.CONCERN))
 
     @classmethod
     def of(cls, report: Evaluation, by: Claimant, commit: str) -> "Assessment":
@@ -138,6 +175,8 @@ class Proof:
     exemptions: tuple[Reason, ...]  # guards that said no and were allowed or waived
     tolerated: tuple[str, ...]  # what fails now, and failed twice on the basis
     findings: tuple[Finding, ...] = ()  # for review, and notes
+    fixed: tuple[Result, ...] = ()  # of the commands that showed faults in earlier attempts
+    disputes: tuple[Dispute, ...] = ()  # for those of them that still fail
 
 
 class AttemptOutcome(StrEnum):
@@ -163,6 +202,7 @@ class Attempt:
     approval: Approval | None = None
     blockers: tuple[Task, ...] = ()
     rulings: tuple[Ruling, ...] = ()
+    dismissed: tuple[str, ...] = ()  # disputed commands that its review agreed are wrong
     gaps: tuple[str, ...] = ()
     outcome: AttemptOutcome = AttemptOutcome.PENDING
     on_branch: bool = False  # from a migrated store: it was committed there before its verdicts were known
@@ -263,6 +303,15 @@ class Slice:
         return {f"F{n}": one for n, one in enumerate((one for one in found if one.weight is Weight.REVIEW), 1)}
 
     @property
+    def shown_faults(self) -> tuple[ShownFault, ...]:
+        """What its work must fix, and keep fixed."""
+        owed: dict[str, ShownFault] = {}
+        for attempt in self.attempts:
+            owed = {command: fault for command, fault in owed.items() if command not in attempt.dismissed}
+            owed |= {fault.command: fault for said in attempt.verdicts.values() for fault in said.shown}
+        return tuple(owed.values())
+
+    @property
     def implementers(self) -> list[Claimant]:
         return [turn.claimant for turn in self.turns if turn.role is Role.IMPLEMENTER]
 
@@ -328,6 +377,7 @@ class Planning:
     findings: tuple[str, ...] = ()  # what the regrounder has yet to answer
     preferred: str = ""
     objection: str = ""  # a "no" that nothing has answered yet
+    shown: tuple[ShownFault, ...] = ()  # by judges: the mission does not end while one of these fails
     replans: int = 0  # since the branch last moved
 
 
@@ -353,6 +403,7 @@ class Run:
     revision: int = 0
     answers: tuple[Comment, ...] = ()
     waivers: tuple[Waiver, ...] = ()
+    concerns: tuple[Concern, ...] = ()  # they outlast the run
     wave: Wave | None = None
     in_flight: tuple[str, ...] = ()  # with those that are held in `todo`
     queue: tuple[str, ...] = ()  # the merge queue

@@ -22,6 +22,8 @@ from fsm.protocol.states import RunState
 from fsm.protocol.tasks import Brief, Task, TaskEdit, Terms
 
 REPORT_VERSION = 1
+MAX_SCRIPT = 8_000
+NOTES = "Up to 3 short, lasting facts about this repository that would save a later worker time."
 
 
 class Mark(StrEnum):
@@ -68,6 +70,24 @@ class Rubric:
         return {dimension: grade for dimension, grade in grades.items() if grade.grade is mark}
 
 
+@frozen
+class Fault:
+    what: str = text("What is wrong, and where.")
+    criterion: str = text("The id of what it breaks, such as C1 or B2, if any.", "")
+    command: str = text(
+        "Shows the fault: exits non-zero now, and 0 once it is fixed. "
+        "fsm runs it from the root of a clean checkout, so put any script inline.",
+        "",
+        MAX_SCRIPT,
+    )
+
+
+@frozen(kw_only=True)
+class Dispute:
+    command: str = text("A reviewer's command, as it was given.", limit=MAX_SCRIPT)
+    reason: str = text("Why correct work cannot make it pass.")
+
+
 @frozen(kw_only=True)
 class Ruling:
     finding: str = text("Its id, such as F1.")
@@ -93,6 +113,7 @@ class BriefReport(Report):
 class ChecksReport(Report):
     name = "checks"
     checks: tuple[Check, ...] = records("The repository's checks. None for an empty project.", from_text=Check)
+    notes: tuple[str, ...] = texts(NOTES)
 
 
 @frozen(kw_only=True)
@@ -104,35 +125,61 @@ class PlanReport(Report):
     withdraw: tuple[str, ...] = slice_ids("Slices to move from `todo` back to `scope`.")
     cancel: tuple[str, ...] = slice_ids("Slices that are no longer wanted.")
     next: str = slice_id("The ready slice to do next. Empty leaves it to priority and age.", "")
+    notes: tuple[str, ...] = texts(NOTES)
 
 
 @frozen(kw_only=True)
 class ContractReport(Report):
     name = "contract"
-    outcome: ContractOutcome = choice("`ready`, or why there is no contract.", ContractOutcome, ContractOutcome.READY)
+    outcome: ContractOutcome = choice(
+        "`too_large`: it needs several commits. `nothing_to_do`: the project does this already.",
+        ContractOutcome,
+        ContractOutcome.READY,
+    )
     id: str = slice_id("A short name for the slice, such as paging-last-page.", "")
     contract: Terms | None = described("With `ready`: the one slice that does all that was asked.", None)
+    notes: tuple[str, ...] = texts(NOTES)
 
 
 @frozen(kw_only=True)
 class WorkReport(Report):
     name = "work"
-    outcome: WorkOutcome = choice("`done`, or why the slice must go back to planning.", WorkOutcome)
+    outcome: WorkOutcome = choice(
+        "All but `done` send the slice back to planning. `blocked`: something that it needs is missing. "
+        "`drift`: the contract is wrong, or forbids a change that is needed. `ballooned`: too large for one slice. "
+        "`cannot_go_red`: no test can fail before the change.",
+        WorkOutcome,
+    )
     claims: tuple[str, ...] = texts("Shell commands that you ran and saw pass. Each is run again.")
     subject: str = text("The commit's subject, if the repository has a convention. Empty uses the goal.", "", 200)
+    disputes: tuple[Dispute, ...] = records("Only if a reviewer's command is itself wrong. The next review decides.")
+    notes: tuple[str, ...] = texts(NOTES)
 
 
 @frozen(kw_only=True)
 class Evaluation(Report):
     commit: str = text("The commit that you examined.")
-    verdict: Verdict = choice("`reject` needs a failed dimension, and `accept` allows none.", Verdict)
-    rubric: Rubric
+    verdict: Verdict = choice("`reject` needs a fault, and `accept` allows none.", Verdict)
+    faults: tuple[Fault, ...] = records("What must be fixed. Each needs a `criterion` or a `command`.", from_text=Fault)
+    concerns: tuple[str, ...] = texts("What a person should know, but need not stop the work.")
+    # Another way to give faults and concerns. It is accepted, and left out of the schema.
+    rubric: Rubric | None = attrs.field(default=None, metadata={"unlisted": True})
+
+    @property
+    def all_faults(self) -> tuple[Fault, ...]:
+        failed = self.rubric.marked(Mark.FAIL).values() if self.rubric else ()
+        return (*self.faults, *(Fault(grade.reason, grade.criterion) for grade in failed))
+
+    @property
+    def all_concerns(self) -> tuple[str, ...]:
+        noted = self.rubric.marked(Mark.CONCERN).values() if self.rubric else ()
+        return (*self.concerns, *(grade.reason for grade in noted))
 
 
 @frozen(kw_only=True)
 class ReviewReport(Evaluation):
     name = "review"
-    blockers: tuple[Task, ...] = records("With `reject`: the smallest slices to do before this one.", most=10)
+    blockers: tuple[Task, ...] = records("Rarely, with `reject`: slices that must land before this one.", most=10)
     rulings: tuple[Ruling, ...] = records("One for each of the prompt's findings to rule on.", most=2_000)
 
 
@@ -155,11 +202,9 @@ class ClearanceReport(Report):
 
 
 @frozen(kw_only=True)
-class StageReport(Report):
+class StageReport(Evaluation):
     name = "stage"
-    commit: str = text("The commit that you examined.")
-    verdict: Verdict = choice("`reject` needs a fault, and `accept` allows none.", Verdict)
-    faults: tuple[str, ...] = texts("Each thing that must change, and where. The implementer gets them as criteria.")
+    faults: tuple[Fault, ...] = records("What must be fixed.", from_text=Fault)
 
 
 REPORT_OF_STATE: dict[RunState, type[Report]] = {

@@ -63,6 +63,16 @@ def open_slices(slices: Mapping[str, Slice]) -> list[Slice]:
     return [item for item in slices.values() if item.state in OPEN]
 
 
+def planner_could_release(slices: Mapping[str, Slice]) -> bool:
+    return any(item.state is SliceState.SCOPE and not item.unread for item in slices.values())
+
+
+def came_with_its_plan(run: Run, slices: Mapping[str, Slice]) -> bool:
+    """Whether the brief was imported with its slices, and a person has released them."""
+    is_settled = not any(item.state is SliceState.SCOPE for item in slices.values())
+    return run.brief == run.shared.brief and is_settled and any(item.sources for item in open_slices(slices))
+
+
 def why_nothing_is_ready(slices: Mapping[str, Slice]) -> str:
     came_back = [item.id for item in slices.values() if item.sent_back]
     advice = f" Sent back to scope: {listed(came_back)}. `fsm plan show ID` says why; edit it, then release it."

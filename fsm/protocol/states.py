@@ -98,3 +98,5 @@ UNRELEASED = (SliceState.BACKLOG, SliceState.SCOPE)
 IMPLEMENTING = (SliceState.SELECTED, SliceState.IN_PROGRESS)
 IN_FLIGHT = (*IMPLEMENTING, SliceState.COMMITTED, SliceState.GATE, SliceState.QUEUED)
 OPEN = (SliceState.TODO, *IN_FLIGHT)
+
+NOTE_PREFIX = "note-"  # of the slices in which earlier releases filed concerns

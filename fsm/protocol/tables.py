@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from fsm.protocol import conditions as when
 from fsm.protocol import events as on
-from fsm.protocol.effects import holds, landing, run, turns, verdicts, wave, work
+from fsm.protocol.effects import concerns, holds, landing, run, turns, verdicts, wave, work
 from fsm.protocol.effects import one_off as doing
 from fsm.protocol.effects import plan as planning
 from fsm.protocol.guards import authority, one_off, plan, start
@@ -34,7 +34,7 @@ from fsm.protocol.guards.sets import (
     VOTE,
     verdict_guards,
 )  # fmt: skip
-from fsm.protocol.guards.verdicts import gate_is_unattended, verdicts_allow_acceptance
+from fsm.protocol.guards.verdicts import concerns_are_open, gate_is_unattended, verdicts_allow_acceptance
 from fsm.protocol.rows import Row
 from fsm.protocol.stages import STAGES, Stage
 from fsm.protocol.states import AT_REST, FINAL, IMPLEMENTING, RUN_STATES, RUNNING, SLICES_MOVE, UNRELEASED
@@ -64,7 +64,7 @@ def _turn_rows(states: tuple[str, ...]) -> tuple[Row, ...]:
 
 def _verdict_row(stage: Stage) -> Row:
     return {
-        on.Assess:   Row(stage.name, on.Assess,   None,   ASSESS, (turns.finish, verdicts.record_assessment)),
+        on.Assess:   Row(stage.name, on.Assess,   None,   ASSESS, (turns.finish, verdicts.record)),
         on.RunStage: Row(stage.name, on.RunStage, None,   RUN_STAGE, verdicts.record_command, when=when.verdict_owed),
         on.Decide:   Row(stage.name, on.Decide,   None,   DECIDE, verdicts.record_sign_off, when=when.verdict_owed),
     }.get(stage.event) or Row(stage.name, stage.event, None, verdict_guards(stage), (turns.finish, verdicts.record))
@@ -108,7 +108,7 @@ WORKFLOW = (
     Row(R.CLOSING,     on.Refuse,        R.REGROUND,  (), wave.note_stop_refused, when=when.planner_can_fix),
     Row(R.CLOSING,     on.Plan,          R.REGROUND,  PLAN, (turns.finish, planning.note_plan), when=when.finds_work, moves=planning.apply_report),
     Row(R.CLOSING,     on.Plan,          None,        PLAN, (turns.finish, planning.note_plan, wave.note_reconciled), moves=planning.apply_report),
-    Row(R.CLOSING,     on.Close,         R.DONE,      STOP, when=when.reconciled),
+    Row(R.CLOSING,     on.Close,         R.DONE,      STOP, when=when.nothing_to_reconcile),
     Row(STOPPING,      on.Reground,      R.REGROUND,  when=when.wave_outdated),
     Row(STOPPING,      on.Stale,         R.REGROUND,  (), run.note_moved_head),
 
@@ -126,6 +126,7 @@ WORKFLOW = (
     Row(UNDER_WAY,     on.Adopt,         None,        PERSON, run.adopt),
     Row(AT_REST,       on.Adopt,         None,        PERSON, run.adopt, when=when.extensions_changed),
     Row(RUN_STATES,    on.Waive,         None,        (*PERSON, authority.code_is_waivable), run.waive),
+    Row(RUN_STATES,    on.CloseConcern,  None,        (*PERSON, concerns_are_open), (concerns.close, concerns.cancel_notes)),
     Row(LIVE,          on.Park,          R.PARKED,    PERSON, run.interrupt),
     Row(LIVE,          on.Cancel,        R.CANCELLED, PERSON, (run.interrupt, run.cancel)),
     Row(R.PARKED,      on.Resume,        R.DRAFT,     PERSON, holds.resume, when=when.mission_unconfirmed),

@@ -12,6 +12,7 @@ from cattrs.gen import make_dict_structure_fn
 from fsm.errors import InputError, Reason
 from fsm.protocol.fields import member
 from fsm.protocol.policy import Check, Policy
+from fsm.protocol.reports import Fault
 from fsm.protocol.tasks import Command
 
 T = TypeVar("T")
@@ -39,7 +40,7 @@ def _record_hook(cls: Any) -> Callable[[Any, Any], Any]:
     optional = {field.name for field in attrs.fields(cls) if field.default is not attrs.NOTHING}
 
     def hook(value: Any, _: Any) -> Any:
-        if cls in (Check, Command) and isinstance(value, str):
+        if cls in (Check, Command, Fault) and isinstance(value, str):
             return cls(value)
         given = _expect(value, (dict,), "an object")
         given = _without_retired(given) if cls is Policy else given

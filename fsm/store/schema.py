@@ -21,7 +21,7 @@ def schema_of(kind: Any) -> dict[str, Any]:
         return {"type": SIMPLE[kind]}
     if issubclass(kind, StrEnum):
         return {"type": "string", "enum": [item.value for item in kind]}
-    fields = attrs.fields(kind)
+    fields = [field for field in attrs.fields(kind) if not field.metadata.get("unlisted")]
     return {
         "type": "object",
         "properties": {field.name: schema_of(field.type) | _description(field) for field in fields},

@@ -14,7 +14,7 @@ from fsm.protocol.guards import landing, proof, start, stop
 from fsm.protocol.machines import Machines
 from fsm.protocol.observations import Evidence
 from fsm.protocol.records import Slice
-from fsm.protocol.reports import Verdict, WorkReport
+from fsm.protocol.reports import Dispute, Verdict, WorkReport
 from fsm.protocol.schedule import next_to_start, open_slices
 from fsm.protocol.stages import Stage
 from fsm.protocol.states import RUN_STATES, RUNNING, SLICES_MOVE, Kind, Role
@@ -253,6 +253,10 @@ def _proving(item: Slice, work: Sample | None, commit: str) -> Iterator[Move]:
     digest, what = item.assignment.digest, repr(work.name) if work else "it"
     proofs = _proofs(digest, item.contract.commands, work, item.assignment.submission.tree, _flaky_is_waived(item))
     offers = [*proofs, ("a finding for review", WORK, found(proofs[0][2], "tests-lost", Weight.REVIEW), DISTURBANCE)]
+    if item.shown_faults:
+        unfixed = evolve(proofs[0][2], after=proofs[0][2].after | {specimens.SHOWING: outcome(specimens.SHOWING, 1)})
+        disputing = evolve(WORK, disputes=(Dispute(command=specimens.SHOWING, reason="It is wrong"),))
+        offers += [("the shown fault", WORK, unfixed, FALSE), ("a dispute", disputing, unfixed, DISTURBANCE)]
     if not work:
         offers += [("a change to a risky path", WORK, specimens.evidence(digest, specimens.RISKY_SOURCE), DISTURBANCE)]
     for label, report, evidence, course in offers:

@@ -93,6 +93,8 @@ def _run_acts(world: World, scenario: Scenario) -> Acts:
         yield "adopts another policy", on.Adopt, {"policy": policy(scenario, review_auto=not run.mission)}, DISTURBANCE
     if run.mission:
         yield "changes the brief", on.Rebrief, {"brief": _next_brief(run.brief or BRIEF)}, DISTURBANCE
+    if run.state not in FINAL and (ids := tuple(concern.id for concern in run.concerns if not concern.closed)):
+        yield "closes the concerns", on.CloseConcern, {"ids": ids, "reason": "Known"}, ORDINARY
     if run.planning.objection:
         course = ORDINARY if run.activity.question else DISTURBANCE
         yield "waives the objection", on.Waive, {"code": OBJECTION, "reason": "Agreed"}, course
@@ -122,6 +124,7 @@ def _plan_edits(world: World, scenario: Scenario) -> Iterator[Move]:
     if filling and room(state, scenario.bounds) > 0:
         bare = Task(id=f"s{len(state.slices) + 1}", title="No contract yet")
         yield _edit(f"person adds {bare.id} with no contract", DISTURBANCE, ops.Add(bare, RELEASED))
+        yield _edit(f"person notes {bare.id} in the backlog", DISTURBANCE, ops.Add(bare, ()))
         yield _edit(f"person imports {bare.id} as done", DISTURBANCE, ops.Add(bare, ("import_done",), origin="file"))
     has_no_work = run.state is RunState.IDLE or bool(run.activity.question and run.state is RunState.REGROUND)
     for id, item in state.slices.items():

@@ -11,14 +11,14 @@ from fsm.errors import Action, Reason
 from fsm.protocol import events as on
 from fsm.protocol import reports
 from fsm.protocol.records import Claimant, Lease, Slice, State
-from fsm.protocol.reports import Mark, PlanReport, Verdict, WorkOutcome
+from fsm.protocol.reports import PlanReport, Verdict, WorkOutcome
 from fsm.protocol.stages import Stage
 from fsm.protocol.states import EVALUATORS, UNRELEASED, Lane, Role, SliceState
 from fsm.protocol.step import Due
 from fsm.protocol.tasks import Task, TaskEdit, Terms
 from fsm.testing import specimens
 from fsm.testing.scenario import Scenario
-from fsm.testing.specimens import GRADER, IMPLEMENTER, REASONS, WORK, rubric, task
+from fsm.testing.specimens import GRADER, IMPLEMENTER, REASONS, WORK, task
 from fsm.testing.stage_moves import assessments
 from fsm.testing.world import Bounds, Course, Move, World
 
@@ -178,9 +178,9 @@ def _verdicts(kind: Any, commit: str, rejecting: Course) -> list[Offer]:
     return [
         ("accepts", {"report": yes}, ORDINARY),
         ("rejects", {"report": no}, rejecting),
-        ("accepts with a failed dimension", {"report": evolve(no, verdict=Verdict.ACCEPT)}, FALSE),
+        ("accepts with a fault", {"report": evolve(no, verdict=Verdict.ACCEPT)}, FALSE),
         ("accepts another commit", {"report": evolve(yes, commit="0" * 40)}, FALSE),
-        ("rejects with no failed dimension", {"report": evolve(yes, verdict=Verdict.REJECT)}, FORBIDDEN),
+        ("rejects with no fault", {"report": evolve(yes, verdict=Verdict.REJECT)}, FORBIDDEN),
     ]
 
 
@@ -199,11 +199,19 @@ def _stage_verdicts(state: State, bounds: Bounds, item: Slice, stage: Stage) -> 
         rulings = [reports.Ruling(finding=id, verdict=Verdict.ACCEPT, reason="Meant") for id in due]
         offers = [(label, {"report": evolve(of["report"], rulings=rulings)}, course) for label, of, course in offers]
     yield from offers
+    yes, no = (fields["report"] for _, fields, _ in offers[:2])
+    showing = evolve(no, faults=(reports.Fault("Crashes", command=specimens.SHOWING),))
+    for label, run, course in (
+        ("shows a fault", specimens.reproduction(), DISTURBANCE),
+        ("rejects with a command that passes", specimens.reproduction(0), FORBIDDEN),
+        ("rejects for a fault that the base has too", specimens.reproduction(before=1), FORBIDDEN),
+    ):
+        if course is FORBIDDEN or len(state.slices) == 1:
+            yield label, {"report": showing, "reproductions": (run,)}, course
     if room(state, bounds) > 0:
-        yes, no = (fields["report"] for _, fields, _ in offers[:2])
         blocker = task(f"s{len(state.slices) + 1}")
         yield "rejects with a blocker", {"report": evolve(no, blockers=(blocker,))}, DISTURBANCE
-        yield "accepts with a concern", {"report": evolve(yes, rubric=rubric(Mark.CONCERN))}, DISTURBANCE
+        yield "accepts with a concern", {"report": evolve(yes, concerns=("Noted",))}, DISTURBANCE
 
 
 def _vote(world: World, *_: object) -> Offers:

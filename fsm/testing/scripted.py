@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 Files = Mapping[str, str | None]  # path -> text, or None to delete it
 NOT_TERMS = ("id", "needs", "priority", "lane")
-DIMENSIONS = ("contract_coverage", "correctness_risk", "verification_evidence", "docs_and_state_parity")
 
 
 class Reply(NamedTuple):
@@ -43,11 +42,9 @@ def write_files(directory: Path, files: Files) -> None:
 
 def evaluation(commit: str, *, fails: str = "") -> dict[str, Any]:
     """A review, audit or vote that accepts, or that rejects for the criterion named by `fails`."""
-    rubric = {name: {"grade": "pass", "reason": "Scripted."} for name in DIMENSIONS}
-    if fails:
-        rubric[DIMENSIONS[0]] = {"grade": "fail", "reason": "Scripted objection.", "criterion": fails}
-    verdict = "reject" if fails else "accept"
-    return {"version": 1, "summary": "Scripted.", "commit": commit or "none", "verdict": verdict, "rubric": rubric}
+    report: dict[str, Any] = {"version": 1, "summary": "Scripted.", "commit": commit or "none", "verdict": "accept"}
+    faults = [{"what": "Scripted objection.", "criterion": fails}]
+    return report | {"verdict": "reject", "faults": faults} if fails else report
 
 
 class ScriptedWorker:

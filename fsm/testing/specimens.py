@@ -7,11 +7,12 @@ from attrs import evolve
 
 from fsm.errors import Reason
 from fsm.protocol.findings import Finding, Weight
-from fsm.protocol.observations import Change, Diff, Evidence, Outcome, StopEvidence
+from fsm.protocol.observations import Change, Diff, Evidence, Outcome, Reproduction, StopEvidence
 from fsm.protocol.policy import Check
 from fsm.protocol.records import Claimant
 from fsm.protocol.reports import (
     AuditReport,
+    Fault,
     Grade,
     Mark,
     PlanReport,
@@ -26,6 +27,7 @@ from fsm.protocol.states import Lane
 from fsm.protocol.tasks import Brief, Command, Task
 
 CHECK, COMMAND, CLAIM = "run-checks", "run-slice-tests", "run-claim"
+SHOWING = "show-fault"
 CHECKS = (Check(CHECK),)
 PRODUCT, KEY = "product", "key"
 SOURCE, RISKY_SOURCE = "src/code.py", "src/risky.py"
@@ -60,7 +62,7 @@ def evidence(contract: str, path: str = SOURCE) -> Evidence:
         tree="tree",
         product=PRODUCT,
         diff=Diff(changes=(Change(path=path, lines=1),)),
-        after={command: outcome(command) for command in (CHECK, COMMAND, CLAIM)},
+        after={command: outcome(command) for command in (CHECK, COMMAND, CLAIM, SHOWING)},
         before={COMMAND: outcome(COMMAND, 1)},
     )
 
@@ -69,8 +71,12 @@ def found(good: Evidence, code: str, weight: Weight = Weight.REFUSE) -> Evidence
     return evolve(good, findings=(*good.findings, Finding(code=code, weight=weight, cause="Seen")))
 
 
+def reproduction(exit_code: int = 1, before: int = 0) -> Reproduction:
+    return Reproduction(outcome=outcome(SHOWING, exit_code), before=outcome(SHOWING, before))
+
+
 def stop_evidence(head: str) -> StopEvidence:
-    return StopEvidence(head=head, product=PRODUCT, checks=(outcome(CHECK),))
+    return StopEvidence(head=head, product=PRODUCT, checks=(outcome(CHECK),), shown=(outcome(SHOWING),))
 
 
 @cache
@@ -88,6 +94,5 @@ def rubric(mark: Mark = Mark.PASS, criterion: str = "") -> Rubric:
 def evaluation(
     kind: type[ReviewReport | AuditReport | VoteReport], commit: str, verdict: Verdict = Verdict.ACCEPT
 ) -> ReviewReport | AuditReport | VoteReport:
-    failed = rubric(Mark.FAIL, "B1" if kind is VoteReport else "C1")
-    graded = rubric() if verdict is Verdict.ACCEPT else failed
-    return kind(version=1, summary="Examined", commit=commit, verdict=verdict, rubric=graded)
+    faults = () if verdict is Verdict.ACCEPT else (Fault("Seen", "B1" if kind is VoteReport else "C1"),)
+    return kind(version=1, summary="Examined", commit=commit, verdict=verdict, faults=faults)

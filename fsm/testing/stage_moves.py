@@ -9,7 +9,7 @@ from attrs import evolve
 from fsm.errors import InputError
 from fsm.protocol import events as on
 from fsm.protocol.records import Slice
-from fsm.protocol.reports import StageReport, Verdict
+from fsm.protocol.reports import Fault, StageReport, Verdict
 from fsm.protocol.stages import Stage
 from fsm.testing.scenario import Scenario
 from fsm.testing.specimens import outcome
@@ -23,7 +23,7 @@ def a_path_for(stage: Stage) -> str:
 
 def assessments(item: Slice, rejecting: Course) -> Iterator[tuple[str, dict[str, Any], Course]]:
     yes = StageReport(version=1, summary="Examined", commit=item.attempts[-1].commit, verdict=Verdict.ACCEPT)
-    no = evolve(yes, verdict=Verdict.REJECT, faults=("A fault",))
+    no = evolve(yes, verdict=Verdict.REJECT, faults=(Fault("A fault"),))
     for label, report, course in (
         ("accepts", yes, Course.ORDINARY),
         ("rejects", no, rejecting),

@@ -16,7 +16,7 @@ from fsm.testing.specimens import commit_after
 
 @frozen(kw_only=True)
 class Bounds:
-    slices: int = number("Slices in the plan, with blockers and notes.", 2, 1, 9)
+    slices: int = number("Slices in the plan, with blockers.", 2, 1, 9)
     jobs: int = number("Slices, or stop judges, that work side by side.", 2, 1, 9)
     judges: int = number("Stop judges who must agree.", 2, 1, 9)
     reopenings: int = number("Times that a slice is reopened before it is held.", 0, 0, 9)
@@ -119,7 +119,7 @@ def run_key(run: Run) -> Hashable:
     setup, planning, wave, policy = run.setup, run.planning, run.wave, run.policy
     return (
         (run.state, bool(run.number), run.mission, run.confirmed, run.brief is None, bool(run.landed)),
-        (run.one_off, run.only_slice),
+        (run.one_off, run.only_slice, any(not concern.closed for concern in run.concerns)),
         (policy.lanes.review_auto, policy.lanes.unattended, len(policy.checks)),
         (setup.proposal, setup.checks_deferred, setup.uncommitted, setup.baseline is None),
         (bool(planning.findings), bool(planning.objection), planning.preferred),
@@ -148,7 +148,7 @@ def slice_key(item: Slice, world: World) -> Hashable:
     budgets, last = run.policy.budgets, item.attempts[-1] if item.attempts else None
     return (
         (item.id, item.state, item.stage, task.lane, task.needs, bool(task.criteria), item.depth, bool(item.waivers)),
-        item.sent_back and item.id == run.only_slice,
+        (item.sent_back and item.id == run.only_slice, bool(item.shown_faults)),
         (item.author, last is None, any(item.revision > lease.revision for lease in run.activity.leases)),
         min(item.count(AttemptOutcome.REJECTED), budgets.reopenings + 1),
         min(item.count(AttemptOutcome.LOST), budgets.reopenings + budgets.attempts),

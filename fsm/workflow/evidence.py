@@ -94,4 +94,8 @@ def gather(
     contract = evolve(item.contract, basis=repository.base)
     terms = ProofTerms(kind=contract.kind, contract=contract, claims=report.claims, rework=_rework_of(item))
     terms = evolve(terms, guard_commands=session.machines_for(state.run).guard_commands)
-    return evidence(prove(repository, seen["tree"], terms, worth_running))
+    judgement = prove(repository, seen["tree"], terms, worth_running)
+    # These are kept out of the contract's commands, where one could stand in for the test that must fail first.
+    owed = (fault.command for fault in item.shown_faults if judgement.after and fault.command not in judgement.after)
+    shown = {command: repository.outcome(command, seen["tree"], "the new tree") for command in owed}
+    return evidence(evolve(judgement, after=judgement.after | shown))

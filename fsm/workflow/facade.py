@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any, Self
 from fsm.errors import Action, InputError, Reason, Refused
 from fsm.masking import mask
 from fsm.protocol import events
+from fsm.protocol.concerns import open_concerns
 from fsm.protocol.fields import MAX_PROSE, member, text_problem
 from fsm.protocol.guards import authority
 from fsm.protocol.policy import Check
-from fsm.protocol.records import Claimant, Run, State
+from fsm.protocol.records import Claimant, Concern, Run, State
 from fsm.protocol.reports import Verdict
 from fsm.protocol.schedule import next_ready
 from fsm.protocol.states import AT_REST, Role
@@ -94,6 +95,10 @@ class Workflow:
 
     def status(self) -> Status:
         return self._session.store.status()
+
+    def concerns(self) -> list[Concern]:
+        """Those that are open, oldest first. `state.run.concerns` has the closed ones too."""
+        return open_concerns(self.state)
 
     def has_work_at_rest(self) -> bool:
         """Whether no run is going, and `wake` would find something to do."""
@@ -300,6 +305,13 @@ class Workflow:
         return self._act(
             events.Waive(actor=actor, code=code.lower(), reason=_text("reason", reason), slice=slice.lower())
         )
+
+    def close_concern(self, *ids: str, reason: str) -> Status:
+        """All of them, or none."""
+        if not ids:
+            raise InputError("Name the concern to close. `fsm concern list` gives the ids.")
+        named = tuple(_text("id", id).strip() for id in ids)
+        return self._act(events.CloseConcern(actor=self._session.actor, ids=named, reason=_text("reason", reason)))
 
     def park(self) -> Status:
         return self._halt(events.Park(actor=self._session.actor))

@@ -2,9 +2,9 @@
 
 from fsm.git.history import History
 from fsm.git.merge import merge
-from fsm.protocol.observations import StopEvidence
+from fsm.protocol.observations import Outcome, StopEvidence
 from fsm.protocol.records import Attempt, State
-from fsm.workflow.evidence import run_checks
+from fsm.workflow.evidence import checkout_for, run_checks
 from fsm.workflow.receipts import files, message
 from fsm.workflow.receipts.late_verdicts import messages_with
 from fsm.workflow.session import Session
@@ -34,8 +34,16 @@ def _missing(history: History, state: State, head: str) -> tuple[str, ...]:
     return tuple(id for id, attempt in landed.items() if not _holds(history, head, attempt, named))
 
 
+def _shown(session: Session, state: State, head: str) -> tuple[Outcome, ...]:
+    if not (faults := state.run.planning.shown):
+        return ()
+    with checkout_for(session, state.run, head) as repository:
+        return tuple(repository.outcome(one.command, repository.history.tree_of(head), "HEAD") for one in faults)
+
+
 def stop_evidence(session: Session, state: State, head: str) -> StopEvidence:
     with History(session.where.root) as history:
         missing, product = _missing(history, state, head), history.product(history.tree_of(head))
     checks, problems = run_checks(session, state.run, head), tuple(session.store.journal.verify())
-    return StopEvidence(head=head, product=product, checks=checks, problems=problems, missing=missing)
+    shown = _shown(session, state, head)
+    return StopEvidence(head=head, product=product, checks=checks, shown=shown, problems=problems, missing=missing)

@@ -55,6 +55,8 @@ def _note(event: events.Event, step: Step) -> str:
             return f"{event.verdict}: {event.note}"[:NOTE_LENGTH]
         case events.Waive():
             return f"{event.code}: {event.reason}"[:NOTE_LENGTH]
+        case events.CloseConcern():
+            return f"{', '.join(event.ids)}: {event.reason}"[:NOTE_LENGTH]
         case events.Ask() | events.Answer():
             return event.text[:NOTE_LENGTH]
     if report := getattr(event, "report", None):

@@ -26,6 +26,7 @@ from fsm.protocol.tasks import Contract, digest_of
 from fsm.protocol.tokens import Tokens, estimate
 from fsm.store.schema import schema_of
 from fsm.workflow.evidence import has_no_code, run_checks
+from fsm.workflow.reproductions import reproduce, without_workspace
 from fsm.workflow.session import Session, this_moment
 from fsm.workflow.slice_steps import is_lost
 from fsm.workflow.target_branch import branch_tip, synced_head
@@ -168,6 +169,9 @@ def _event_for(
         return events.Ask(text=report.question, summary=report.summary, **ending)
     if isinstance(report, reports.WorkReport) and report.outcome is reports.WorkOutcome.DONE:
         return events.HandIn(report=report, tree=tree, strays=strays, **ending)
+    if isinstance(report, reports.Evaluation):
+        report = without_workspace(report, workspace.path)
+        ending["reproductions"] = reproduce(session, ending["slice"], lease.commit, report)
     if isinstance(report, reports.VoteReport):
         return events.Vote(report=report, head=branch_tip(session, run), **ending)
     if isinstance(report, reports.ChecksReport):

@@ -80,7 +80,7 @@ def test_a_mission(project, cli, server, command):
     command("start", *BRIEF)
     status = command("run", "--worker", named(cli))
     assert_done(project, status)
-    assert status["spent"]["turns"] == 6
+    assert status["spent"]["turns"] == 5
     reviewing = [request for request in server.requests if read_block(request.prompt, "turn")["role"] == "reviewer"]
     assert "grep -q a src/a.txt" in reviewing[-1].results[0]
     assert (status["spent"]["cost"] > 0) == (cli in ("claude", "pi", "opencode"))
@@ -101,7 +101,6 @@ def test_a_mission_with_three_clis_in_the_full_lane(project, server, command):
         ("auditor", "pi"),
         ("judge", "claude"),
         ("judge", "codex"),
-        ("regrounder", "pi"),
     ]
 
 

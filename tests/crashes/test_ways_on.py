@@ -66,7 +66,9 @@ def reviewed(project, state):
 
 
 def ending(project, state):
-    return played(mission(project, "judges = 1\nlanes.review_auto = false"), state)
+    flow = mission(project, "judges = 1\nlanes.review_auto = false")
+    flow.plan.add(task("draft"))  # which calls for a last planning turn
+    return played(flow, state)
 
 
 BUILDERS = {

@@ -11,7 +11,7 @@ from fsm.testing import ScriptedWorker, read_block
 from tests.board.common import Client, served
 from tests.extensions.common import LISTED, PATH, codes, events_of, prompts_of, rule, ruled
 from tests.mcp_server.chat import YES, Chat
-from tests.support import mission, play_until, refusal, task, work, worker, write_policy
+from tests.support import mission, refusal, task, work, worker, write_policy
 
 NO = '"Not today."'
 
@@ -297,14 +297,6 @@ def test_a_claim_by_hand_that_is_refused_makes_that_slice_wait_and_takes_the_nex
     flow = ruled(project, rule("slice.claim", f'{NO} if step.subject.id == "a" else None'), task("a"), task("b"))
     assert flow.claim().slice == "b"
     assert "house-rule" in [reason.code for reason in flow.why()]
-
-
-def test_a_note_that_a_guard_keeps_out_of_the_plan_does_not_cost_the_reviewer_its_verdict(project):
-    flow = ruled(project, rule("add", f"None if step.subject.task.criteria else {NO}"), task("a"))
-    turn = play_until(flow, scripted := worker("a"), "reviewer")
-    report = scripted(turn)
-    report["rubric"]["correctness_risk"]["grade"] = "concern"
-    assert (flow.submit(turn, report).state, list(flow.plan)) == ("audit", ["a"])
 
 
 def test_a_guard_that_will_not_let_a_turn_fail_is_named(project):

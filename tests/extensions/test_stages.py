@@ -55,8 +55,8 @@ def test_a_models_stage_takes_the_work_on_its_paths_and_sends_a_fault_back(proje
 @pytest.mark.parametrize(
     ("said", "code"),
     [
-        ({"verdict": "reject"}, "faults-contradict"),
-        ({"faults": ["One."]}, "faults-contradict"),
+        ({"verdict": "reject"}, "verdict-contradicts"),
+        ({"faults": ["One."]}, "verdict-contradicts"),
         ({"commit": "f" * 40}, "wrong-commit"),
     ],
 )

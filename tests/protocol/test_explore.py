@@ -251,7 +251,7 @@ AUTH = "s1: controller proves it with a change for `security`"
     ("code", "labels"),
     [
         ("stage-stale", ["s1: the command of `lint` passes on another tree"]),
-        ("faults-contradict", [AUTH, "s1: reviewer accepts with a fault in `security`"]),
+        ("verdict-contradicts", [AUTH, "s1: reviewer accepts with a fault in `security`"]),
         ("wrong-commit", [AUTH, "s1: reviewer accepts another commit in `security`"]),
     ],
 )

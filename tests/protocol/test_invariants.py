@@ -10,7 +10,7 @@ from fsm.errors import InputError, Refused
 from fsm.protocol import events as on
 from fsm.protocol.machines import Machines
 from fsm.protocol.records import State
-from fsm.protocol.reports import REPORT_VERSION, Mark, Verdict
+from fsm.protocol.reports import REPORT_VERSION, Verdict
 from fsm.protocol.states import AT_REST, IMPLEMENTING, IN_FLIGHT, RUN_STATES, Role, RunState, SliceState
 from fsm.store.codec import converter
 from fsm.testing.explore import Bounds
@@ -116,7 +116,7 @@ class Walk:
                 assert (plain and canonical(plain.world)) == (loud and canonical(loud.world))
         for item in self.world.state.slices.values():
             for said in (said for a in item.attempts for said in a.verdicts.values()):
-                assert (said.verdict is Verdict.REJECT) == bool(said.rubric.marked(Mark.FAIL))
+                assert (said.verdict is Verdict.REJECT) == bool(said.faults)
 
     def bad_evidence_stops_the_machine_with_a_cause_and_a_way_out(self):
         """5. Missing, stale or contradictory evidence stops the machine, with the cause and a way out."""

@@ -14,7 +14,7 @@ from tests.protocol.desk import board, mission, refused, side_by_side
 def test_as_many_slices_start_as_there_are_jobs(jobs, started):
     desk = mission("implement", *map(task, "abc"), jobs=jobs)
     assert desk.due == dict.fromkeys(started, "implementer")
-    assert desk.until("done").run.spent.turns == 13
+    assert desk.until("done").run.spent.turns == 12
 
 
 def test_the_callers_jobs_take_the_place_of_the_policys():

@@ -10,9 +10,9 @@ from fsm.testing.specimens import BRIEF, CHECK, evaluation, outcome, stop_eviden
 from tests.protocol.desk import board, codes, mission, refused
 
 
-def test_a_clean_mission_of_three_slices_takes_thirteen_turns():
+def test_a_clean_mission_of_three_slices_takes_twelve_turns():
     desk = mission("done", task("a"), task("b"), task("c"))
-    assert desk.run.spent.turns == 13
+    assert desk.run.spent.turns == 12
     assert [len(item.attempts) for item in desk.state.slices.values() if item.state == "done"] == [1, 1, 1]
 
 
@@ -122,7 +122,7 @@ def test_judges_sit_side_by_side_up_to_the_jobs(jobs, judges, seats):
         desk.claim()
     with refused("turn-held"):
         desk.claim()
-    assert desk.until("done").run.spent.turns == 5 + judges
+    assert desk.until("done").run.spent.turns == 4 + judges
 
 
 def test_a_judge_takes_one_seat():

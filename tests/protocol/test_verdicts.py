@@ -22,7 +22,9 @@ ACCEPT, REJECT = Verdict
         (ACCEPT, {"commit": "f" * 40}, "wrong-commit"),
         (REJECT, {"verdict": ACCEPT}, "verdict-contradicts"),
         (ACCEPT, {"verdict": REJECT}, "verdict-contradicts"),
-        (REJECT, {"rubric": rubric(Mark.FAIL, "taste")}, "fail-untied"),
+        (REJECT, {"faults": (), "rubric": rubric(Mark.FAIL, "taste")}, "fail-untied"),
+        (REJECT, {"faults": ("Ugly",)}, "fail-untied"),
+        (ACCEPT, {"rubric": rubric(Mark.FAIL, "brief")}, "verdict-contradicts"),
     ],
 )
 def test_an_invalid_verdict_counts_for_nothing(goal, said, change, code):

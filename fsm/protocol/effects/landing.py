@@ -7,6 +7,7 @@ from fsm.protocol.effects.holds import hold_if_reworked_too_often
 from fsm.protocol.effects.turns import keep_reasons
 from fsm.protocol.effects.verdicts import report_gaps
 from fsm.protocol.effects.work import proof_of
+from fsm.protocol.findings import DISPUTED
 from fsm.protocol.records import Attempt, AttemptOutcome, Baseline, Slice
 from fsm.protocol.step import Step
 
@@ -26,7 +27,10 @@ def accept(step: Step, event: events.Accept) -> None:
 
 def note_rebased(step: Step, event: events.Rebase) -> None:
     contract = evolve(step.attempt.contract, basis=event.head)
-    step.update_attempt(contract=contract, digest=contract.digest(), proof=proof_of(step, event), commit=event.commit)
+    old, new = step.attempt.proof, proof_of(step, event)
+    disputed = tuple(finding for finding in old.findings if finding.code == DISPUTED)  # ruled on, and not run again
+    proof = evolve(new, findings=new.findings + disputed, disputes=old.disputes)
+    step.update_attempt(contract=contract, digest=contract.digest(), proof=proof, commit=event.commit)
 
 
 def begin_landing(step: Step, event: events.Commit) -> None:

@@ -8,7 +8,7 @@ from fsm.protocol.effects.turns import end_all
 from fsm.protocol.guards.authority import OBJECTION
 from fsm.protocol.operations import Move
 from fsm.protocol.records import Activity, Baseline, Run, Setup, Waiver
-from fsm.protocol.schedule import open_slices, why_nothing_is_ready
+from fsm.protocol.schedule import came_with_its_plan, open_slices, why_nothing_is_ready
 from fsm.protocol.states import IN_FLIGHT, Role, RunState, SliceState
 from fsm.protocol.step import Step
 
@@ -26,6 +26,7 @@ def _new_run(step: Step, event: events.Propose | events.Wake) -> None:
         target=evolve(old.target, isolated=event.isolated, autostash=False),  # a landing may be under way there
         epoch=old.epoch + 1,
         revision=old.revision,
+        concerns=old.concerns,
         in_flight=old.in_flight,
         queue=old.queue,
     )
@@ -59,7 +60,7 @@ def confirm(step: Step, event: events.Confirm) -> None:
     if not run.confirmed:  # confirming new checks later on leaves the branch as it is
         own_branch = event.branch if run.target.isolated else run.target.own_branch
         step.update_target(branch=event.branch, head=event.head, own_branch=own_branch)
-        if run.mission:
+        if run.mission and not came_with_its_plan(run, step.slices):
             tell_planner(step, "The brief has no plan yet. Cut it into slices.")
     offered = run.checks_on_offer(event.policy)
     step.update(confirmed=True, activity=Activity(leases=run.activity.leases))
@@ -108,7 +109,7 @@ def waive(step: Step, event: events.Waive) -> None:
         step.update(waivers=(*step.run.waivers, waiver))
     if event.code == OBJECTION:
         step.update(epoch=step.run.epoch + 1)
-        step.update_planning(objection="")
+        step.update_planning(objection="", shown=())
 
 
 def interrupt(step: Step, event: object) -> None:

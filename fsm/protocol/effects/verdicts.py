@@ -3,43 +3,51 @@
 from attrs import evolve
 
 from fsm.protocol import events
+from fsm.protocol.effects import concerns
 from fsm.protocol.effects.holds import hold_if_reworked_too_often
 from fsm.protocol.effects.plan import free_id, operate, tell_planner
 from fsm.protocol.effects.turns import claimant, clear_failures, end_all
+from fsm.protocol.faults import Evaluated, rejected_findings, weigh
 from fsm.protocol.fields import MAX_ITEMS, MAX_LINE
+from fsm.protocol.findings import DISPUTED
 from fsm.protocol.operations import Add
+from fsm.protocol.policy import BUILT_IN_STAGES
 from fsm.protocol.records import Approval, Assessment, AttemptOutcome, Claimant
-from fsm.protocol.reports import Mark, Verdict
+from fsm.protocol.reports import Verdict
 from fsm.protocol.states import Role, SliceState, highest
 from fsm.protocol.step import Moved, Step
-from fsm.protocol.tasks import Task
 
 BY_COMMAND = Claimant(name=Role.CONTROLLER.value)
 
 
-def failures_of(assessment: Assessment) -> list[str]:
-    grades = assessment.rubric.marked(Mark.FAIL).values() if assessment.rubric else ()
-    return [f"({grade.criterion}) {grade.reason}" for grade in grades]
+def assess(step: Step, event: Evaluated, commit: str) -> Assessment:
+    """A fault that does not count is kept as a concern."""
+    report, faults = event.report, weigh(step, event)
+    doubted = (f"{one.text} (Not shown, as {one.doubt})" if one.doubt else one.text for one in faults if not one.counts)
+    said = evolve(
+        Assessment.of(report, claimant(step, event), commit),
+        faults=tuple(one.text for one in faults if one.counts),
+        shown=tuple(one.shown for one in faults if one.shown),
+        concerns=tuple(dict.fromkeys((*report.all_concerns, *doubted))),
+    )
+    concerns.keep(step, said)
+    return said
 
 
-def file_concerns(step: Step, assessment: Assessment, about: str) -> None:
-    if concerns := assessment.rubric and assessment.rubric.marked(Mark.CONCERN):
-        spec = "\n".join(f"- {dimension}: {grade.reason}" for dimension, grade in concerns.items())
-        note = Task(
-            id=free_id(step, f"note-{step.next_order + 1}"), title=f"{step.actor}'s concerns on {about}", spec=spec
-        )
-        known = len(step.reasons)
-        operate(step, [Add(note, then=())], Role.CONTROLLER)
-        del step.reasons[known:]  # a note that the plan will not take is no fault of the verdict's, which keeps it
+def _dismissed(step: Step, event: events.Review) -> tuple[str, ...]:
+    """Each dispute has one finding, in the same order."""
+    rejected = {id.strip().upper() for id in rejected_findings(event)}
+    ids = [id for id, finding in step.subject.findings_to_rule_on.items() if finding.code == DISPUTED]
+    return tuple(one.command for id, one in zip(ids, step.attempt.proof.disputes, strict=False) if id not in rejected)
 
 
-def record(step: Step, event: events.Review | events.Audit) -> None:
-    attempt, assessment = step.attempt, Assessment.of(event.report, claimant(step, event), step.attempt.commit)
-    file_concerns(step, assessment, step.subject_id)
-    step.update_attempt(verdicts=attempt.verdicts | {step.subject.stage: assessment})
+def record(step: Step, event: events.Review | events.Audit | events.Assess) -> None:
+    attempt = step.attempt
+    step.update_attempt(verdicts=attempt.verdicts | {step.subject.stage: assess(step, event, attempt.commit)})
     if isinstance(event, events.Review):
         step.update_attempt(blockers=event.report.blockers, rulings=attempt.rulings + event.report.rulings)
-    else:
+        step.update_attempt(dismissed=_dismissed(step, event))
+    elif isinstance(event, events.Audit):
         step.update_attempt(gaps=attempt.gaps + event.report.gaps)
 
 
@@ -47,10 +55,6 @@ def _keep(step: Step, by: Claimant, verdict: Verdict, summary: str, faults: tupl
     faults = faults if verdict is Verdict.REJECT else ()
     said = Assessment(by=by, commit=step.attempt.commit, verdict=verdict, summary=summary, faults=faults)
     step.update_attempt(verdicts=step.attempt.verdicts | {step.subject.stage: said})
-
-
-def record_assessment(step: Step, event: events.Assess) -> None:
-    _keep(step, claimant(step, event), event.report.verdict, event.report.summary, event.report.faults)
 
 
 def record_command(step: Step, event: events.RunStage) -> None:
@@ -109,7 +113,8 @@ def record_decision(step: Step, event: events.Decide | events.Clear) -> None:
 
 
 def report_gaps(step: Step) -> None:
-    if gaps := step.attempt.gaps:
+    """Once it has landed, so that a rejection costs no planning turn."""
+    if gaps := dict.fromkeys(gap for attempt in step.subject.attempts for gap in attempt.gaps):
         tell_planner(step, f"The audit of {step.subject_id} found work that no slice covers: {'; '.join(gaps)}")
 
 
@@ -121,7 +126,6 @@ def note_dropped(step: Step, event: object) -> None:
 def reopen(step: Step, event: events.Reopen) -> None:
     _add_blockers(step)
     _add_criteria(step)
-    report_gaps(step)
     step.update_attempt(outcome=AttemptOutcome.REJECTED)
     hold_if_reworked_too_often(step)
 
@@ -136,10 +140,11 @@ def _as_criteria(reason: str) -> list[str]:
 def _add_criteria(step: Step) -> None:
     """What was found wrong must be shown right by the rework."""
     attempt, item = step.attempt, step.subject
-    findings = [failure for assessment in attempt.verdicts.values() for failure in failures_of(assessment)]
+    findings: list[str] = []
     persons: list[str] = []
     for stage, said in attempt.verdicts.items():
-        (persons if said.by.name == Role.PERSON else findings).extend(f"({stage}) {fault}" for fault in said.faults)
+        faults = (fault if stage in BUILT_IN_STAGES else f"({stage}) {fault}" for fault in said.all_faults)
+        (persons if said.by.name == Role.PERSON else findings).extend(faults)
     due = item.findings_to_rule_on
     findings += [
         f"({due[ruling.finding.strip().upper()].place or ruling.finding}) {ruling.reason}"

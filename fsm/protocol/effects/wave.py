@@ -4,9 +4,8 @@ from attrs import evolve
 
 from fsm.protocol import events
 from fsm.protocol.effects.plan import tell_planner
-from fsm.protocol.effects.turns import claimant
-from fsm.protocol.effects.verdicts import failures_of, file_concerns
-from fsm.protocol.records import Assessment, Wave
+from fsm.protocol.effects.verdicts import assess
+from fsm.protocol.records import Wave
 from fsm.protocol.reports import Verdict
 from fsm.protocol.step import Step
 
@@ -20,14 +19,15 @@ def drop_wave(step: Step, event: object) -> None:
 
 
 def count_vote(step: Step, event: events.Vote) -> None:
-    vote = Assessment.of(event.report, claimant(step, event), step.wave.head)
-    file_concerns(step, vote, "the stop wave")
+    vote = assess(step, event, step.wave.head)
     if vote.verdict is Verdict.ACCEPT:
         step.update(wave=evolve(step.wave, votes=(*step.wave.votes, vote)))
     else:
-        objection = " ".join([vote.summary, *failures_of(vote)])
-        step.update_planning(objection=objection)
-        tell_planner(step, f"A stop judge said no: {objection}")
+        objection = " ".join([vote.summary, *vote.faults])
+        shown = {fault.command: fault for fault in (*step.run.planning.shown, *vote.shown)}
+        step.update_planning(objection=objection, shown=tuple(shown.values()))
+        owed = (f"\nThe mission cannot end until this passes: `{it.command}`\n{it.output}" for it in vote.shown)
+        tell_planner(step, f"A stop judge said no: {objection}{''.join(owed)}")
 
 
 def note_verified(step: Step, event: events.VerifyStop) -> None:

@@ -7,11 +7,11 @@ from fsm.protocol.effects.plan import contract_for, tell_planner
 from fsm.protocol.effects.turns import clear_failures
 from fsm.protocol.effects.verdicts import BY_COMMAND
 from fsm.protocol.fields import MAX_ITEMS
-from fsm.protocol.findings import Weight
-from fsm.protocol.guards.proof import check_commands, contract_commands
+from fsm.protocol.findings import DISPUTED, Finding, Weight
+from fsm.protocol.guards.proof import check_commands, contract_commands, dispute_of, still_failing
 from fsm.protocol.observations import Result
 from fsm.protocol.records import Activity, Assignment, Attempt, AttemptOutcome, Proof, Slice, Submission
-from fsm.protocol.reports import Verdict
+from fsm.protocol.reports import Dispute, Verdict
 from fsm.protocol.schedule import eases_its_own_proof, lane_for_paths, review_is_required
 from fsm.protocol.states import Kind, SliceState, highest
 from fsm.protocol.step import Step
@@ -78,6 +78,17 @@ def red_before(item: Slice) -> Proof | None:
     return next((one.proof for one in item.attempts if changed_basis and one.proof.red_gate == "red"), None)
 
 
+def _disputes(step: Step, event: events.Prove) -> tuple[Dispute, ...]:
+    given = {command: dispute_of(event.report, command) for command in still_failing(step, event)}
+    return tuple(evolve(dispute, command=command) for command, dispute in given.items() if dispute)
+
+
+def _to_rule_on(dispute: Dispute, event: events.Prove) -> Finding:
+    failure = event.evidence.after[dispute.command].failure()
+    cause = f"A command that showed a fault still fails. The implementer disputes it: {dispute.reason}\n{failure}"
+    return Finding(code=DISPUTED, weight=Weight.REVIEW, cause=cause)
+
+
 def proof_of(step: Step, event: events.Prove) -> Proof:
     evidence, red_check = event.evidence, RED_CHECK[step.subject.contract.kind]
 
@@ -85,6 +96,9 @@ def proof_of(step: Step, event: events.Prove) -> Proof:
         return tuple(evidence.after[command].result() for command in commands)
 
     carried = red_before(step.subject) if red_check == "red" else None
+    disputes, failing = _disputes(step, event), still_failing(step, event)
+    findings = (*evidence.findings, *(_to_rule_on(dispute, event) for dispute in disputes))
+    passing = (fault.command for fault in step.subject.shown_faults if fault.command not in failing)
     return Proof(
         tree=evidence.tree,
         product=evidence.product,
@@ -100,7 +114,9 @@ def proof_of(step: Step, event: events.Prove) -> Proof:
         claims=results(event.report.claims),
         exemptions=tuple(step.exemptions),
         tolerated=evidence.tolerated,
-        findings=tuple(finding for finding in evidence.findings if finding.weight is not Weight.REFUSE),
+        findings=tuple(finding for finding in findings if finding.weight is not Weight.REFUSE),
+        fixed=results([command for command in passing if command in evidence.after]),
+        disputes=disputes,
     )
 
 

@@ -7,6 +7,7 @@ from fsm.protocol.events import Begin, Prove
 from fsm.protocol.findings import Weight
 from fsm.protocol.observations import Outcome
 from fsm.protocol.records import Baseline, Run
+from fsm.protocol.reports import Dispute, WorkReport
 from fsm.protocol.states import Kind
 from fsm.protocol.step import Guard, Step, guard
 from fsm.protocol.wording import listed, naming
@@ -100,6 +101,33 @@ def evidence_is_current(step: Step, event: Prove) -> str | None:
     wanted = dict.fromkeys((*check_commands(step.run), *contract_commands(step), *event.report.claims))
     absent = [run for run in wanted if run not in evidence.after or evidence.after[run].product != evidence.product]
     return naming("These commands did not run on the tree to commit", absent)
+
+
+def still_failing(step: Step, event: Prove) -> dict[str, Outcome]:
+    """Of the commands that showed faults in the slice's earlier attempts."""
+    after, tolerated = event.evidence.after, frozenset(event.evidence.tolerated)
+    ran = (after[fault.command] for fault in step.subject.shown_faults if fault.command in after)
+    return {outcome.command: outcome for outcome in ran if not outcome.holds(tolerated)}
+
+
+def dispute_of(report: WorkReport, command: str) -> Dispute | None:
+    """A long command may be named by its start."""
+    whole = " ".join(command.split())
+    return next((one for one in report.disputes if whole.startswith(" ".join(one.command.split()))), None)
+
+
+@guard(
+    "fault-remains",
+    f"Fix the fault. If the command is wrong, say why under `disputes`. Or a person runs {_waive('fault-remains')}",
+    waivable=True,
+    about="Each command that showed a fault passes now, or is listed under `disputes`.",
+)
+def shown_faults_are_fixed(step: Step, event: Prove) -> str | None:
+    if not event.evidence.after:
+        return None  # another guard has refused, so nothing was run
+    absent = (fault.command for fault in step.subject.shown_faults if fault.command not in event.evidence.after)
+    left = (one.failure() for run, one in still_failing(step, event).items() if not dispute_of(event.report, run))
+    return naming("These commands did not run on the work", absent) or "\n".join(left) or None
 
 
 @guard("commit-rejected", "Fix what the hook objects to, or give a `subject` that it accepts, then report again.")

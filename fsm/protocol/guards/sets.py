@@ -26,10 +26,11 @@ BEGIN = (start.surfaces_are_in_this_repository, proof.basis_suits_the_kind)
 VERDICT = (
     *TURN,
     verdicts.verdict_is_on_this_commit,
-    verdicts.verdict_follows_from_rubric,
+    verdicts.verdict_follows_from_faults,
     verdicts.failures_name_a_criterion,
+    verdicts.commands_show_their_faults,
 )
-ASSESS = (*TURN, verdicts.verdict_is_on_this_commit, verdicts.only_a_rejection_lists_faults)
+ASSESS = (*TURN, verdicts.verdict_is_on_this_commit, verdicts.verdict_follows_from_faults)
 RUN_STAGE = (verdicts.command_ran_on_this_work, verdicts.command_came_to_an_end)
 VOTE = (*VERDICT, stop.vote_is_current)
 BEFORE_RUNNING = (  # no command is run for work that one of these refuses
@@ -56,7 +57,13 @@ RESULTS = (
     proof.results_are_steady,
     proof.red_came_before_green,
 )
-PROOF = (*BEFORE_RUNNING, *RESULTS, proof.no_test_is_lost, proof.old_tests_still_hold_unless_the_kind_is_change)
+PROOF = (
+    *BEFORE_RUNNING,
+    *RESULTS,
+    proof.no_test_is_lost,
+    proof.old_tests_still_hold_unless_the_kind_is_change,
+    proof.shown_faults_are_fixed,
+)
 # What a commit and its receipt can show alone.
 RECEIPT = (proof.diff_is_inside_surfaces, proof.locks_are_kept, proof.work_is_claimed, *RESULTS)
 RERUN = (*RECEIPT, proof.no_test_is_lost, proof.old_tests_still_hold_unless_the_kind_is_change)
@@ -72,6 +79,7 @@ LAND = (landing.commit_is_in_the_branch,)
 STOP = (
     stop.no_slice_is_open,
     stop.checks_pass_on_head,
+    stop.faults_that_judges_showed_are_fixed,
     stop.control_plane_is_consistent,
     stop.accepted_work_is_in_head,
     stop.wave_is_unanimous_and_current,

@@ -2,6 +2,7 @@
 
 from fsm.errors import Action
 from fsm.protocol.events import VerifyStop, Vote
+from fsm.protocol.guards.authority import OBJECTION
 from fsm.protocol.guards.proof import check_commands, failing
 from fsm.protocol.records import Baseline
 from fsm.protocol.reports import Verdict
@@ -30,6 +31,17 @@ def checks_pass_on_head(step: Step, event: VerifyStop) -> str | None:
     absent = naming("These checks did not run on HEAD", (run for run in check_commands(step.run) if run not in ran))
     waived = (step.run.setup.baseline or Baseline()).commands
     return absent or failing(step.run, (one for one in evidence.checks if one.failed or one.command not in waived))
+
+
+@guard(
+    "judged-fault-remains",
+    f"Plan a slice that makes it pass. If the command is wrong, a person runs `fsm waive {OBJECTION} --reason WHY`.",
+    Action.PLAN,
+)
+def faults_that_judges_showed_are_fixed(step: Step, event: VerifyStop) -> str | None:
+    ran = {outcome.command for outcome in event.evidence.shown}
+    absent = (fault.command for fault in step.run.planning.shown if fault.command not in ran)
+    return naming("These commands did not run on HEAD", absent) or failing(step.run, event.evidence.shown)
 
 
 @guard("control-plane", "Run `fsm verify --repair`.", Action.REPAIR)

@@ -1,19 +1,18 @@
 """What makes a review, an audit, a vote or a person's decision count."""
 
-import re
-
 from fsm.errors import Action
-from fsm.protocol.events import Assess, Audit, Clear, Review, RunStage, Vote
-from fsm.protocol.reports import Mark, Verdict
+from fsm.protocol.concerns import open_concerns
+from fsm.protocol.events import Clear, CloseConcern, Review, RunStage, Vote
+from fsm.protocol.faults import Evaluated, Weighed, criterion_ids, rejected_findings, weigh
+from fsm.protocol.reports import Verdict
 from fsm.protocol.step import Step, guard
 from fsm.protocol.wording import listed, naming
 
-Evaluated = Review | Audit | Vote
 SHORTEST_COMMIT = 7
 
 
 @guard("wrong-commit", "Examine the commit that the prompt names, and name it in `commit`.")
-def verdict_is_on_this_commit(step: Step, event: Evaluated | Assess) -> str | None:
+def verdict_is_on_this_commit(step: Step, event: Evaluated) -> str | None:
     wanted = step.wave.head if isinstance(event, Vote) else step.attempt.commit
     named = event.report.commit.strip().lower()
     if not wanted or (len(named) >= SHORTEST_COMMIT and wanted.startswith(named)):
@@ -21,23 +20,14 @@ def verdict_is_on_this_commit(step: Step, event: Evaluated | Assess) -> str | No
     return f"The report is on {named[:40]!r}, not on {wanted}."
 
 
-@guard("verdict-contradicts", "Accept with no failed dimension, or reject with at least one.")
-def verdict_follows_from_rubric(step: Step, event: Evaluated) -> str | None:
-    failed = event.report.rubric.marked(Mark.FAIL)
+@guard("verdict-contradicts", "Accept with no fault, or reject with at least one.")
+def verdict_follows_from_faults(step: Step, event: Evaluated) -> str | None:
+    faults = [*(repr(fault.what) for fault in event.report.all_faults), *rejected_findings(event)]
     if event.report.verdict is Verdict.REJECT:
-        return None if failed else "The verdict rejects, yet no dimension fails."
+        return None if faults else "The verdict rejects, yet it lists no fault."
     if isinstance(event, Review) and event.report.blockers:
         return "The verdict accepts, yet it lists blockers."
-    rulings = event.report.rulings if isinstance(event, Review) else ()
-    rejected = [ruling.finding for ruling in rulings if ruling.verdict is Verdict.REJECT]
-    return naming("The verdict accepts, yet these fail", [*failed, *rejected])
-
-
-@guard("faults-contradict", "Accept with no fault, or reject with at least one.")
-def only_a_rejection_lists_faults(step: Step, event: Assess) -> str | None:
-    if event.report.verdict is Verdict.REJECT:
-        return None if event.report.faults else "The verdict rejects, yet it lists no fault."
-    return "The verdict accepts, yet it lists faults." if event.report.faults else None
+    return naming("The verdict accepts, yet it lists as faults", faults)
 
 
 @guard("stage-stale", "Run `fsm run`, which runs the stage again.", Action.RUN)
@@ -55,17 +45,38 @@ def command_came_to_an_end(step: Step, event: RunStage) -> str | None:
     return None if event.outcome.ran else f"The stage {step.subject.stage} has no verdict: {event.outcome.failure()}"
 
 
-@guard("fail-untied", "Name the criterion that it breaks, or grade it `concern`.")
+def _baseless(step: Step, event: Evaluated) -> list[Weighed]:
+    """All the faults, if nothing bears the rejection out. Beside one that counts, the others become concerns."""
+    faults = weigh(step, event) if event.report.verdict is Verdict.REJECT else []
+    return [] if rejected_findings(event) or any(one.counts for one in faults) else faults
+
+
+@guard(
+    "fail-untied",
+    "Name the `criterion` that it breaks, show it with a `command`, or list it under `concerns`.",
+    about="A rejection needs a fault that names the criterion it breaks, or that a command shows.",
+)
 def failures_name_a_criterion(step: Step, event: Evaluated) -> str | None:
-    known = [f"C{n + 1}" for n in range(len(step.attempt.contract.criteria))] if step.subject_id else []
-    known += step.subject.findings_to_rule_on if step.subject_id else ()
-    if brief := step.run.brief:
-        known += ["BRIEF", *(f"B{n + 1}" for n in range(len(brief.acceptance)))]
-    failed = event.report.rubric.marked(Mark.FAIL)
-    untied = [
-        name for name, grade in failed.items() if not set(re.findall(r"\w+", grade.criterion.upper())) & set(known)
-    ]
-    return naming(f"A fail must name one of {listed(known)}; these do not", untied)
+    untied = [repr(one.fault.what) for one in _baseless(step, event) if not one.doubt]
+    return naming(f"These faults have no command, and name none of {listed(criterion_ids(step))}", untied)
+
+
+@guard(
+    "fault-not-shown",
+    "If this work causes the fault, give a command that prints what is wrong and exits 1. It runs in a clean checkout, "
+    "so put any script inline, and put `timeout 10` before what may hang. If the fault was there before, or you cannot "
+    "show it, list it under `concerns`.",
+    about="A fault's command must fail on this commit, and not in the same way without the work.",
+)
+def commands_show_their_faults(step: Step, event: Evaluated) -> str | None:
+    doubted = (one for one in _baseless(step, event) if one.doubt)
+    return "\n".join(f"{one.fault.what!r} is not shown, as {one.doubt}" for one in doubted) or None
+
+
+@guard("unknown-concern", "Run `fsm concern list`.", Action.STATUS)
+def concerns_are_open(step: Step, event: CloseConcern) -> str | None:
+    known = {concern.id.lower() for concern in open_concerns(step.before)}
+    return naming("These are not open concerns", [repr(id[:80]) for id in event.ids if id.lower() not in known])
 
 
 @guard("finding-unruled", "Give one entry in `rulings` for each finding to rule on.")
@@ -76,7 +87,7 @@ def each_finding_is_ruled_on(step: Step, event: Review) -> str | None:
     return f"The findings are: {listed(due) or 'none'}. The report rules on: {listed(ruled) or 'none'}."
 
 
-@guard("follow-up-cap", "Give your findings as failed dimensions, without `blockers`.")
+@guard("follow-up-cap", "Give your findings as `faults`, without `blockers`.")
 def follow_ups_are_capped(step: Step, event: Review) -> str | None:
     if event.report.blockers and step.run.one_off:
         return "This run makes one commit, so no other slice can land first."

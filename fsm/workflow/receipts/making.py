@@ -11,7 +11,7 @@ from fsm.protocol.observations import BY_EXIT_CODE, Result
 from fsm.protocol.paths import covered
 from fsm.protocol.policy import Policy
 from fsm.protocol.records import Attempt, AttemptOutcome, Run, Slice, Waiver
-from fsm.protocol.reports import REPORT_VERSION, Mark, WorkOutcome, WorkReport
+from fsm.protocol.reports import REPORT_VERSION, WorkOutcome, WorkReport
 from fsm.protocol.states import Kind, Role
 from fsm.protocol.tasks import Contract
 from fsm.protocol.tokens import sums
@@ -70,8 +70,7 @@ def _findings(attempt: Attempt) -> Iterator[Note]:
 
     yield from weighing(Weight.REVIEW)
     for said in attempt.verdicts.values():
-        if said.rubric:
-            yield from (Note("concern", grade.reason) for grade in said.rubric.marked(Mark.CONCERN).values())
+        yield from (Note("concern", text) for text in said.all_concerns)
     yield from weighing(Weight.NOTE)
 
 

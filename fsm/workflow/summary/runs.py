@@ -19,17 +19,18 @@ _FIELDS = ("number", "state", "brief", "request", "waivers")
 
 @define(eq=False)
 class PastRun:
+    number: int = 0
     state: str = RunState.IDLE
     brief: Brief | None = None
     request: str = ""
     waivers: tuple[Waiver, ...] = ()
     landed: list[str] = Factory(list)
     set_aside: list[str] = Factory(list)  # cancelled, withdrawn or sent back, if only for a while
-    added: dict[str, str] = Factory(dict)  # each new slice, and the one whose step added it; "" for the run's
+    added: list[str] = Factory(list)
 
-    def note(self, move: Moved, about: str) -> None:
+    def note(self, move: Moved) -> None:
         if move.event == "add":
-            self.added[move.slice] = about
+            self.added.append(move.slice)
         elif move.target == move.source:
             return
         elif move.target == SliceState.DONE:
@@ -49,11 +50,11 @@ def past_runs(journal: Journal) -> Iterator[PastRun]:
     for entry in journal.entries() if journal.exists() else ():
         apply(documents, {RUN_KEY: _narrowed(dict(entry["patches"].get(RUN_KEY, {})))})
         step, number = entry["step"], documents[RUN_KEY].get("number", 0)
-        run = runs[number][0] if number in runs else PastRun()
+        run = runs[number][0] if number in runs else PastRun(number)
         runs[number] = run, documents[RUN_KEY]
         for move in (Moved(*move) for move in step["moves"]):
             if step["source"] not in AT_REST or move.target == SliceState.DONE:
-                run.note(move, step["slice"])
+                run.note(move)
     for run, stored in runs.values():
         run.state, run.request = stored.get("state", RunState.IDLE), stored.get("request", "")
         run.brief = load(Brief, stored["brief"], "the journal") if stored.get("brief") else None

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from fsm.markdown import code, prose
 from fsm.masking import mask
+from fsm.protocol.concerns import open_concerns
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.records import Attempt, AttemptOutcome, Slice
 from fsm.protocol.states import AT_REST, OPEN, Kind, Role, RunState, SliceState
@@ -164,10 +165,12 @@ def dropped(branch: Branch) -> Iterator[str]:
 
 def concerns(branch: Branch) -> Iterator[str]:
     where = {"": "The judges"} | {entry.item.id: _id(entry) for entry in branch.entries if entry.item}
-    for id, about in (pair for run in branch.runs for pair in run.added.items()):
-        item = branch.state.slices[id]
-        if about in where and _is_concern(item) and item.state not in (SliceState.DONE, SliceState.CANCELLED):
-            yield f"- {where[about]}, kept as {code(id)}: {prose(item.task.spec.removeprefix('- '), 1_500)}"
+    numbers, notes = {run.number for run in branch.runs}, {id for run in branch.runs for id in run.added}
+    for one in open_concerns(branch.state):
+        if one.slice in where and (one.slice or one.run in numbers or one.id in notes):
+            yield f"- {where[one.slice]}, kept as {code(one.id)}: {prose(one.text, 1_500)}"
+        elif one.run in numbers:  # its slice did not land, but it may be about the project
+            yield f"- On {code(one.slice)}, kept as {code(one.id)}: {prose(one.text, 1_500)}"
     planned = {id for run in branch.runs if run.brief for id in run.landed}  # a mission's planner answers each gap
     for entry in branch.entries:
         if entry.item and entry.item.id not in planned:
