@@ -15,7 +15,7 @@ SIGNATURES = {
     "start": "repo brief checks isolate confirm",
     "init": "worker",
     "propose": "brief checks isolate worker",
-    "rebrief": "brief",
+    "rebrief": "brief accept drop",
     "confirm": "stash",
     "wake": "stash isolate",
     "has_work_at_rest": "",

@@ -5,14 +5,20 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from attrs import evolve
+
 from fsm.cli.output import Output, status_output, tell
 from fsm.cli.progress import open_flow
 from fsm.errors import InputError
+from fsm.inputs.brief import read_brief
 from fsm.inputs.policy import read_policy
-from fsm.protocol.states import Role
+from fsm.protocol.amending import amended
+from fsm.protocol.states import Role, RunState
 from fsm.protocol.tasks import Brief
+from fsm.store.codec import dump
 from fsm.store.location import locate_run
 from fsm.workers.registry import installed_adapter
+from fsm.workflow.amending import amendment_of, changes_between, listing, what_changed
 from fsm.workflow.confirmation import what_is_confirmed
 from fsm.workflow.facade import Workflow
 
@@ -46,25 +52,66 @@ def _brief(given: str | None, acceptance: list[str] | None) -> Brief | Path | st
     return Brief(mission=given, acceptance=tuple(acceptance)) if acceptance else given
 
 
-def _person_agrees(flow: Workflow) -> bool:
-    tell(f"{what_is_confirmed(flow)}\nConfirm? [y/N]")
+def _says_yes(question: str) -> bool:
+    tell(f"{question} [y/N]")
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
+def _person_agrees(flow: Workflow) -> bool:
+    return _says_yes(f"{what_is_confirmed(flow)}\nConfirm?")
+
+
+def _offer_to_confirm(flow: Workflow, arguments: Namespace, preface: str = "") -> Output:
+    status, shown = flow.status(), "\n".join(filter(None, (preface, what_is_confirmed(flow))))
+    asked = sys.stdin.isatty() and not arguments.yes
+    if arguments.yes or (asked and _says_yes(f"{shown}\nConfirm?")):
+        status = flow.confirm(stash=arguments.stash)
+    return status_output(status, "" if asked else shown, may_wait=True)
+
+
+def _amendment(flow: Workflow, arguments: Namespace) -> tuple[Brief | str, list[str], list[str]]:
+    accept, drop = arguments.accept or [], arguments.drop or []
+    if arguments.check or arguments.isolate:
+        raise InputError(
+            "--amend changes the brief alone, so it takes no --check or --isolate. "
+            "For other checks, edit .agent/policy.toml and run `fsm confirm`."
+        )
+    if arguments.brief is None and (accept or drop):
+        return "", accept, drop
+    brief = _brief(arguments.brief, accept)
+    if isinstance(brief, Brief) and (old := flow.state.run.brief):  # no flag can state the other lists, so they stay
+        brief = evolve(old, mission=brief.mission, acceptance=brief.acceptance)
+    return read_brief(brief) if isinstance(brief, Path) else brief, [], drop
+
+
+def _amend(flow: Workflow, arguments: Namespace) -> Output:
+    brief, accept, drop = _amendment(flow, arguments)
+    before = flow.state.run
+    if isinstance(brief, Brief) and sys.stdin.isatty() and not arguments.yes:
+        changes = amended(before, amendment_of(Role.PERSON, brief, accept, drop)).changes
+        if any(not change.new for change in changes) and not _says_yes(f"{listing(changes)}\nAmend the brief?"):
+            return status_output(flow.status(), "Not amended. To add a statement: fsm start --amend SENTENCE")
+    status = flow.rebrief(brief, accept=accept, drop=drop)
+    run = flow.state.run
+    told = what_changed(before, run)
+    if run.state is RunState.DRAFT and run.brief and (arguments.yes or sys.stdin.isatty()):
+        output = _offer_to_confirm(flow, arguments, told)
+    else:
+        output = status_output(status, told)
+    data = flow.status().as_json() | {"changes": dump(changes_between(before, run))}
+    return output._replace(data=data)
+
+
 def start(arguments: Namespace) -> Output:
-    flow, brief = open_flow(), _brief(arguments.brief, arguments.accept)
     if arguments.amend:
-        if isinstance(brief, str):
-            raise InputError("--amend needs a whole brief: a file, or a sentence with --accept.")
-        return status_output(flow.rebrief(brief))
+        return _amend(open_flow(), arguments)
+    if arguments.drop:
+        raise InputError("--drop goes with --amend.")
+    flow, brief = open_flow(), _brief(arguments.brief, arguments.accept)
     status = flow.propose(brief, checks=arguments.check, isolate=arguments.isolate, worker=installed_adapter())
     if status.role is not Role.PERSON:
         return status_output(status, "The regrounder will draft a brief from this, for you to confirm.")
-    shown = what_is_confirmed(flow)
-    asked = sys.stdin.isatty() and not arguments.yes
-    if arguments.yes or (asked and _person_agrees(flow)):
-        status = flow.confirm(stash=arguments.stash)
-    return status_output(status, "" if asked else shown, may_wait=True)
+    return _offer_to_confirm(flow, arguments)
 
 
 def confirm(arguments: Namespace) -> Output:

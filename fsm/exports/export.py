@@ -135,7 +135,7 @@ class _Draft:
         return there + both
 
     def write_brief(self, run: Run) -> None:
-        plan, brief = self.old.plan, redacted(run.brief or run.shared.brief)
+        plan, brief = self.old.plan, redacted(run.brief_to_share)
         if brief is None:
             return
         bases, here, stays = bases_for(plan, run.shared.sources), brief_digests(brief), []

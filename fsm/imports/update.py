@@ -157,7 +157,7 @@ def _brief(plan: PlanFile, run: Run, notes: list[str]) -> Iterator[Operation]:
     if plan.brief is None:
         return
     bases, there = bases_for(plan, run.shared.sources), brief_digests(plan.brief)
-    found = compare(brief_digests(run.brief or run.shared.brief), there, bases)
+    found = compare(brief_digests(run.brief_to_share), there, bases)
     is_news = found.there + found.both
     if is_news:
         flag = " --amend" if run.mission and run.state not in (*AT_REST, RunState.DRAFT) else ""

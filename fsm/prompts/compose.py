@@ -148,7 +148,7 @@ def compose(machines: Machines, state: State, occasion: Occasion, diff: str) -> 
         "Answer with one JSON object that fits this schema, and nothing else.",
         f"<schema>\n{json.dumps(schema_of(report))}\n</schema>",
     ]
-    brief = run.brief and _without_blanks(run.brief) | {"acceptance": _numbered("B", run.brief.acceptance)}
+    brief = run.brief and _without_blanks(run.brief) | {"acceptance": run.statements}
     limits = {name: getattr(run.policy.slices, name) for name in ("max_files", "max_lines", "companions")}
     proved = state.slices[run.landed[-1]].attempts[-1] if run.landed else None
     context = [

@@ -1,8 +1,9 @@
 """Which of an event's rows applies. A condition routes; it never refuses. Its name labels the diagram's edge."""
 
 from fsm.errors import Action
+from fsm.protocol.amending import amended
 from fsm.protocol.budgets import own_budget_spent, shared_budget_spent
-from fsm.protocol.events import Adopt, Confirm, DraftContract, Fail, Plan, Rebase, Refuse, Select, Vote
+from fsm.protocol.events import Adopt, Confirm, DraftContract, Fail, Plan, Rebase, Rebrief, Refuse, Select, Vote
 from fsm.protocol.guards.proof import check_commands, red_came_before_green, slice_is_small_enough
 from fsm.protocol.guards.start import checks_can_run
 from fsm.protocol.records import Activity, AttemptOutcome
@@ -23,6 +24,10 @@ def no_checks_given(step: Step, event: Confirm) -> bool:
 
 def extensions_changed(step: Step, event: Adopt) -> bool:
     return event.extensions != step.run.setup.extensions
+
+
+def brief_differs(step: Step, event: Rebrief) -> bool:
+    return step.run.brief is None or bool(amended(step.run, event).changes)
 
 
 def no_checks_set(step: Step, _: object) -> bool:
@@ -224,8 +229,9 @@ def landing_begun(step: Step, _: object) -> bool:
 
 
 def _is_first(step: Step) -> bool:
-    """One at a time, so that each is proved on top of the one before. None goes while checks are owed."""
-    if no_checks_set(step, None):
+    """One at a time, so that each is proved on top of the one before. None goes while checks are owed, or while
+    the planner has yet to weigh the slices under way against a changed brief."""
+    if no_checks_set(step, None) or step.run.planning.brief_changed:
         return False
     moving = [step.slices[id] for id in step.run.queue if not step.slices[id].activity.hold]
     return moving[0].id == step.subject_id and not any(item.landing for item in moving)

@@ -86,7 +86,9 @@ class Do(Wake):
 @frozen(kw_only=True)
 class Rebrief(Event):
     name = "rebrief"
-    brief: Brief
+    brief: Brief | None = None  # a whole new one, or else:
+    add: tuple[str, ...] = ()  # acceptance statements. One that starts with an id rewords that statement
+    drop: tuple[str, ...] = ()  # ids
 
 
 @frozen(kw_only=True)

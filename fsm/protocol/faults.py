@@ -30,8 +30,8 @@ class Weighed(NamedTuple):
 def criterion_ids(step: Step) -> list[str]:
     known = [f"C{n + 1}" for n in range(len(step.attempt.contract.criteria))] if step.subject_id else []
     known += step.subject.findings_to_rule_on if step.subject_id else ()
-    if brief := step.run.brief:
-        known += ["BRIEF", *(f"B{n + 1}" for n in range(len(brief.acceptance)))]
+    if step.run.brief:
+        known += ["BRIEF", *step.run.statements]
     return known
 
 

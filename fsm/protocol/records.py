@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from attrs import Factory, frozen
 
 from fsm.errors import Reason
+from fsm.protocol.briefs import Amendment, by_id, with_ids
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.observations import Result
 from fsm.protocol.policy import Check, Policy
@@ -379,6 +380,7 @@ class Planning:
     objection: str = ""  # a "no" that nothing has answered yet
     shown: tuple[ShownFault, ...] = ()  # by judges: the mission does not end while one of these fails
     replans: int = 0  # since the branch last moved
+    brief_changed: bool = False  # since the regrounder last planned. No slice lands meanwhile
 
 
 @frozen(kw_only=True, slots=False)
@@ -392,6 +394,8 @@ class Run:
     only_slice: str = ""  # that slice, once it has a contract
     request: str = ""  # the sentence from which a brief, or a one-off's contract, is drafted
     brief: Brief | None = None
+    brief_ids: tuple[str, ...] = ()  # of its acceptance statements
+    amendments: tuple[Amendment, ...] = ()
     shared: SharedBrief = SharedBrief()
     confirmed: bool = False
     policy: Policy = Policy()
@@ -410,6 +414,15 @@ class Run:
     landed: tuple[str, ...] = ()
     spent: Spent = Spent()
     tokens: dict[str, Tokens] = Factory(dict)  # by role, over all runs: those that no slice's turn holds
+
+    @property
+    def statements(self) -> dict[str, str]:
+        """The brief's acceptance statements, by id."""
+        return by_id(self.brief, self.brief_ids)
+
+    @property
+    def brief_to_share(self) -> Brief | None:
+        return with_ids(self.brief, self.brief_ids) if self.brief else self.shared.brief
 
     def checks_on_offer(self, policy: Policy) -> tuple[Check, ...] | None:
         """What confirming would put in place of the old checks. A person's own edit goes before any proposal."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from fsm.protocol import conditions as when
 from fsm.protocol import events as on
-from fsm.protocol.effects import concerns, holds, landing, run, turns, verdicts, wave, work
+from fsm.protocol.effects import amending, concerns, holds, landing, run, turns, verdicts, wave, work
 from fsm.protocol.effects import one_off as doing
 from fsm.protocol.effects import plan as planning
 from fsm.protocol.guards import authority, one_off, plan, start
@@ -26,6 +26,7 @@ from fsm.protocol.guards.sets import (
     PLAN,
     PROOF,
     REBASE,
+    REBRIEF,
     RUN_STAGE,
     SELECT,
     STOP,
@@ -122,7 +123,8 @@ WORKFLOW = (
 
     # A person's acts.
     Row(RUN_STATES,    on.EditPlan,      None,        (authority.not_from_inside_a_turn, *GRAPH), planning.revise, moves=planning.apply_operations),
-    Row(UNDER_WAY,     on.Rebrief,       None,        (*PERSON, start.run_is_a_mission, start.brief_is_complete), run.rebrief),
+    Row(FINAL,         on.Rebrief,       R.DRAFT,     REBRIEF, (amending.reopen, amending.amend), when=when.brief_differs),
+    Row(RUN_STATES,    on.Rebrief,       None,        REBRIEF, amending.amend),
     Row(UNDER_WAY,     on.Adopt,         None,        PERSON, run.adopt),
     Row(AT_REST,       on.Adopt,         None,        PERSON, run.adopt, when=when.extensions_changed),
     Row(RUN_STATES,    on.Waive,         None,        (*PERSON, authority.code_is_waivable), run.waive),

@@ -65,7 +65,10 @@ def _remember_run(past: History, event: on.Event | None, step: Step, counts: boo
             )
         case on.DraftContract():
             return past._replace(own_slice=past.own_slice or event.report.id)
+        case on.Rebrief() if step.before.run.state in AT_REST:
+            return _after_the_run(past)._replace(mission=True, has_landed=bool(step.run.landed))
         case on.Rebrief():
+            past = past._replace(amendment_unplanned=past.confirmed)
             return _changed(past)._replace(brief_unplanned=past.confirmed, planner_knows_brief=False)
         case on.Waive(slice="") | on.Stale():
             return _changed(past)
@@ -79,7 +82,7 @@ def _remember_run(past: History, event: on.Event | None, step: Step, counts: boo
             knows = past.planner_knows_brief if event.slice else past.brief_unplanned
             return past._replace(planner_knows_brief=knows, turns_left=past.turns_left and past.turns_left - 1)
         case on.Plan() if past.planner_knows_brief:
-            return past._replace(brief_unplanned=False)
+            return past._replace(brief_unplanned=False, amendment_unplanned=False)
         case on.Vote() if event.report.verdict is Verdict.REJECT:
             return past._replace(votes=frozenset(), objection=True)
         case on.Vote() if counts and step.lease and step.lease.claimant.name != IMPLEMENTER.name:
@@ -196,6 +199,8 @@ def violations(past: History, move: Move, step: Step, bounds: Bounds) -> Iterato
             yield "More workers are started than the budget allows"
     if isinstance(event, on.Select) and past.one_off and event.slice != past.own_slice:
         yield "A run for one request starts a slice that is not its own"
+    if isinstance(event, on.Commit) and past.amendment_unplanned:
+        yield "Work lands although no planning turn saw the changed brief"
     if isinstance(event, on.Vote) and past.objection:
         yield "Judges vote again with nothing changed"
     if step.run.activity.leases and step.run.state is not step.before.run.state:

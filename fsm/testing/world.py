@@ -60,6 +60,7 @@ class History(NamedTuple):
     reviews_auto: bool | None = None
     unattended: tuple[Lane, ...] = ()
     has_landed: bool = False
+    amendment_unplanned: bool = False
     votes: frozenset[str] = frozenset()  # who said yes to the project as it is now
     objection: bool = False
     brief_unplanned: bool = False
@@ -115,14 +116,14 @@ def canonical(world: World) -> Hashable:
 
 def run_key(run: Run) -> Hashable:
     if run.state in FINAL:
-        return run.state  # a new run takes over nothing else
+        return run.state, run.mission, run.mission and bool(run.landed)  # a new run takes over nothing else
     setup, planning, wave, policy = run.setup, run.planning, run.wave, run.policy
     return (
         (run.state, bool(run.number), run.mission, run.confirmed, run.brief is None, bool(run.landed)),
         (run.one_off, run.only_slice, any(not concern.closed for concern in run.concerns)),
         (policy.lanes.review_auto, policy.lanes.unattended, len(policy.checks)),
         (setup.proposal, setup.checks_deferred, setup.uncommitted, setup.baseline is None),
-        (bool(planning.findings), bool(planning.objection), planning.preferred),
+        (bool(planning.findings), bool(planning.objection), planning.preferred, planning.brief_changed),
         any(len(planning.findings) > lease.findings for lease in run.activity.leases),
         (min(planning.replans, policy.budgets.replans), min(policy.budgets.turns - run.spent.turns, 2)),
         _activity_key(run.activity, run),

@@ -241,12 +241,18 @@ class Workflow:
             propose(self._session, _brief_or_request(brief), checks, isolate, worker)
         return self.status()
 
-    def rebrief(self, brief: Brief | os.PathLike[str]) -> Status:
-        """Replace the brief of the mission under way."""
-        new = _brief_or_request(brief)
-        if isinstance(new, str):
-            raise InputError("brief: a mission under way needs a whole brief, not a sentence")
-        return self._act(events.Rebrief(actor=self._session.actor, brief=new))
+    def rebrief(self, brief: BriefSource = "", *, accept: Sequence[str] = (), drop: Sequence[str] = ()) -> Status:
+        """Amend the mission's brief, at any time. `state.run.amendments` keeps what changed.
+
+        A `Brief`, or a `Path` to one, replaces it. A sentence, like each of `accept`, is added as an acceptance
+        statement, or rewords the one whose id it starts with (`"B2: ..."`). `drop` takes statements out by id.
+        A mission that has ended is drafted again, for a person to confirm.
+        """
+        from fsm.workflow.amending import amendment_of
+
+        event = amendment_of(self._session.actor, brief and _brief_or_request(brief), accept, drop)
+        with self._starting():
+            return self._act(event)
 
     def confirm(self, *, stash: bool = False) -> Status:
         """Confirm the drafted brief, the proposed checks, or else the policy as it now stands."""

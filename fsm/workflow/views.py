@@ -66,7 +66,7 @@ def _refresh(store: Store) -> None:
         stale |= {ACTIVE_SLICE, EVIDENCE}
     views: dict[str, Callable[[], str]] = {
         STATE: lambda: _text(status.as_json()),
-        BRIEF: lambda: _text(dump(run.brief)),
+        BRIEF: lambda: _text(dump(run.brief and run.brief_to_share)),
         PLAN: lambda: "[\n" + ",\n".join(slices.rows()) + "\n]\n",
         ACTIVE_SLICE: lambda: _text(_active_slice(slices, status.slice)),
         EVIDENCE: lambda: _text(_evidence(slices, status.slice)),
@@ -126,7 +126,7 @@ def _views_of(key: str, fields: set[str], active: str) -> list[str]:
     """Those that show these fields of a document."""
     is_active = key == SLICE_PREFIX + active
     shows = {
-        BRIEF: key == RUN_KEY and "brief" in fields,
+        BRIEF: key == RUN_KEY and not fields.isdisjoint(("brief", "brief_ids")),
         PLAN: key != RUN_KEY and not fields.isdisjoint(("task", "state")),
         ACTIVE_SLICE: is_active,
         EVIDENCE: is_active and "attempts" in fields,

@@ -67,6 +67,7 @@ def scripted():
     desk.settle().decide().settle()
     desk.submit(on.Clear, report=ClearanceReport(version=1, summary="Seen.", verdict="accept", reasoning="Small."))
     desk.until(on.Land).fire(on.Requeue(slice="a"))
+    board(on.Prove, machines=Recording(stages=STAGES)).adopt(checks=()).do("").do("").do("")
     return steps
 
 

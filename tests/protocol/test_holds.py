@@ -1,14 +1,13 @@
 """Refusals, questions, budgets and halts, and how far each reaches."""
 
 import pytest
-from attrs import evolve
 
 from fsm.protocol import events as on
 from fsm.protocol import operations as ops
 from fsm.protocol.policy import Budgets, Lanes
 from fsm.protocol.reports import Verdict
 from fsm.protocol.states import Lane, Role
-from fsm.testing.specimens import BRIEF, CHECK, REASONS, found, outcome, task
+from fsm.testing.specimens import CHECK, REASONS, found, outcome, task
 from tests.protocol.desk import PASSING, Desk, board, codes, mission, planning, refused, side_by_side
 
 
@@ -135,7 +134,7 @@ def test_a_spent_budget_is_named_although_a_slice_that_cannot_move_awaits_the_co
 
 
 def test_a_planner_that_gets_nowhere_is_stopped():
-    desk = planning(budgets=Budgets(replans=1)).claim().person(on.Rebrief, brief=evolve(BRIEF, mission="Wave")).plan()
+    desk = planning(budgets=Budgets(replans=1)).claim().commit_elsewhere().plan()
     assert codes(desk.settle().run.activity.hold) == ["budget-spent"]
 
 

@@ -7,7 +7,7 @@ from fsm.protocol import operations as ops
 from fsm.protocol.guards import plan
 from fsm.protocol.states import Lane, Role
 from fsm.protocol.tasks import Task, TaskEdit
-from fsm.testing.specimens import BRIEF, task
+from fsm.testing.specimens import task
 from tests.protocol.desk import Desk, board, mission, planning, refused, reopened
 
 
@@ -81,12 +81,6 @@ def test_a_persons_edit_during_a_turn_is_never_overwritten():
     desk = planning().add(task("a")).claim().edit(ops.Edit(TaskEdit(id="a", title="Mine")))
     with refused("plan-changed"):
         desk.plan(edit=(TaskEdit(id="a", title="Theirs"),))
-
-
-def test_a_brief_that_changes_during_a_planning_turn_gets_a_turn_of_its_own():
-    desk = planning().claim().person(on.Rebrief, brief=evolve(BRIEF, mission="Wave")).plan(add=(task("a"),))
-    assert desk.due == {"": "regrounder"}
-    assert desk.plan().due == {"": on.StartWork}
 
 
 def test_no_agent_lowers_a_lane():

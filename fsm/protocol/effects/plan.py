@@ -9,7 +9,7 @@ from fsm.protocol.events import EditPlan, Plan
 from fsm.protocol.operations import Add, Edit, Link, Move, Note, Operation, Track, Update
 from fsm.protocol.records import SharedBrief, Slice, replaced
 from fsm.protocol.schedule import lane_of
-from fsm.protocol.states import OPEN, UNRELEASED, Role, RunState
+from fsm.protocol.states import IN_FLIGHT, OPEN, UNRELEASED, Role, RunState
 from fsm.protocol.step import Step
 from fsm.protocol.tasks import Contract, TaskEdit
 
@@ -95,8 +95,22 @@ def apply_operations(step: Step, event: EditPlan) -> None:
     operate(step, event.operations)
 
 
+def _stop_those_concerned(step: Step, event: Plan) -> None:
+    """After a change to the brief, a slice under way that the plan changes goes back to `todo`, with its edits."""
+    report = event.report
+    named = {*(edit.id for edit in report.edit), *report.withdraw, *report.cancel}
+    for item in step.in_flight:
+        if item.id in named and item.state in IN_FLIGHT and not item.landing:
+            with step.about(item.id):
+                step.move("put_back")
+                step.update_activity(hold=(), failures=0, refusal=())
+                step.comment(step.actor, f"Stopped, because the brief changed. {report.summary}")
+
+
 def apply_report(step: Step, event: Plan) -> None:
     report = event.report
+    if step.run.planning.brief_changed:
+        _stop_those_concerned(step, event)
     onward = ("scope", "release") if step.run.mission else ("scope",)
     moves = {"release": report.release, "withdraw": report.withdraw, "cancel": report.cancel}
     already_released = {task.id for task in report.add} if step.run.mission else set()
@@ -145,6 +159,7 @@ def note_plan(step: Step, event: Plan) -> None:
     step.update_planning(preferred=event.report.next)
     if step.run.state is RunState.REGROUND:  # the turn answers only the findings that it was shown
         step.update_planning(findings=planning.findings[step.lease.findings :], replans=planning.replans + 1)
+        step.update_planning(brief_changed=False)  # a change during the turn would have ended it
 
 
 def insert(step: Step, event: Add) -> None:

@@ -3,17 +3,18 @@
 from attrs import evolve
 
 from fsm.protocol import events
+from fsm.protocol.amending import first_brief
 from fsm.protocol.effects.plan import operate, tell_planner
 from fsm.protocol.effects.turns import end_all
 from fsm.protocol.guards.authority import OBJECTION
 from fsm.protocol.operations import Move
 from fsm.protocol.records import Activity, Baseline, Run, Setup, Waiver
 from fsm.protocol.schedule import came_with_its_plan, open_slices, why_nothing_is_ready
-from fsm.protocol.states import IN_FLIGHT, Role, RunState, SliceState
+from fsm.protocol.states import IN_FLIGHT, Role, SliceState
 from fsm.protocol.step import Step
 
 
-def _new_run(step: Step, event: events.Propose | events.Wake) -> None:
+def new_run(step: Step, event: events.Propose | events.Wake) -> None:
     """The board outlives runs, and so does proved work that a cancelled run left in flight."""
     old = step.run
     step.run = Run(
@@ -33,13 +34,15 @@ def _new_run(step: Step, event: events.Propose | events.Wake) -> None:
 
 
 def propose(step: Step, event: events.Propose) -> None:
-    _new_run(step, event)
-    step.update(mission=True, brief=event.brief, request=event.request)
+    new_run(step, event)
+    first = first_brief(event.brief)
+    step.update(mission=True, brief=first.brief, brief_ids=first.ids, request=event.request)
     step.update_setup(proposal=event.checks)
 
 
 def keep_brief(step: Step, event: events.DraftBrief) -> None:
-    step.update(brief=event.report.brief)
+    first = first_brief(event.report.brief)
+    step.update(brief=first.brief, brief_ids=first.ids)
 
 
 def keep_proposal(step: Step, event: events.ProposeChecks) -> None:
@@ -60,7 +63,7 @@ def confirm(step: Step, event: events.Confirm) -> None:
     if not run.confirmed:  # confirming new checks later on leaves the branch as it is
         own_branch = event.branch if run.target.isolated else run.target.own_branch
         step.update_target(branch=event.branch, head=event.head, own_branch=own_branch)
-        if run.mission and not came_with_its_plan(run, step.slices):
+        if run.mission and not (run.planning.brief_changed or came_with_its_plan(run, step.slices)):
             tell_planner(step, "The brief has no plan yet. Cut it into slices.")
     offered = run.checks_on_offer(event.policy)
     step.update(confirmed=True, activity=Activity(leases=run.activity.leases))
@@ -70,7 +73,7 @@ def confirm(step: Step, event: events.Confirm) -> None:
 
 
 def wake(step: Step, event: events.Wake) -> None:
-    _new_run(step, event)
+    new_run(step, event)
     confirm(step, event)
 
 
@@ -90,15 +93,6 @@ def note_moved_head(step: Step, event: events.Stale) -> None:
     step.update_planning(objection="", replans=0)
     if step.run.mission:
         tell_planner(step, "The branch moved outside the run. Check that the plan still fits the project.")
-
-
-def rebrief(step: Step, event: events.Rebrief) -> None:
-    if step.run.state is RunState.DRAFT:
-        end_all(step, event)  # a draft that is still being written must not replace the person's brief
-    if event.brief != step.run.brief:
-        step.update(brief=event.brief, epoch=step.run.epoch + 1)
-        step.update_planning(objection="")
-        tell_planner(step, "A person changed the brief. Bring the plan in line with it.")
 
 
 def waive(step: Step, event: events.Waive) -> None:

@@ -77,9 +77,15 @@ def chat_keeps_to_drafts(step: Step, event: object) -> str | None:
     return f"{step.subject_id} is released, so a chat cannot change it." if released else None
 
 
+def _is_its_own(step: Step) -> bool:
+    """A slice that was worked on stays as it is, unless a person has changed the brief that it was cut from."""
+    replans = step.actor is Role.REGROUNDER and step.run.planning.brief_changed
+    return step.subject.author is step.actor and (replans or not step.subject.attempts)
+
+
 @guard("not-yours-to-cancel", "Withdraw it, or ask a person to run `fsm plan cancel {slice}`.", Action.ASK)
 def may_cancel(step: Step, event: object) -> str | None:
-    if step.actor is Role.PERSON or (step.subject.author is step.actor and not step.subject.attempts):
+    if step.actor is Role.PERSON or _is_its_own(step):
         return None
     return f"{step.subject_id} was worked on, or someone else asked for it."
 
@@ -88,7 +94,7 @@ def may_cancel(step: Step, event: object) -> str | None:
 def may_withdraw(step: Step, event: object) -> str | None:
     if step.actor is Role.REGROUNDER and step.run.mission and step.subject.author is Role.PERSON:
         return f"A person released {step.subject_id}, and the mission would end without it."
-    owed = step.actor is not Role.PERSON and step.subject.attempts
+    owed = step.actor is not Role.PERSON and step.subject.attempts and not _is_its_own(step)
     return f"{step.subject_id} was reopened, and the mission would end without its rework." if owed else None
 
 
@@ -111,7 +117,7 @@ def lane_is_not_lowered(step: Step, event: Edit) -> str | None:
 @guard("terms-dropped", "Keep them and add your own beside them, or ask the person.")
 def given_terms_are_kept(step: Step, event: Edit) -> str | None:
     item = step.subject
-    if step.actor is Role.PERSON or (item.author is step.actor and not item.attempts):
+    if step.actor is Role.PERSON or _is_its_own(step):
         return None
     new = event.changes.applied_to(item.task)
     dropped = [

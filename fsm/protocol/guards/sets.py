@@ -7,6 +7,7 @@ from fsm.protocol.step import Guard
 
 PERSON = (authority.by_a_person,)
 DECIDE = (*PERSON, decision.decision_is_on_this_commit)
+REBRIEF = (*PERSON, start.run_is_a_mission, start.statements_are_known, start.brief_is_complete)
 CLAIM = (
     authority.no_turn_is_held,
     authority.role_is_due,

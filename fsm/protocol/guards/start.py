@@ -3,6 +3,8 @@
 import re
 
 from fsm.errors import Action
+from fsm.protocol.amending import amended
+from fsm.protocol.briefs import split_id
 from fsm.protocol.events import (
     Begin,
     Commit,
@@ -21,7 +23,7 @@ from fsm.protocol.schedule import lacks_contract, lane_of, next_ready, next_to_s
 from fsm.protocol.states import Kind, Lane
 from fsm.protocol.step import Step, guard
 from fsm.protocol.tasks import Brief
-from fsm.protocol.wording import naming
+from fsm.protocol.wording import listed, naming
 
 PLACEHOLDER = re.compile(
     r"\W*|todo|tbd|tbc|n/?a|none|x+|fixme|placeholder|lorem ipsum.*|<[^<>]*>|\[[^\[\]]*\]|\{\{[^{}]*\}\}",
@@ -45,8 +47,12 @@ def brief_is_complete(step: Step, event: Propose | DraftBrief | Rebrief | Confir
     match event:
         case Propose(brief=None) | Do():
             return f"{event.request!r} is a placeholder." if _is_placeholder(event.request) else None
-        case Propose() | Rebrief():
+        case Propose():
             return _brief_problem(event.brief)
+        case Rebrief(brief=None) if step.run.brief is None:
+            return naming("These are placeholders", (repr(text) for text in event.add if _is_placeholder(text)))
+        case Rebrief():
+            return _brief_problem(amended(step.run, event).brief)
         case DraftBrief():
             return _brief_problem(event.report.brief)
     return _brief_problem(step.run.brief)
@@ -55,6 +61,14 @@ def brief_is_complete(step: Step, event: Propose | DraftBrief | Rebrief | Confir
 @guard("no-mission", "Start one with `fsm start`.", Action.START)
 def run_is_a_mission(step: Step, event: Rebrief) -> str | None:
     return None if step.run.mission else "Only a mission has a brief."
+
+
+@guard("unknown-statement", "Name one of the brief's ids, or leave the id out to add a statement.")
+def statements_are_known(step: Step, event: Rebrief) -> str | None:
+    known, named = step.run.statements, (*event.drop, *(split_id(text)[0] for text in event.add))
+    return naming(
+        f"The brief has {listed(known) or 'no statements'}, but not", (id for id in named if id and id not in known)
+    )
 
 
 @guard("head-moved", "Run `fsm run`, which goes on from the new head.", Action.RUN)

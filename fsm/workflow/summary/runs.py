@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import Factory, define
 
+from fsm.protocol.briefs import by_id
 from fsm.protocol.records import Waiver
 from fsm.protocol.states import AT_REST, RunState, SliceState
 from fsm.protocol.step import Moved
@@ -14,7 +15,7 @@ from fsm.store.documents import Documents, apply
 from fsm.store.journal import Journal
 from fsm.store.status import RUN_KEY
 
-_FIELDS = ("number", "state", "brief", "request", "waivers")
+_FIELDS = ("number", "state", "brief", "brief_ids", "request", "waivers")
 
 
 @define(eq=False)
@@ -22,6 +23,7 @@ class PastRun:
     number: int = 0
     state: str = RunState.IDLE
     brief: Brief | None = None
+    statements: dict[str, str] = Factory(dict)
     request: str = ""
     waivers: tuple[Waiver, ...] = ()
     landed: list[str] = Factory(list)
@@ -58,5 +60,6 @@ def past_runs(journal: Journal) -> Iterator[PastRun]:
     for run, stored in runs.values():
         run.state, run.request = stored.get("state", RunState.IDLE), stored.get("request", "")
         run.brief = load(Brief, stored["brief"], "the journal") if stored.get("brief") else None
+        run.statements = by_id(run.brief, stored.get("brief_ids", ()))
         run.waivers = load(tuple[Waiver, ...], stored.get("waivers", []), "the journal")
         yield run

@@ -44,7 +44,8 @@ def brief(branch: Branch) -> Iterator[str]:
     for run in branch.runs:
         if run.brief:
             yield from (prose(run.brief.mission, 3_000), "")
-            for name in ("acceptance", "scope", "constraints", "risks"):
+            yield from (f"- Acceptance: {prose(text)} ({id})" for id, text in run.statements.items())
+            for name in ("scope", "constraints", "risks"):
                 yield from (f"- {name.capitalize()}: {prose(text)}" for text in getattr(run.brief, name))
             yield from ("", OUTCOME_OF_MISSION.get(RunState(run.state), "The mission has not ended yet."), "")
         elif run.request:
