@@ -1,6 +1,7 @@
 """The one place where a user's or an agent's bytes become text, JSON and TOML."""
 
 import json
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,18 @@ def read_text(path: Path, limit: int) -> str:
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(f"{path}: is not UTF-8 text{_undecodable_line(path, limit)}. Save it as UTF-8.") from None
     return within_limit(text, str(path), limit)
+
+
+def _undecodable_line(path: Path, limit: int) -> str:
+    if not path.is_file():  # a pipe cannot be read again
+        return ""
+    with path.open(encoding="utf-8", errors="surrogateescape") as file:
+        text = file.read(limit + 1)
+    found = re.search("[\udc80-\udcff]", text)
+    line = found and text.count("\n", 0, found.start()) + 1
+    return f" (at line {line})" if line else ""
 
 
 def within_limit(text: str, source: str, limit: int) -> str:

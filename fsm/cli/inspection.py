@@ -5,12 +5,19 @@ from collections import deque
 
 from fsm.cli.output import Output, reasons_output, tell
 from fsm.cli.progress import describe, open_flow
-from fsm.errors import InputError
+from fsm.errors import InputError, Reason
+from fsm.inputs.policy import read_policy
+from fsm.protocol.states import WORKER_ROLES
+from fsm.store.driving import for_driver
+from fsm.store.location import locate_run
+from fsm.store.set_up import invalid_policy
 
 
 def why(_: Namespace) -> Output:
     flow = open_flow()
-    return reasons_output(flow.why(), f"Nothing is in the way. Next: {flow.status().next}", 0)
+    status = flow.status()
+    reasons = (for_driver(reason, status.driver) for reason in flow.why())
+    return reasons_output(reasons, f"Nothing is in the way. Next: {status.next}", 0)
 
 
 def log(arguments: Namespace) -> Output:
@@ -30,6 +37,19 @@ def log(arguments: Namespace) -> Output:
     return Output(None, "\n".join(f"{step.seq:>5}  {describe(step)}" for step in steps) or "No steps yet.")
 
 
+def _unknown_workers() -> list[Reason]:
+    """Only here, since finding out loads the installed adapters."""
+    from fsm.driver.workers import candidates_for
+
+    policy = read_policy(locate_run("."))
+    try:
+        for role in WORKER_ROLES:
+            candidates_for(policy, None, role)
+    except InputError as error:
+        return [invalid_policy(error)]
+    return []
+
+
 def verify(arguments: Namespace) -> Output:
     if arguments.range:
         if arguments.stop or arguments.repair:
@@ -41,5 +61,5 @@ def verify(arguments: Namespace) -> Output:
         raise InputError("--rerun goes with --range")
     if arguments.repair:
         tell(open_flow().controller.repair())
-    sound = "The mission may end." if arguments.stop else "The control plane is consistent."
-    return reasons_output(open_flow().verify(stop=arguments.stop), sound, 1)
+    sound = "The mission may end." if arguments.stop else "The policy and the saved state are consistent."
+    return reasons_output(open_flow().verify(stop=arguments.stop) or _unknown_workers(), sound, 1)

@@ -10,6 +10,7 @@ from importlib import import_module
 
 from fsm.cli.output import Output, printable, tell
 from fsm.cli.parser import build_parser
+from fsm.cli.refusals import remembered
 from fsm.errors import FsmError, InputError, Refused
 from fsm.masking import mask_json
 
@@ -36,7 +37,7 @@ def main(argv: Sequence[str]) -> int:
         os.chdir(directory)
         module, _, name = arguments.handler.partition(":")
         # A `print` in one of the user's guards must not end up in the JSON.
-        with redirect_stdout(sys.stderr) if as_json and name not in STREAMING else nullcontext():
+        with redirect_stdout(sys.stderr) if as_json and name not in STREAMING else nullcontext(), remembered(name):
             output: Output = getattr(import_module(f"fsm.cli.{module}"), name)(arguments)
         failed = False
     except FsmError as error:

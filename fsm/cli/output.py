@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fsm.errors import Reason
 from fsm.masking import mask
 from fsm.protocol.states import Role, RunState
+from fsm.store.driving import for_driver
 from fsm.store.status import InFlight, Status
 
 WAITING_FOR_A_PERSON = 3
@@ -67,10 +68,14 @@ def _in_flight(status: Status) -> list[str]:
     return ["", table([("SLICE", "PHASE", "ROLE", "HOLDER", "WAITS FOR", "TITLE"), *rows]), ""] if rows else []
 
 
-def _obstacles(standing: Status | InFlight) -> list[str]:
+def _worded(status: Status, reasons: Iterable[Reason]) -> list[str]:
+    return [str(for_driver(reason, status.driver)) for reason in reasons]
+
+
+def _obstacles(status: Status, standing: Status | InFlight) -> list[str]:
     name = f"{standing.slice}: " if standing.slice else ""
     question = [f"Question: {standing.question}"] if standing.question else []
-    return [f"{name}{line}" for line in (*standing.reasons, *question)]
+    return [f"{name}{line}" for line in (*_worded(status, standing.reasons), *question)]
 
 
 def status_text(status: Status) -> str:
@@ -86,8 +91,9 @@ def status_text(status: Status) -> str:
         "Branch": status.branch,
     }
     lines = [table([(name, value) for name, value in rows.items() if value]), *_in_flight(status)]
-    lines += [] if status.slice else _obstacles(status)
-    lines += [line for item in status.in_flight for line in _obstacles(item)]
+    lines += [] if status.slice else _obstacles(status, status)
+    lines += [line for item in status.in_flight for line in _obstacles(status, item)]
+    lines += _worded(status, status.obstacles)
     if status.branch and status.role is None:
         lines.append(f"The work is on its own branch. To merge it: git merge {status.branch}")
     return "\n".join([*lines, f"Next: {status.next}"])

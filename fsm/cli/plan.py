@@ -10,10 +10,11 @@ import attrs
 from fsm.cli.output import Output, table, tell
 from fsm.errors import InputError
 from fsm.protocol.records import Slice
-from fsm.protocol.schedule import lane_of, waits_for
+from fsm.protocol.schedule import stated_lane, waits_for
 from fsm.protocol.tasks import Task
 from fsm.store.codec import dump, load
 from fsm.workflow.facade import Workflow
+from fsm.workflow.lanes import coming_run, shown_lane
 from fsm.workflow.plan import Plan
 
 if TYPE_CHECKING:
@@ -50,10 +51,11 @@ def _state(item: Slice) -> str:
 
 def _listing(flow: Workflow, ids: Iterable[str] | None = None) -> Output:
     state = flow.state
+    run = coming_run(flow.controller.where, state.run)
     items = [state.slices[id.strip().lower()] for id in (state.slices if ids is None else ids)]
     rows = [
         dump(item.task)
-        | {"state": item.state, "lane": lane_of(state.run, item.task), "waits_for": waits_for(item, state.slices)}
+        | {"state": item.state, "lane": shown_lane(run, item), "waits_for": waits_for(item, state.slices)}
         | {"stage": item.stage, "question": item.activity.question, "hold": [one.code for one in item.activity.hold]}
         for item in items
     ]
@@ -74,6 +76,8 @@ def _change(edit: Callable[[Plan], object], ids: Iterable[str]) -> Output:
 
 def add(arguments: Namespace) -> Output:
     flow, task = Workflow.open(), load(Task, _fields(arguments), "fsm plan add")
+    if not (run := coming_run(flow.controller.where, flow.controller.run())).mission:
+        task = attrs.evolve(task, lane=stated_lane(run, task))  # or a later mission would skip the gate that is shown
     with flow.controller.changing():
         ids = flow.plan.add(task, release=arguments.release, backlog=arguments.backlog)
     return _listing(flow, ids)

@@ -11,14 +11,22 @@ from fsm.driver import loop
 from fsm.driver.workers import families
 from fsm.errors import Action
 from fsm.inputs.report import MAX_REPORT
+from fsm.protocol import events
 from fsm.protocol.states import AT_REST, RunState
+from fsm.store.driving import Driver, note_driving
 from fsm.workflow.confirmation import what_is_confirmed
+from fsm.workflow.transition import Transition
 
 
 def run(arguments: Namespace) -> Output:
     flow, stop = open_flow(), stop_on_signals()
     first_step = flow.status().step
-    with followed(flow):
+
+    def note_workers(step: Transition) -> None:
+        if step.event == events.TakeTurn.name:  # so they can be started
+            note_driving(flow.controller.where, Driver.RUN, arguments.worker or ())
+
+    with followed(flow), flow.controller.listening(note_workers):
         options = {name: getattr(arguments, name) for name in ("worker", "jobs", "once", "stash", "isolate")}
         status = loop.run(flow, stop=stop, **options)
     if flow.controller.run().one_off and status.state in AT_REST and status.step != first_step:
@@ -27,7 +35,7 @@ def run(arguments: Namespace) -> Output:
         return status_output(status, what_is_confirmed(flow), may_wait=True)
     at_rest = status.state is RunState.IDLE or (status.role is None and status.step == first_step)
     why = flow.why()[0].cause if at_rest else ""
-    output = status_output(status, why, may_wait=True)
+    output = status_output(status, "" if status.obstacles else why, may_wait=True)
     return output._replace(data=status.as_json() | {"why": why})
 
 

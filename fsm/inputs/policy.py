@@ -2,21 +2,20 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fsm.errors import InputError
 from fsm.protocol.paths import POLICY_PATH
 from fsm.protocol.policy import POLICY_VERSION, Budgets, Check, Policy
-from fsm.protocol.tasks import digest_of
-from fsm.reading import parse_toml, read_text, within_limit
-from fsm.store.codec import load
+from fsm.reading import read_text, within_limit
 from fsm.store.location import Location
+from fsm.store.policy_file import parse_policy, read_policy
+from fsm.store.set_up import MAX_POLICY, set_up_digest, set_up_files
 
 if TYPE_CHECKING:
     from fsm.git.history import History
 
-MAX_POLICY = 100_000
+__all__ = ["parse_policy", "policy_in", "read_policy", "role_prompts", "set_up_digest", "set_up_files", "write_policy"]
 
 TEMPLATE = """\
 # How fsm works in this repository. Every setting is in fsm's docs/policy.md.
@@ -48,18 +47,6 @@ tokens = {budgets.tokens:_}  # in and out; ten cached ones count as one
 """
 
 
-def parse_policy(text: str, source: str) -> Policy:
-    fields = parse_toml(text, source)
-    if fields.get("version") != POLICY_VERSION:
-        found = f"{fields['version']!r} is unknown" if "version" in fields else "is required"
-        raise InputError(f"{source}: version: {found}; this fsm reads `version = {POLICY_VERSION}`")
-    return load(Policy, fields, source)
-
-
-def read_policy(where: Location) -> Policy:
-    return parse_policy(read_text(where.policy, MAX_POLICY), str(where.policy)) if where.policy.exists() else Policy()
-
-
 def policy_in(history: "History", tree: str) -> Policy | None:
     """As committed."""
     if not (entry := history.entry(tree, POLICY_PATH)):
@@ -67,14 +54,6 @@ def policy_in(history: "History", tree: str) -> Policy | None:
     if (text := history.text(entry)) is None:
         raise InputError(f"{POLICY_PATH}: is binary or too large")
     return parse_policy(within_limit(text, POLICY_PATH, MAX_POLICY), POLICY_PATH)
-
-
-def set_up_files(where: Location) -> list[Path]:
-    return [path for path in (where.policy, *sorted((where.agent / "roles").glob("*.md"))) if path.is_file()]
-
-
-def set_up_digest(where: Location) -> str:
-    return digest_of({path.name: read_text(path, MAX_POLICY) for path in set_up_files(where)})
 
 
 def role_prompts(where: Location) -> dict[str, str]:

@@ -101,5 +101,14 @@ def load(cls: type[T], value: object, source: str) -> T:
         raise InputError(f"{source}: " + "; ".join(list(_problems(error, ""))[:MOST_PROBLEMS])) from None
 
 
+def problems_of(cls: type, value: object) -> list[str]:
+    """All that `load` would object to."""
+    try:
+        converter.structure(value, cls)
+    except (BaseValidationError, InputError) as error:
+        return list(_problems(error, ""))
+    return []
+
+
 def dump(record: object) -> Any:
     return converter.unstructure(record)

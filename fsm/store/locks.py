@@ -10,6 +10,7 @@ from pathlib import Path
 from fsm.errors import FsmError
 
 POLL_SECONDS = 0.01
+_held_here: dict[int, Path] = {}
 
 
 class Busy(FsmError):
@@ -40,9 +41,11 @@ def hold(path: Path, *, wait: float | None) -> Iterator[int]:
         raise FsmError(
             f"{path}: cannot be locked: {error.strerror}. Make its folder writable, then try again."
         ) from error
+    _held_here[fd] = path
     try:
         yield fd
     finally:
+        del _held_here[fd]
         try:
             fcntl.flock(fd, fcntl.LOCK_UN)
         finally:
@@ -55,6 +58,18 @@ def is_held(path: Path) -> bool:
             return False
     except Busy:
         return True
+
+
+def is_held_elsewhere(path: Path) -> bool:
+    """By another process. Nothing is created, and two who ask do not see each other."""
+    if path in tuple(_held_here.values()):
+        return False
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def _acquire(path: Path, deadline: float | None) -> int:

@@ -7,10 +7,14 @@ from typing import Any, NamedTuple
 from fsm.errors import Action, InputError, Reason
 from fsm.protocol.states import AT_REST, SLICES_MOVE, Role, RunState, SliceState
 from fsm.store.documents import Documents
+from fsm.store.driving import Driver, last_refusal, read_driving
+from fsm.store.going_on import RUN_KEY as RUN_KEY
+from fsm.store.going_on import SLICE_PREFIX as SLICE_PREFIX
+from fsm.store.going_on import GoingOn, Way
 from fsm.store.location import Location
+from fsm.store.locks import is_held_elsewhere
+from fsm.store.set_up import names_workers, policy_on_disk
 
-RUN_KEY = "run"
-SLICE_PREFIX = "slice/"
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 PHASES = {  # of a slice, by its stage or state
     "audit": RunState.AUDIT,
@@ -31,7 +35,7 @@ class InFlight(NamedTuple):
     holder: str  # of the turn
     question: str
     reasons: tuple[Reason, ...]
-    next: str  # the command that leads on
+    next: str  # the command to go on with
     action: Action  # the same, as data
 
     def as_json(self) -> dict[str, Any]:
@@ -58,26 +62,30 @@ class Status(NamedTuple):
     step: int
     action: Action
     in_flight: tuple[InFlight, ...]
+    obstacles: tuple[Reason, ...] = ()  # what else is in the way: the policy file, the plan, a refused command
+    driver: Driver = Driver.UNKNOWN
 
     def as_json(self) -> dict[str, Any]:
-        reasons = [reason._asdict() for reason in self.reasons]
-        return self._asdict() | {"reasons": reasons, "in_flight": [item.as_json() for item in self.in_flight]}
+        reasons = {name: [reason._asdict() for reason in getattr(self, name)] for name in ("reasons", "obstacles")}
+        return self._asdict() | reasons | {"in_flight": [item.as_json() for item in self.in_flight]}
 
 
-def _way_on(phase: RunState, role: Role | None, id: str, hold: list[Reason], by_hand: bool) -> tuple[str, Action]:
+def _way_on(going: GoingOn, phase: RunState, role: Role | None, id: str, hold: list[Reason], by_hand: bool) -> Way:
     if phase is RunState.BLOCKED and all(reason.action is not Action.RESUME for reason in hold):
-        return "fsm run", Action.RUN
+        return going.drive(Role.CONTROLLER, id)
+    if by_hand and role is not Role.PERSON:
+        return Way(f"fsm submit --key KEY, or {going.by_hand(role, id)} --take-over", Action.WAIT)
     if role is not Role.PERSON or phase is RunState.WORKING:
-        return ("fsm submit --key KEY, or fsm next --take-over", Action.WAIT) if by_hand else ("fsm run", Action.RUN)
+        return going.drive(role, id)
     return {
-        RunState.DRAFT: ("fsm confirm", Action.CONFIRM),
-        RunState.BOOTSTRAP: ("fsm confirm", Action.CONFIRM),
-        RunState.GATE: (f"fsm approve {id}, or fsm reject {id} --reason WHY", Action.DECIDE),
-        RunState.AWAITING_USER: (f"fsm answer{f' --slice {id}' * bool(id)} TEXT", Action.ANSWER),
-    }.get(phase, ("fsm resume", Action.RESUME))
+        RunState.DRAFT: Way("fsm confirm", Action.CONFIRM),
+        RunState.BOOTSTRAP: Way("fsm confirm", Action.CONFIRM),
+        RunState.GATE: Way(f"fsm approve {id}, or fsm reject {id} --reason WHY", Action.DECIDE),
+        RunState.AWAITING_USER: Way(f"fsm answer{f' --slice {id}' * bool(id)} TEXT", Action.ANSWER),
+    }.get(phase, Way("fsm resume", Action.RESUME))
 
 
-def _standing(document: dict[str, Any], phase: RunState, id: str = "") -> InFlight:
+def _standing(going: GoingOn, document: dict[str, Any], phase: RunState, id: str = "") -> InFlight:
     activity = document.get("activity", {})
     role = Role(activity["awaits"]) if activity.get("awaits") else None
     hold, refusal = ([Reason.from_json(one) for one in activity.get(name, ())] for name in ("hold", "refusal"))
@@ -88,7 +96,7 @@ def _standing(document: dict[str, Any], phase: RunState, id: str = "") -> InFlig
     if phase is RunState.REVIEW and role is Role.PERSON:  # a stage of the person's own
         phase = RunState.GATE
     phase = RunState.AWAITING_USER if question else RunState.BLOCKED if hold else phase
-    command, action = _way_on(phase, role, id, hold, any(holder["pid"] is None for holder in holders))
+    command, action, _ = _way_on(going, phase, role, id, hold, any(holder["pid"] is None for holder in holders))
     return InFlight(
         slice=id,
         title=document["task"]["title"] if id else "",
@@ -103,9 +111,9 @@ def _standing(document: dict[str, Any], phase: RunState, id: str = "") -> InFlig
     )
 
 
-def _slice_standing(document: dict[str, Any]) -> InFlight:
+def _slice_standing(going: GoingOn, document: dict[str, Any]) -> InFlight:
     phase = PHASES.get(document["stage"]) or PHASES.get(document["state"], RunState.IMPLEMENT)
-    return _standing(document, phase, document["task"]["id"])
+    return _standing(going, document, phase, document["task"]["id"])
 
 
 def _focus(run: dict[str, Any], own: InFlight, flying: tuple[InFlight, ...]) -> InFlight:
@@ -149,7 +157,7 @@ def status_of(where: Location, documents: Documents, step: int, counts: Mapping[
     try:
         if counts is None:
             counts = Counter(document["state"] for key, document in documents.items() if key.startswith(SLICE_PREFIX))
-        return _status_of(documents, step, counts)
+        return _status_of(where, documents, step, counts)
     except MALFORMED as error:
         raise malformed(where, error) from None
 
@@ -159,12 +167,21 @@ def malformed(where: Location, error: Exception) -> InputError:
     return InputError(f"{where.journal_file}: holds a record that this fsm cannot read: {error!r:.200}")
 
 
-def _status_of(documents: Documents, step: int, counts: Mapping[str, int]) -> Status:
-    run = documents.get(RUN_KEY, {})
-    own = _standing(run, RunState(run.get("state", RunState.IDLE)))
-    flying = tuple(_slice_standing(documents[SLICE_PREFIX + id]) for id in run.get("in_flight", ()))
-    if own.state in AT_REST and not (flying or counts.get(SliceState.TODO)):
-        own = own._replace(next="fsm start, or fsm plan add", action=Action.START)
+def _status_of(where: Location, documents: Documents, step: int, counts: Mapping[str, int]) -> Status:
+    run, driving = documents.get(RUN_KEY, {}), read_driving(where)
+    state, on_disk = RunState(run.get("state", RunState.IDLE)), policy_on_disk(where, run)
+    refused = () if (is_going := is_held_elsewhere(where.driver_lock)) else last_refusal(where, step)
+    has_workers = on_disk.names_workers if state in AT_REST else names_workers(run["policy"])
+    has_run_before = driving.driver is Driver.RUN and (driving.names or not refused)  # a program may bring its own
+    going = GoingOn(
+        documents, driving, not (has_workers or has_run_before), is_going, bool(counts.get(SliceState.TODO))
+    )
+    own, obstacles = _standing(going, run, state), (*on_disk.problems, *refused)
+    flying = tuple(_slice_standing(going, documents[SLICE_PREFIX + id]) for id in run.get("in_flight", ()))
+    if state in AT_REST and not flying:
+        way = going.at_rest()
+        own, obstacles = own._replace(next=way.command, action=way.action), (*obstacles, *way.obstacles)
+    recorded = {reason for item in (own, *flying) for reason in item.reasons}
     focus, brief, target = _focus(run, own, flying), run.get("brief"), run.get("target", {})
     return Status(
         **{name: getattr(focus, name) for name in InFlight._fields if name in Status._fields},
@@ -177,6 +194,8 @@ def _status_of(documents: Documents, step: int, counts: Mapping[str, int]) -> St
         branch=target["branch"] if target.get("isolated") else "",
         step=step,
         in_flight=flying,
+        obstacles=tuple(dict.fromkeys(one for one in obstacles if one not in recorded)),
+        driver=driving.driver,
     )
 
 

@@ -17,9 +17,10 @@ from fsm.protocol.guards import authority
 from fsm.protocol.machines import Machines
 from fsm.protocol.operations import Operation
 from fsm.protocol.records import Claimant, Run, State
-from fsm.protocol.states import AT_REST, Role, RunState
+from fsm.protocol.states import AT_REST, EVALUATORS, Role, RunState
 from fsm.protocol.step import GUARD_FAILED, Due, Guard
 from fsm.protocol.tasks import digest_of
+from fsm.store.driving import Driver, note_driving
 from fsm.store.location import Location
 from fsm.store.locks import Busy, hold
 from fsm.workflow.session import Options, Session, inside_turn
@@ -265,11 +266,21 @@ class Controller:
 
         with self.changing():
             try:
+                self._note_who_drives(slice, role, claimant)
                 return claim(self._session, slice, role, claimant, inside=inside)
             except Refused as refusal:
                 if {GUARD_FAILED, *(guard.code for guard in self.machines.added)}.issuperset(refusal.codes):
                     self._if_possible(events.Refuse(slice=slice, step=events.TakeTurn, reasons=refusal.reasons))
                 raise
+
+    def _note_who_drives(self, slice: str, role: Role, claimant: Claimant) -> None:
+        if self._session.actor is Role.CHAT:
+            note_driving(self.where, Driver.CHAT)
+        elif self._session.actor is Role.PERSON and claimant.pid is None:
+            is_grading = role in EVALUATORS or (role is Role.REGROUNDER and slice)  # that takes another name
+            note_driving(self.where, Driver.HAND, None if is_grading else [claimant.name])
+        elif self._session.actor is Role.PERSON:
+            note_driving(self.where, Driver.RUN)
 
     def workspace(self, turn: "Turn") -> "AbstractContextManager[Workspace]":
         """Keeps it from the next turn for as long as a worker runs there, even if the lease ends."""

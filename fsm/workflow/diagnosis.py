@@ -8,6 +8,7 @@ from fsm.protocol.guards.sets import STOP
 from fsm.protocol.records import State
 from fsm.protocol.schedule import next_ready, why_nothing_is_ready
 from fsm.protocol.states import AT_REST, Role, RunState
+from fsm.store.set_up import policy_on_disk
 from fsm.store.status import InFlight, Status
 from fsm.workflow.run_steps import selection
 from fsm.workflow.session import Session
@@ -19,8 +20,8 @@ def verify(session: Session, *, stopping: bool) -> tuple[Reason, ...]:
     rule, journal = stop.control_plane_is_consistent, session.store.journal
     if problems := journal.verify() if journal.exists() else []:
         return tuple(Reason(rule.code, problem, rule.way_out, rule.action) for problem in problems)
-    if not stopping:
-        return ()
+    if (unreadable := policy_on_disk(session.where, {}).problems) or not stopping:
+        return unreadable
     state = session.store.read()
     target = state.run.target
     is_the_runs = target.branch and (target.isolated or state.run.state not in AT_REST)
@@ -38,7 +39,9 @@ def repair(session: Session) -> str:
 
 
 def _waiting(standing: Status | InFlight, code: str, cause: str) -> Reason:
-    return Reason(code, cause, f"Run `{standing.next.replace(', or ', '` or `')}`.", standing.action)
+    is_a_command = standing.next.startswith("fsm ")
+    way_out = f"Run `{standing.next.replace(', or ', '` or `')}`." if is_a_command else f"Next: {standing.next}."
+    return Reason(code, cause, way_out, standing.action)
 
 
 def _in_the_way(standing: Status | InFlight) -> tuple[Reason, ...]:
@@ -56,7 +59,7 @@ def why(session: Session) -> tuple[Reason, ...]:
     if run.state in AT_REST:
         ready = next(iter(run.in_flight), "") or ((item := next_ready(run, state.slices)) and item.id)
         cause = f"{ready} is ready, and no run is going." if ready else why_nothing_is_ready(state.slices)
-        return (_waiting(status, "at-rest", cause),)
+        return (_waiting(status, "at-rest", cause), *status.obstacles)
     reasons = [*_in_the_way(status), *(reason for item in status.in_flight for reason in _in_the_way(item))]
     for id, _ in state.leases():
         reasons += session.consult([authority.no_turn_is_held], events.Event(slice=id), state)
@@ -65,4 +68,4 @@ def why(session: Session) -> tuple[Reason, ...]:
         reasons += session.objections(selection(session, state))
     elif own in (events.VerifyStop, events.Close):
         reasons += verify(session, stopping=True)
-    return tuple(dict.fromkeys(reasons))
+    return tuple(dict.fromkeys((*reasons, *status.obstacles)))

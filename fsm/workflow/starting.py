@@ -18,6 +18,7 @@ from fsm.protocol.policy import Check, Policy
 from fsm.protocol.states import Role, RunState
 from fsm.protocol.tasks import Brief
 from fsm.runners.recording import guess_commands
+from fsm.store.driving import Driver, note_driving
 from fsm.workflow.session import Session
 
 
@@ -45,6 +46,8 @@ def propose(
     session.rehearse(event)
     init(session, worker)
     session.fire(evolve(event, policy=read_policy(session.where)))
+    if session.actor is Role.CHAT:
+        note_driving(session.where, Driver.CHAT)
 
 
 def _set_up(session: Session, *, is_asked: bool = True) -> dict[str, Any]:

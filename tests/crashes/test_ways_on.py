@@ -1,4 +1,4 @@
-"""From every state that is not final, the command that `fsm status` names leads on, and `cancel` works."""
+"""From every state that is not final, the command that `fsm status` names goes on, and `cancel` works."""
 
 import shlex
 
@@ -105,11 +105,13 @@ class TestEveryState:
         return flow
 
     def test_the_commands_that_status_names_lead_to_the_end(self, flow, project, tmp_path):
-        played_by = ["--worker", worker("a", checks=[CHECK]).command(tmp_path / "script.json")]
+        played_by = worker("a", checks=[CHECK]).command(tmp_path / "script.json")
         for _ in range(6):
             before = flow.status()
             command = shlex.split(before.next.partition(", or ")[0])[1:]
-            assert main(command + played_by * (command == ["run"])) in (0, 3)
+            if command in (["run"], ["run", "--worker", "WORKER"]):
+                command = ["run", "--worker", played_by]
+            assert main(command) in (0, 3)
             assert flow.status().step > before.step
             if flow.status().continuation == "done":
                 break
