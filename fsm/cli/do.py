@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from fsm.cli.output import Output, status_output
+from fsm.cli.output import Output, concern_lines, status_output
 from fsm.cli.progress import followed, open_flow, stop_on_signals
 from fsm.driver import one_off
 from fsm.git.history import History
@@ -23,6 +23,7 @@ def ending(flow: Workflow) -> Output:
     lines += [f"  {path}" for path in attempt.proof.paths]
     lines += [f"{check.command}: {check.tally}" for check in attempt.proof.checks]
     lines += [f"Not covered, says the audit: {gap}" for gap in attempt.gaps]
+    lines += concern_lines(result.status)
     reviewed = "Proved and reviewed." if "review" in attempt.verdicts else "Proved; no reviewer has read it."
     return Output(result.as_json(), "\n".join([*lines, f"{reviewed} Next: git show {result.commit[:10]}"]))
 

@@ -13,6 +13,8 @@ from fsm.store.status import InFlight, Status
 
 WAITING_FOR_A_PERSON = 3
 TITLE_WIDTH = 50
+CONCERNS_SHOWN = 10
+CONCERN_LENGTH = 500
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -78,6 +80,22 @@ def _obstacles(status: Status, standing: Status | InFlight) -> list[str]:
     return [f"{name}{line}" for line in (*_worded(status, standing.reasons), *question)]
 
 
+def _one_line(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= CONCERN_LENGTH else f"{line[:CONCERN_LENGTH]}..."
+
+
+def concern_lines(status: Status) -> list[str]:
+    if not (shown := status.concerns[-CONCERNS_SHOWN:]):
+        return []
+    more = f" (the latest {len(shown)} of {len(status.concerns):,})" * (len(shown) < len(status.concerns))
+    return [
+        f"Open concerns{more}:",
+        *(f"  {one.id} ({one.source}): {_one_line(one.text)}" for one in shown),
+        "Read them with `fsm concern list`. Close one with `fsm concern close ID --reason WHY`.",
+    ]
+
+
 def status_text(status: Status) -> str:
     spent, turn = status.spent, f"{status.role}, held by {status.holder}" if status.holder else status.role
     rows = {
@@ -94,6 +112,7 @@ def status_text(status: Status) -> str:
     lines += [] if status.slice else _obstacles(status, status)
     lines += [line for item in status.in_flight for line in _obstacles(status, item)]
     lines += _worded(status, status.obstacles)
+    lines += concern_lines(status)
     if status.branch and status.role is None:
         lines.append(f"The work is on its own branch. To merge it: git merge {status.branch}")
     return "\n".join([*lines, f"Next: {status.next}"])

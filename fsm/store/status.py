@@ -13,6 +13,7 @@ from fsm.store.going_on import SLICE_PREFIX as SLICE_PREFIX
 from fsm.store.going_on import GoingOn, Way
 from fsm.store.location import Location
 from fsm.store.locks import is_held_elsewhere
+from fsm.store.open_concerns import OpenConcern, read_open_concerns
 from fsm.store.set_up import names_workers, policy_on_disk
 
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
@@ -64,10 +65,12 @@ class Status(NamedTuple):
     in_flight: tuple[InFlight, ...]
     obstacles: tuple[Reason, ...] = ()  # what else is in the way: the policy file, the plan, a refused command
     driver: Driver = Driver.UNKNOWN
+    concerns: tuple[OpenConcern, ...] = ()  # once the run has ended, so that no judge reads another's here
 
     def as_json(self) -> dict[str, Any]:
         reasons = {name: [reason._asdict() for reason in getattr(self, name)] for name in ("reasons", "obstacles")}
-        return self._asdict() | reasons | {"in_flight": [item.as_json() for item in self.in_flight]}
+        concerns = {"concerns": [concern._asdict() for concern in self.concerns]}
+        return self._asdict() | reasons | concerns | {"in_flight": [item.as_json() for item in self.in_flight]}
 
 
 def _way_on(going: GoingOn, phase: RunState, role: Role | None, id: str, hold: list[Reason], by_hand: bool) -> Way:
@@ -196,6 +199,7 @@ def _status_of(where: Location, documents: Documents, step: int, counts: Mapping
         in_flight=flying,
         obstacles=tuple(dict.fromkeys(one for one in obstacles if one not in recorded)),
         driver=driving.driver,
+        concerns=tuple(read_open_concerns(documents, run)) if own.state in AT_REST else (),
     )
 
 

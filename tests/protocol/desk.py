@@ -129,14 +129,14 @@ class Desk:
     def hand_in(self, id=None):
         return self.submit(on.HandIn, id, report=WORK, tree="tree")
 
-    def grade(self, said=Verdict.ACCEPT, id=None, **changes):
+    def grade(self, said=Verdict.ACCEPT, id=None, runs=(), **changes):
         """Give the verdict that is due: a stage's or a judge's."""
         if not (id := self._whose(id)):
             report = specimens.evaluation(VoteReport, self.run.wave.head, said)
-            return self.submit(on.Vote, id, report=evolve(report, **changes), head=self.head)
+            return self.submit(on.Vote, id, report=evolve(report, **changes), head=self.head, reproductions=runs)
         stage = self.machines.stages[self[id].stage]
         report = specimens.evaluation(stage.report, self[id].attempts[-1].commit, said)
-        return self.submit(stage.event, id, report=evolve(report, **changes))
+        return self.submit(stage.event, id, report=evolve(report, **changes), reproductions=runs)
 
     # The controller
 
