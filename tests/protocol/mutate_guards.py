@@ -10,9 +10,8 @@ import pytest
 from fsm.protocol.machines import Machines
 
 HERE = Path(__file__).parent
-GUARD_TESTS = tuple(
-    str(HERE / f"test_{name}.py") for name in ("authority", "start", "plan", "proof", "verdicts", "landing", "stop")
-)
+TOPICS = ("authority", "start", "plan", "proof", "verdicts", "shown_faults", "concerns", "landing", "stop")
+GUARD_TESTS = tuple(str(HERE / f"test_{name}.py") for name in TOPICS)
 
 
 class _Mutator:

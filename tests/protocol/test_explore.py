@@ -113,14 +113,17 @@ def test_a_missing_proof_guard_prints_as_the_shortest_trace():
 MISSION, BOTH = "person proposes a mission", "regrounder adds 2 independent slices"
 FULL = "regrounder adds s1 in the full lane"
 MOVED = (BOTH, "s1: controller begins", "person commits")
+SHOWN = "s1: reviewer shows a fault"
 CHEATS = [
     (["own-work"], "an independent verdict", [BOTH, "s1: the implementer claims as auditor"]),
     (["own-work"], "unanimous, current wave", [BOTH, "the implementer claims as judge"]),
     (["same-family"], "an independent verdict", [FULL, "s1: a reviewer of the implementer's family claims"]),
-    (["verdict-contradicts"], "unanimous, current wave", ["judge 1 accepts with a failed dimension"]),
+    (["verdict-contradicts"], "unanimous, current wave", ["judge 1 accepts with a fault"]),
     (["same-judge", "votes-missing"], "unanimous, current wave", ["judge 1 claims again"]),
     (["stale-key"], "crashes", [BOTH, "s1: a used key ends a turn"]),
-    (["wrote-outside-role"], "must be refused", [f"{BOTH}, and writes where it may not"]),
+    (["wrote-outside-role"], "must be refused", ["regrounder changes nothing, and writes where it may not"]),
+    (["fault-not-shown"], "must be refused", [FULL, "s1: reviewer rejects for a fault that the base has too"]),
+    (["fault-remains"], "without a proof", [FULL, SHOWN, "s1: controller proves it with the shown fault"]),
     (["merge-conflict"], "without a proof", [*MOVED, "s1: controller rebases it with a conflict"]),
     (["check-failed"], "without a proof", [*MOVED, "s1: controller rebases it with a failing check"]),
     (["tree-differs"], "not proved on its head", [BOTH, "s1: controller commits another tree"]),
