@@ -58,7 +58,7 @@ def test_turns_can_be_taken_by_hand(project):
     assert data(project.fsm(*inside, "submit", "report.json", "--key", turn["key"]))["state"] == "review"
     assert "own-work" in project.fsm("next").stderr
     turn = data(project.fsm("next", "--as", "colleague", "--quick", "--json"))
-    assert read_block(turn["prompt"], "contract")["slice"] == "a" and not read_block(turn["prompt"], "diff")
+    assert read_block(turn["prompt"], "contract")["slice"] == "a" and "```diff" not in turn["prompt"]
     fenced = f"Here it is:\n```json\n{json.dumps(scripted.act(turn['prompt'], Path(turn['directory'])))}\n```"
     assert data(project.fsm("submit", "--key", turn["key"], "--json", stdin=fenced))["state"] == "audit"
 

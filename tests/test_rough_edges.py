@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import fsm
-from fsm.testing import ScriptedWorker, read_block
+from fsm.testing import ScriptedWorker
 from fsm.testing.scripted import write_files
 from tests.support import (
     BRIEF,
@@ -53,8 +53,8 @@ def test_a_project_of_prose_is_empty_and_its_uncommitted_spec_can_be_read(fsm_pr
 
 def test_a_lock_file_does_not_crowd_the_tests_out_of_the_review(project):
     scripted = ScriptedWorker([], {"a": work("a") | {"package-lock.json": "line\n" * 5000}})
-    diff = read_block(play_until(board(project, task("a")), scripted, "reviewer").prompt, "diff")
-    assert "tests/a" in diff[0] and "+a" in diff and len(diff) < 20
+    diff = play_until(board(project, task("a")), scripted, "reviewer").prompt.split("```")[1].splitlines()
+    assert "tests/a" in diff[1] and "+a" in diff and len(diff) < 20
 
 
 def test_a_cancelled_missions_slices_do_not_run_in_the_next(project):

@@ -59,16 +59,16 @@ def _staged_commit(repository: PrivateRepository, root: Path, submodule: str) ->
     return ""
 
 
-def write_tree(repository: PrivateRepository, root: Path, paths: Collection[str]) -> str:
-    """Our index with `paths` as they are now, as a tree in home's object store."""
+def write_tree(repository: PrivateRepository, root: Path, paths: Collection[str], *, publish: bool = True) -> str:
+    """Our index with `paths` as they are now, as a tree in home's object store, or else in the private one."""
     files = dict.fromkeys(path for path in paths if _is_file(root / path))
     updates = {("--force-remove",): [path for path in paths if path not in files], ("--add", "--replace"): [*files]}
     with repository.scratch_index(root) as index:
         for options, listed in updates.items():
             if listed:
                 arguments = ("-c", "core.safecrlf=false", "update-index", *options, "-z", "--stdin")
-                repository.git(root, *arguments, stdin=nul_separated(listed), publish=True, GIT_INDEX_FILE=index)
-        return repository.git(root, "write-tree", publish=True, GIT_INDEX_FILE=index).strip()
+                repository.git(root, *arguments, stdin=nul_separated(listed), publish=publish, GIT_INDEX_FILE=index)
+        return repository.git(root, "write-tree", publish=publish, GIT_INDEX_FILE=index).strip()
 
 
 def _is_locked(path: Path) -> bool:

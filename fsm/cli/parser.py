@@ -97,6 +97,8 @@ def _turns(group: _Group) -> None:
     claim.takes("--family", "your model's family, for the full lane", default="")
     claim.flag("--quick", "print the quick reference, not the full prompt")
     claim.flag("--take-over", "end the turn that someone else holds")
+    trial = group.add("try", "trying:try_work", "check a slice's edits against the rules that run no test")
+    trial.takes("slice", "its id (default: this workspace's, or the only one)", nargs="?", default="")
     submit = group.add("submit", "running:submit", "hand in the report for a claimed turn")
     submit.takes("report", "the report's file, or - for standard input (the default)", nargs="?", default="-")
     submit.takes("--key", "the key that `fsm next` printed", required=True)

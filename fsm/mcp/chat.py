@@ -55,7 +55,7 @@ class Claiming:
 @frozen(kw_only=True)
 class Submission:
     key: str = text("The turn's key.")
-    report: dict[str, Any] = described("Fits the schema at the end of the turn's prompt.")
+    report: dict[str, Any] = described("In the format that the turn's prompt gives.")
 
 
 @frozen(kw_only=True)
@@ -155,7 +155,7 @@ class Chat:
     def claim(self, flow: Workflow, given: Claiming) -> Result:
         turn = (self._subagents_turn(flow, given) if given.subagent else None) or self._own_turn(flow, given)
         fields = turn.as_json()
-        del fields["schema"]  # the prompt ends with it
+        del fields["schema"]  # the prompt gives the format
         return {"turn": fields, "do": WORK_THERE}
 
     def submit(self, flow: Workflow, given: Submission) -> Result:

@@ -1,175 +1,136 @@
-"""A turn's prompt. Whatever people and agents wrote goes in as JSON, so that it cannot pose as an instruction block."""
+"""A turn's prompt: first what is the same in every turn of its kind, so that it is cached, and then the turn's own."""
 
-import json
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from attrs import evolve
+from attrs import fields_dict
 
-from fsm.prompts.duties import DUTY_OF_REPORT, DUTY_OF_STATE, PROOF_OF_KIND
-from fsm.protocol.findings import Weight
-from fsm.protocol.guards.authority import nothing_was_written
-from fsm.protocol.guards.plan import chat_keeps_to_drafts
-from fsm.protocol.guards.proof import evidence_is_current, hooks_keep_to_the_surfaces
-from fsm.protocol.guards.sets import KEY
+from fsm.prompts import duties
+from fsm.prompts import run_sections as run
+from fsm.prompts import slice_sections as its
+from fsm.prompts.occasion import Facts, Observed, Occasion
+from fsm.prompts.report_format import format_of
+from fsm.prompts.rules import ADDING, guards_on, names_any, own_rules, stated
+from fsm.prompts.text import block, clip, first
+from fsm.protocol import reports
 from fsm.protocol.machines import Machines
-from fsm.protocol.records import Attempt, Proof, Slice, State
-from fsm.protocol.reports import ClearanceReport, ContractReport, PlanReport, Report, ReviewReport, WorkReport
-from fsm.protocol.states import OPEN, Role, RunState, SliceState
-from fsm.store.codec import dump
-from fsm.store.schema import schema_of
+from fsm.protocol.records import State
+from fsm.protocol.states import RunState, SliceState
+from fsm.protocol.tasks import Task
 
-SLICES_IN_FULL = 40
-SLICES_BY_TITLE = 300
-LATEST_COMMENTS = 30
-ON_A_BOARD = "This is a board: only a person releases slices, and what you add waits in `scope`."
-ONE_COMMIT = "This run makes one commit for the `request`. Check that the contract covers it, and give no `blockers`."
+Section = Callable[[Facts], str]
+THIS_TURN = "# This turn"
+CAUSE_ROOM = 4_000
+REFUSAL_ROOM = 12_000
 
 
-class Occasion(NamedTuple):
-    slice: str
-    role: Role
-    report: type[Report]
-    commit: str
-    conflicts: tuple[str, ...] = ()  # files in the implementer's workspace that hold conflict markers
+class Layout(NamedTuple):
+    duty: duties.Duty
+    standing: tuple[Section, ...] = ()  # as unchanging as the policy
+    context: tuple[Section, ...] = ()
+    news: tuple[Section, ...] = ()  # also for a model that has had the context
+    unsaid: tuple[str, ...] = ()  # optional fields of the report that it has no use for, or is told of when it has
 
 
-def block(name: str, value: object) -> str:
-    if not value:
-        return ""
-    text = json.dumps(value, indent=1 if name != "turn" else None, ensure_ascii=False).replace("</", "<\\/")
-    return f"<{name}>\n{text}\n</{name}>"
+# A blocker that comes with no contract gets one from the planner.
+_BLOCKERS_CONTRACT = tuple(f"blockers.{name}" for name in fields_dict(Task) if name not in ("title", "spec"))
+_OF_A_COMMIT = (its.comments, its.proof, its.diff)
+CLOSING = Layout(
+    duties.CLOSING,
+    context=(run.amendments, run.votes, run.plan, run.replanning),
+    news=(run.findings,),
+    unsaid=(*run.PLAN_CHANGES, "add.commands.covers", "notes"),
+)
+LAYOUTS: dict[type[reports.Report], Layout] = {
+    reports.BriefReport: Layout(duties.BRIEF, context=(run.notes,)),
+    reports.ChecksReport: Layout(duties.CHECKS, context=(run.notes, run.checks)),
+    reports.PlanReport: Layout(
+        duties.PLAN,
+        standing=(run.size_limit, run.on_a_board, run.checks),
+        context=(run.amendments, run.notes, run.baseline, run.shown_by_judges, run.plan, run.replanning),
+        news=(run.findings,),
+        unsaid=(*run.PLAN_CHANGES, "add.commands.covers"),
+    ),
+    reports.ContractReport: Layout(
+        duties.CONTRACT,
+        standing=(run.size_limit, run.checks),
+        context=(run.notes, run.baseline, run.plan),
+        news=(run.findings,),
+        unsaid=("contract.commands.covers",),
+    ),
+    reports.WorkReport: Layout(
+        duties.WORK,
+        standing=(run.size_limit, its.trying, run.checks),
+        context=(run.amendments, run.notes, run.old_failures, run.earlier_slices, run.later_slices, its.failing_now),
+        news=(its.contract, its.what_to_show, its.earlier_work, its.shown_faults, its.comments, its.conflicts),
+        unsaid=("disputes",),
+    ),
+    reports.ReviewReport: Layout(
+        duties.REVIEW,
+        standing=(its.one_commit,),
+        context=(run.amendments, run.other_slices),
+        news=(its.contract, *_OF_A_COMMIT, its.to_rule_on),
+        unsaid=("rulings", *_BLOCKERS_CONTRACT),
+    ),
+    reports.AuditReport: Layout(
+        duties.AUDIT, context=(run.amendments, run.other_slices), news=(its.contract, its.comments, its.diff)
+    ),
+    reports.StageReport: Layout(
+        duties.STAGE, context=(run.amendments, run.other_slices), news=(its.stage, its.contract, *_OF_A_COMMIT)
+    ),
+    reports.ClearanceReport: Layout(
+        duties.CLEARANCE, context=(run.amendments, run.other_slices), news=(its.contract, *_OF_A_COMMIT, its.verdicts)
+    ),
+    reports.VoteReport: Layout(
+        duties.VOTE, context=(run.amendments, run.baseline, run.reviews, run.concerns, run.mission_diff)
+    ),
+}
 
 
-def _without_blanks(record: object) -> dict[str, Any]:
-    return {name: value for name, value in dump(record).items() if value not in ("", [], None)}
-
-
-def _numbered(letter: str, statements: tuple[str, ...]) -> dict[str, str]:
-    return {f"{letter}{number}": text for number, text in enumerate(statements, 1)}
-
-
-def _comments(item: Slice) -> list[dict[str, str]]:
-    return [{"by": comment.author, "text": comment.text} for comment in item.comments[-LATEST_COMMENTS:]]
-
-
-def _plan(state: State, role: Role) -> list[object]:
-    # Backlog notes hold earlier judges' concerns, which a judge must not see.
-    shown = [item for item in state.slices.values() if role is not Role.JUDGE or item.state is not SliceState.BACKLOG]
-    shown = [item for item in shown if item.id == state.run.only_slice or not state.run.one_off]
-    shown.sort(key=lambda item: (item.state not in OPEN, item.state is not SliceState.SCOPE, -item.task.priority))
-    rows: list[object] = []
-    for place, item in enumerate(shown[:SLICES_BY_TITLE]):
-        row: dict[str, Any] = {"id": item.id, "state": item.state, "title": item.task.title}
-        if place < SLICES_IN_FULL:
-            row |= _without_blanks(item.task)
-            if role is not Role.JUDGE and item.state is not SliceState.DONE:
-                extra: dict[str, Any] = {"comments": _comments(item), "contract_lacks": item.task.missing_terms()}
-                extra["only_a_person_may_release"] = item.unread
-                row |= {name: value for name, value in extra.items() if value}
-        rows.append(row)
-    return rows + ([f"and {len(shown) - SLICES_BY_TITLE} more"] if len(shown) > SLICES_BY_TITLE else [])
-
-
-def _said_of(attempt: Attempt) -> dict[str, Any]:
-    said = attempt.verdicts | {name: getattr(attempt, name) for name in ("approval", "blockers", "rulings", "gaps")}
-    return {name: dump(value) for name, value in said.items() if value}
-
-
-def _proof_for(report: type[Report], proof: Proof) -> Proof:
-    """The reviewer has the findings that it must rule on in a block of their own."""
-    notes = tuple(finding for finding in proof.findings if finding.weight is Weight.NOTE)
-    return evolve(proof, findings=notes) if report is ReviewReport else proof
-
-
-def _rules(machines: Machines, state: str, report: type[Report]) -> str:
-    """The guards of every row that takes this report, in the words of their names."""
-    rows = [
-        row
-        for row in (*machines.workflow, *machines.slices)
-        if state in row.sources and not isinstance(row.event, str) and row.event.__annotations__.get("report") is report
-    ]
-    moves = {move for row in rows for move in row.moves if isinstance(move, str)}
-    if report is PlanReport:
-        moves |= {"add", "edit", "release", "withdraw", "cancel"}
-    rows += [row for row in machines.slices if row.trigger in moves]
-    # These would mislead: the implementer is there to write, and the others are not a report's doing.
-    unsaid = [*KEY, chat_keeps_to_drafts, evidence_is_current, hooks_keep_to_the_surfaces, *machines.added]
-    unsaid += [nothing_was_written] * (report is WorkReport)
-    guards = dict.fromkeys(guard for row in rows for guard in row.guards if guard not in unsaid)
-    rules = "; ".join(guard.check.__name__.replace("_", " ") for guard in guards)
-    return f"The controller refuses the report unless: {rules}." if rules else ""
-
-
-def _own_rules(machines: Machines, report: type[Report]) -> list[dict[str, object]]:
-    """The user's guards and stages. Whoever plans or implements needs them all, and others those on their report."""
-    needs_all = report in (PlanReport, ContractReport, WorkReport)
-    rows = (*machines.slices, *(() if report is WorkReport else machines.workflow))
-    rules: dict[object, dict[str, object]] = {}
-    for row in rows:
-        if needs_all or (not isinstance(row.event, str) and row.event.__annotations__.get("report") is report):
-            for guard in (guard for guard in row.guards if guard in machines.added and guard.is_rule):
-                rules.setdefault(guard, {"rule": guard.description, "code": guard.code, "checked_at": row.trigger})
-    for stage in (stage for stage in machines.stages.values() if needs_all and not stage.is_built_in):
-        rule = f"`{stage.command}` passes" if stage.command else stage.prompt or "A person approves the work"
-        limits = {name: value for name in ("paths", "lanes") if (value := getattr(stage, name))}
-        rules[stage] = {"rule": rule, "checked_at": stage.name, **limits}
-    return list(rules.values())
-
-
-def compose(machines: Machines, state: State, occasion: Occasion, diff: str) -> tuple[str, str]:
-    """The full prompt, and the quick reference for a chat that has the context already."""
-    run, role, report = state.run, occasion.role, occasion.report
-    item, activity = state.slices.get(occasion.slice), state.activity(occasion.slice)
-    duty = DUTY_OF_REPORT.get(report) or DUTY_OF_STATE[run.state]
-    attempt = item.attempts[-1] if item and item.attempts and not item.assignment else None
-    contract = item.contract if item and (item.assignment or attempt) else None
-    position = item.stage or item.state if item else run.state
-    turn: dict[str, object] = {
-        "role": role,
+def _turn(facts: Facts) -> str:
+    """For programs that play a role, and for the commit that a verdict must name."""
+    occasion, item = facts.occasion, facts.state.slices.get(facts.occasion.slice)
+    position = item.stage or item.state if item else facts.run.state
+    turn = {
+        "role": occasion.role,
         "state": RunState.IMPLEMENT if position is SliceState.IN_PROGRESS else position,
-        "report": report.name,
+        "report": occasion.report.name,
         "slice": occasion.slice,
         "commit": occasion.commit,
         "commits": len(item.attempts) if item else 0,
-        "refusals": activity.failures,
+        "refusals": facts.state.activity(occasion.slice).failures,
     }
-    authority = "" if role is Role.IMPLEMENTER else " Change nothing: you may only read."
-    opening = [f"You are the {role} in a run of fsm. {duty.short}{authority}", block("turn", turn)]
-    stage = machines.stages.get(position)
-    to_rule_on = {id: _without_blanks(one) for id, one in item.findings_to_rule_on.items()} if item else {}
-    essentials = [
-        block("stage", stage and stage.prompt and {"name": stage.name, "asks": stage.prompt}),
-        block("rules_of_this_repository", _own_rules(machines, report)),
-        block("contract", contract and _without_blanks(contract) | {"criteria": _numbered("C", contract.criteria)}),
-        block("findings", () if item or role is not Role.REGROUNDER else run.planning.findings),
-        block("findings_to_rule_on", to_rule_on if report is ReviewReport else {}),
-        block("last_refusal", [dict(zip(("code", "cause", "way_out"), one, strict=False)) for one in activity.refusal]),
-        block("files_with_conflict_markers", occasion.conflicts),
-        "Answer with one JSON object that fits this schema, and nothing else.",
-        f"<schema>\n{json.dumps(schema_of(report))}\n</schema>",
+    return block("turn", turn)
+
+
+def _refusal(facts: Facts) -> str:
+    reasons = facts.state.activity(facts.occasion.slice).refusal
+    rows = [{"code": one.code, "cause": clip(one.cause, CAUSE_ROOM), "way_out": one.way_out} for one in reasons]
+    return block("last_refusal", first(rows, REFUSAL_ROOM), "fsm refused the last try. Correct this first:")
+
+
+def _joined(parts: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def compose(machines: Machines, state: State, occasion: Occasion, observed: Observed) -> tuple[str, str]:
+    """The full prompt, and a follow-up for a conversation that has had one for this role."""
+    facts, report = Facts(machines, state, occasion, observed), occasion.report
+    layout = CLOSING if state.run.state is RunState.CLOSING and report is reports.PlanReport else LAYOUTS[report]
+    depth = facts.item.depth if occasion.slice else 0
+    may_block = not state.run.one_off and depth < state.run.policy.budgets.follow_up_depth
+    answer = format_of(report, layout.unsaid if may_block else (*layout.unsaid, "blockers"))
+    guards = guards_on(machines, report, ADDING if report is reports.PlanReport else ())
+    standing = [
+        layout.duty.task,
+        layout.duty.how,
+        stated((guard for guard in guards if not names_any(guard, layout.unsaid)), "Rules:"),
+        own_rules(machines, report),
+        *(section(facts) for section in layout.standing),
+        state.run.setup.prompts.get(occasion.role, ""),
+        answer,
     ]
-    brief = run.brief and _without_blanks(run.brief) | {"acceptance": run.statements}
-    limits = {name: getattr(run.policy.slices, name) for name in ("max_files", "max_lines", "companions")}
-    proved = state.slices[run.landed[-1]].attempts[-1] if run.landed else None
-    context = [
-        duty.full,
-        PROOF_OF_KIND[contract.kind] if contract and report is WorkReport else "",
-        _rules(machines, position, report),
-        ON_A_BOARD if report is PlanReport and not run.mission else "",
-        ONE_COMMIT if report is ReviewReport and run.one_off else "",
-        run.setup.prompts.get(role, ""),
-        block("request", "" if brief else run.request),
-        block("brief", brief),
-        block("repository_checks", [check.run for check in run.policy.checks]),
-        block("slice_limits", limits if role in (Role.REGROUNDER, Role.IMPLEMENTER) else None),
-        block("failing_before_the_run", (known := run.setup.baseline) and (known.tests + known.commands)[:100]),
-        block("answers", [answer.text for answer in run.answers]),
-        block("waivers", dump(run.waivers + (item.waivers if item else ()))),
-        block("plan", _plan(state, role) if role not in (Role.IMPLEMENTER, Role.REVIEWER) else ()),
-        block("comments", item and _comments(item)),
-        block("proof", attempt and _without_blanks(_proof_for(report, attempt.proof))),
-        block("checks_at_the_last_proof", dump(proved.proof.checks) if role is Role.JUDGE and proved else None),
-        block("verdicts", attempt and report is ClearanceReport and _said_of(attempt)),
-        block("diff", diff.splitlines()),
-    ]
-    return "\n\n".join(filter(None, opening + context + essentials)), "\n\n".join(filter(None, opening + essentials))
+    context = [run.brief(facts), THIS_TURN, run.waivers(facts), *(section(facts) for section in layout.context)]
+    news = [run.answers(facts), *(section(facts) for section in layout.news), _refusal(facts), _turn(facts)]
+    news.append("Do the task, then answer with the JSON object alone.")
+    return _joined([*standing, *context, *news]), _joined([layout.duty.task, answer, *news])

@@ -1,145 +1,185 @@
-"""Each role's duty, in one line and in full. The rules that bind it come from the guards, not from here."""
+"""What each role is asked to do. These words are the same in every turn, so that a model's cache holds them."""
 
+import json
 from typing import NamedTuple
 
-from fsm.protocol.reports import (
-    AuditReport,
-    ClearanceReport,
-    ContractReport,
-    Report,
-    ReviewReport,
-    StageReport,
-    WorkReport,
-)
-from fsm.protocol.states import Kind, RunState
+from fsm.protocol.states import Kind
 
 
 class Duty(NamedTuple):
-    short: str
-    full: str
+    task: str  # a prompt's first sentence
+    how: str
 
 
-_SLICING = """\
-A slice is the smallest change that can be proved and committed alone. Give each a contract: `criteria` that can be \
-observed, the `surfaces` it may touch, its `test_paths`, and `commands` that verify the criteria. Commands run from \
-the root of a fresh checkout. Cut for independence: slices are worked on side by side unless one `needs` another or \
-their surfaces overlap. So keep surfaces narrow, give each slice test files of its own, and use `needs` only where one \
-really builds on another. Choose the `kind` by what can be seen:
-- change: the slice's tests, laid over the basis, fail; with the work they pass.
-- fix: a command that exists today fails; with the work it passes.
-- preserve: a refactoring or docs. Green before and after.
-- tests: only test paths change, and more tests pass than before. It needs results by test name; else use preserve.
-- setup: may create the files that run the checks, and ends green. An empty project starts with one.
-Use `allow` only when the goal itself is to change how the checks run, remove tests or add a suppression. Only a \
-`change` may alter what an existing test expects.
-Leave `lane` out unless the brief asks for one: `approve` and `full` make the slice wait for a person."""
+_READS = "Your working directory is a copy of the project. Change no file in it."
+_MAY_RUN = (
+    "Your working directory is a scratch copy of the commit that `turn` names: run its code and tests as you like. "
+    "No change to it is kept."
+)
 
-_GRADING = """\
-Grade the four dimensions as pass, concern or fail, each with a reason from what you read. Fail only what breaks a \
-criterion or the brief, and name it. Anything less is a concern, which becomes a backlog note."""
+_CLEAN_COPY = """\
+from the root of a clean copy, which has the project's installed dependencies (such as `.venv` or `node_modules`)"""
 
-DUTY_OF_STATE = {
-    RunState.DRAFT: Duty(
-        "Draft a brief from the person's request.",
-        "Read the project first. A brief is not a plan: say what is to be achieved and what will be true when it is, "
-        "with scope, constraints and risks. If the request can mean different things, ask. The person confirms it.",
-    ),
-    RunState.BOOTSTRAP: Duty(
-        "Propose the repository's checks.",
-        "Find how the project runs its tests, linters and type checks: its CI files and docs are the best sources. "
-        "The controller tries each command in a fresh checkout, and a person confirms them. "
-        "For a project with no code yet, propose none. Decide nothing about the plan.",
-    ),
-    RunState.REGROUND: Duty(
-        "Bring the plan in line with the project, and answer each finding.",
-        "Read the project as it is now. Give a contract, through `edit`, to each released slice that lacks one. "
-        "A slice in `scope` stays there until it is mended and released. Add only what the brief asks for.\n\n"
-        + _SLICING,
-    ),
-    RunState.STOP_WAVE: Duty(
-        "Judge whether the mission is done: `accept` stops the work, `reject` goes on.",
-        "Check each acceptance statement against the project itself, not against what the plan says of it. "
-        "Each slice's proof and review are in its commit's message: see `git log`. You judge alone.\n\n" + _GRADING,
-    ),
-    RunState.CLOSING: Duty(
-        "Make the final reconciliation of brief, plan and project.",
-        "The judges agreed to stop and the checks pass. If the brief still needs something, add slices for it. "
-        "Otherwise hand back a report with no operations.\n\n" + _SLICING,
-    ),
+_KINDS = """\
+`kind` says what fsm must see:
+- change: a command fails without the work and passes with it. For a feature, a bug that no test catches yet, and \
+new docs (with a command such as `grep -q TEXT README.md`). Only this kind may alter what an existing test expects.
+- fix: a test or check that exists fails today, and passes afterwards.
+- preserve: a refactoring. Every command passes both before and after, so none may look for something new.
+- tests: only tests change, and more pass than before. It needs checks that report tests by name.
+- setup: may create the files that run the checks. An empty project starts with one.
+Use `allow` only when the goal itself is to change how the checks run, remove tests or add a suppression."""
+
+PLAN_EXAMPLE = {
+    "version": 1,
+    "summary": "CSV export, then its docs.",
+    "add": [
+        {
+            "id": "csv",
+            "title": "Export orders as CSV",
+            "spec": "Follow to_json in shop/export.py.",
+            "kind": "change",
+            "criteria": ["to_csv writes a header and a row for each order."],
+            "surfaces": ["shop/export.py"],
+            "test_paths": ["tests/test_csv.py"],
+            "commands": [{"run": "pytest -q tests/test_csv.py"}],
+        },
+        {
+            "id": "csv-docs",
+            "title": "Document the CSV export",
+            "kind": "change",
+            "needs": ["csv"],
+            "criteria": ["The README shows how to call to_csv."],
+            "surfaces": ["README.md"],
+            "commands": [{"run": "grep -q to_csv README.md"}],
+        },
+    ],
 }
 
-_ONE_SLICE = """\
-Find the code that the request is about, and read it with its tests. Another worker then does the work from your \
-contract and the request, and it becomes one commit. Cover all that was asked, and nothing more.
+BRIEF = Duty(
+    "You are the planner in a run of fsm. Draft a brief from the person's request.",
+    "Read the project first. A brief is not a plan: say what is to be achieved and what will be true when it is, "
+    "with scope, constraints and risks. Give at least one acceptance statement, and no placeholder. If the request "
+    f"can mean different things, ask. The person confirms the brief.\n\n{_READS}",
+)
+
+CHECKS = Duty(
+    "You are the bootstrapper in a run of fsm. Propose the commands that check this repository.",
+    "Find how the project runs its tests, linters and type checks: its CI files and docs are the best sources. "
+    f"fsm tries each command {_CLEAN_COPY}, and a person confirms them. "
+    f"Propose none only for a project with no code yet.\n\n{_READS}",
+)
+
+PLAN = Duty(
+    "You are the planner in a run of fsm. Plan the work as slices: small changes, each proved and committed alone.",
+    f"""\
+Read the project first, and plan only what was asked. Another model implements each slice from its contract: \
+`criteria` that can be observed, the `surfaces` that it may change, its `test_paths`, and `commands` that verify the \
+criteria. fsm runs those, and the repository's checks, {_CLEAN_COPY}. Slices run side by side unless one `needs` \
+another or their surfaces overlap, so keep surfaces narrow and give each slice its own test file. Leave `lane` out \
+unless the brief asks that a person approve the work.
+
+{_KINDS}
+
+{_READS}
+
+An example of an answer:
+{json.dumps(PLAN_EXAMPLE)}""",
+)
+
+CLOSING = Duty(
+    "You are the planner in a run of fsm. Say whether the brief needs more work, such as what waits in `scope`.",
+    "The judges agreed that the mission is done, and the checks pass. If the brief needs nothing more, answer with "
+    f"`version` and `summary` alone: the mission then ends, and unreleased slices stay as they are. {_READS}",
+)
+
+CONTRACT = Duty(
+    "You are the planner in a run of fsm. Write the contract for one commit that does what the person's request asks.",
+    f"""\
+Find the code that the request is about, and read it with its tests. Another model then does the work from your \
+contract and the request. Cover all that was asked, and nothing more.
 - `title`: the commit's subject, in the style of this repository's log.
-- `spec`: where the cause lies, and whatever else saves the worker a search.
+- `spec`: where the cause lies, and whatever else saves the implementer a search.
 - `criteria`: what can be observed afterwards. One or two usually do.
 - `surfaces`: the source files that must change. `test_paths`: the test file to add to, preferably one that exists.
-- `commands`: usually one, which runs that whole test file from the root of a fresh checkout, in the manner of \
-`repository_checks`. Those are run as well.
-Choose the `kind` by what can be seen, not by the request's wording:
-- change: the worker adds a test that fails without the work and passes with it. This is the kind for a feature, and \
-for a bug that no test catches yet, even if the request says "fix".
-- fix: only if a test or a check of the project fails today because of this. Name it in `commands`. What fails \
-today is under `failing_before_the_run`; without that block, nothing does.
-- preserve: a refactoring or docs, with no change in behaviour. Green before and after.
-- tests: only test paths change, and more tests pass than before. It needs results by test name; else use preserve.
-- setup: creates the files that run the checks.
-Only a `change` may alter what an existing test expects. Use `allow` only when the request itself is to change how \
-the checks run, remove tests or add a suppression.
-Give no contract, and say why in `summary`, if the request needs several commits or would pass `slice_limits` \
+- `commands`: at least one. Usually it runs that whole test file, in the manner of the repository's checks. fsm runs \
+it, and those, {_CLEAN_COPY}.
+
+{_KINDS} Go by what can be seen, even if the request says "fix".
+
+Give no contract, and say why in `summary`, if the request needs several commits or is over the size limit \
 (`too_large`), or if the project already does what is asked (`nothing_to_do`). Ask a `question` only if the request \
 can mean different things and the code does not settle it.
-If there is a `plan`, it holds your earlier contract, and its comments say why that came back. Give a whole new one, \
-and keep any criteria that a person or a review added."""
+
+{_READS}""",
+)
+
+WORK = Duty(
+    "You are the implementer in a run of fsm. Implement one slice of the work, with its tests, as its contract says.",
+    f"""\
+Work only in your working directory, a private copy of the project. Leave your changes uncommitted, and no scratch \
+files. fsm then runs everything again {_CLEAN_COPY}, and makes the commit. If the slice cannot be done as \
+written, do not work around that: say so with `outcome`, and why in `summary`.""",
+)
 
 # What the implementer's work must show.
 PROOF_OF_KIND = {
-    Kind.CHANGE: "This is a `change`: write a test that fails without your change and passes with it.",
+    Kind.CHANGE: "This is a `change`: a command of the contract must fail without your work and pass with it. "
+    "For code, that takes a new test.",
     Kind.FIX: "This is a `fix`: a command of the contract fails now. Make it pass, with its tests as they are.",
     Kind.PRESERVE: "This is a `preserve` slice: behaviour, and what the tests expect, stay as they are.",
     Kind.TESTS: "This is a `tests` slice: change test paths only, and add tests that pass.",
     Kind.SETUP: "This is a `setup` slice: it may create the files that run the checks, which must then pass.",
 }
 
-# For a turn on one slice.
-DUTY_OF_REPORT: dict[type[Report], Duty] = {
-    ContractReport: Duty("Write the contract for one slice that does what the person's `request` asks.", _ONE_SLICE),
-    WorkReport: Duty(
-        "Implement this one slice, inside its surfaces, with its tests.",
-        "Your working directory is a private copy of the project: work there and nowhere else. "
-        "Edit the files, run the contract's commands and the repository's checks, and leave the changes uncommitted. "
-        "List what you saw pass under `claims`. The controller runs everything again in a fresh checkout and makes the "
-        "commit. Unless the contract allows it, do not change test or CI configuration, delete or skip tests, or add "
-        "marks such as `noqa`. Leave no scratch files behind. "
-        "Edits from an earlier attempt may already be in the tree; resolve any conflict markers in them, keeping what "
-        "both sides meant. To undo a change, use "
-        "`git show HEAD:PATH > PATH`. If the contract is wrong or too large, say so through `outcome`; "
-        "do not work around it, and do not start another slice.",
-    ),
-    ReviewReport: Duty(
-        "Review this commit against its contract.",
-        "The commands passed, so look for what they cannot show: criteria that no test covers, code that only "
-        "satisfies the tests, an object that equals everything, existing tests that were weakened, and exemptions "
-        "that were not needed. Accept it as it is, or reject it. Give `blockers` only for work that must land first "
-        "and does not fit this slice. Rule on each entry of `findings_to_rule_on`: the controller saw something that "
-        "can be honest or a way around the tests. Accept it only if the contract calls for it or it hides nothing. "
-        "To reject one, also fail a dimension and name its id.\n\n" + _GRADING,
-    ),
-    AuditReport: Duty(
-        "Audit the project at this commit: why is it not done yet?",
-        "Look at the project as a whole. Other slices may be under way, and are not in this commit. "
-        "Reject only if this commit leaves it broken. Under `gaps`, list work that the "
-        "brief needs and no slice covers; work that is already planned is no gap.\n\n" + _GRADING,
-    ),
-    StageReport: Duty(
-        "Examine this commit for one stage of this repository's own.",
-        "Keep to what `stage` asks: others review the rest. Reject only for a fault in this slice's work, and say "
-        "of each what must change and where.",
-    ),
-    ClearanceReport: Duty(
-        "Decide, in the person's absence, whether this slice may pass its gate.",
-        "Weigh the diff, the proof, the review and the audit. Your reasoning is posted for the person to read. "
-        "If you are unsure, ask.",
-    ),
-}
+REVIEW = Duty(
+    "You are the reviewer in a run of fsm. Decide whether one commit is correct and meets its contract.",
+    f"""\
+Its tests pass, so look for what they miss: inputs that break the code, criteria that no test covers, code that only \
+satisfies the tests, tests that were weakened. {_MAY_RUN}
+
+Reject for a broken criterion, and for any bug of this commit that you can show with a command, even if no criterion \
+names it. Such a bug is a fault, never a concern. Try the command before you give it.""",
+)
+
+AUDIT = Duty(
+    "You are the auditor in a run of fsm. Check how one commit fits the rest of the project and the plan.",
+    f"""\
+A reviewer has accepted its own code and tests, so look outside the diff: callers that it breaks, docs, examples and \
+settings that it makes untrue, code that it duplicates. Reject only for harm that this commit does. Work that the \
+brief needs and no slice covers goes under `gaps`, and is no reason to reject. {_MAY_RUN}""",
+)
+
+VOTE = Duty(
+    "You are a judge in a run of fsm. Decide whether the mission is done: `accept` ends it, `reject` sends it back.",
+    f"""\
+Try each acceptance statement of the brief on the project itself, as its user would, whatever the reviews say. \
+Reject if one does not hold (its id is the `criterion`, or "brief" for a constraint), or for a bug in the mission's \
+work that you can show with a command. {_MAY_RUN}""",
+)
+
+STAGE = Duty(
+    "You are an evaluator in a run of fsm. Examine one commit for what this repository's `stage` asks.",
+    f"Others review the rest. Reject only for a fault in this commit's work. {_MAY_RUN}",
+)
+
+CLEARANCE = Duty(
+    "You stand in for a person in a run of fsm. Decide whether one commit that needs their approval may land.",
+    "Weigh the diff, the test results and the verdicts. Your reasoning is posted for the person to read. "
+    f"If you are unsure, ask. {_READS}",
+)
+
+ON_A_BOARD = "There is no mission here: only a person releases slices, and what you add waits for them in `scope`."
+ONE_COMMIT = "This run makes one commit for the `request`. Check that the contract covers all of it."
+REPLANNING = """\
+Give a contract, through `edit`, to each `todo` slice that has `contract_lacks`. A slice in `scope` is not worked on \
+until it is released: if it came back and is still needed, correct it with `edit` and `release` it. \
+For this your answer may also have:"""
+RULING = """\
+fsm saw the things below, each of which can be honest or a way around the tests. Rule on every one. Accept it only if \
+the contract calls for it or it hides nothing. If you reject one, your verdict is `reject` too. \
+For this your answer also has:"""
+DISPUTING = """\
+An evaluator showed these faults in earlier work on this slice. fsm runs each command again, and it must pass. \
+If the contract has `test_paths`, add a test for each too. If a command is itself wrong, your answer may have:"""
+CONCERNS = "Evaluators left these concerns open. Check each: one that turns out to be a bug in this work is a fault."

@@ -200,6 +200,7 @@ class Stale(Event):
 
     name = "stale"
     head: str
+    changes: str = ""  # in a few lines, for the planner
 
 
 class Retry(Event):

@@ -18,13 +18,13 @@ SLICE_ID = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 Check = Callable[[Any], str | None]
 
 
-def _field(about: str, check: Check, default: Any, converter: Callable[[Any], Any] | None = None) -> Any:
+def _field(about: str, check: Check, default: Any, converter: Callable[[Any], Any] | None = None, **told: int) -> Any:
     def validate(_: object, attribute: "attrs.Attribute[Any]", value: Any) -> None:
         if value is not None and (problem := check(value)):
             raise InputError(f"{attribute.name}: {problem}")
 
     convert = attrs.converters.optional(converter) if converter else None
-    return attrs.field(default=default, validator=validate, converter=convert, metadata={"about": about})
+    return attrs.field(default=default, validator=validate, converter=convert, metadata={"about": about, **told})
 
 
 def text_problem(value: object, limit: int, *, may_be_blank: bool = False) -> str | None:
@@ -78,7 +78,7 @@ def described(about: str, default: Any = attrs.NOTHING) -> Any:
 
 def text(about: str, default: Any = attrs.NOTHING, limit: int = MAX_LINE) -> Any:
     optional = default is not attrs.NOTHING
-    return _field(about, lambda value: text_problem(value, limit, may_be_blank=optional), default)
+    return _field(about, lambda value: text_problem(value, limit, may_be_blank=optional), default, None, limit=limit)
 
 
 def texts(about: str, default: Any = ()) -> Any:

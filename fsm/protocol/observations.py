@@ -12,6 +12,7 @@ CANNOT_RUN = (126, 127)  # the shell's codes for "not executable" and "not found
 BY_EXIT_CODE = "exit code"
 OUTPUT_SHOWN = 1_500
 FAILURES_KEPT = 50
+MESSAGES_SHOWN = 3
 
 
 @frozen(kw_only=True)
@@ -96,7 +97,11 @@ class Outcome:
     def failure(self, tolerated: frozenset[str] = frozenset()) -> str:
         ending = "timed out" if self.timed_out else f"exited {self.exit_code}"
         tests = f", failing {listed(sorted(new))}" if (new := self.failed - tolerated) else ""
-        return f"`{self.command}` {ending}{tests}\n{self.output[-OUTPUT_SHOWN:].strip()}".strip()
+        tail = self.output[-OUTPUT_SHOWN:].strip()
+        # Warnings or a coverage table can push a failure out of the tail.
+        said = ((test, self.detail(test).message.strip()) for test in sorted(new)[:MESSAGES_SHOWN])
+        hidden = "".join(f"{test}: {text}\n" for test, text in said if text.partition("\n")[0] not in tail)
+        return f"`{self.command}` {ending}{tests}\n{hidden}{tail}".strip()
 
     def false_start(self) -> str | None:
         """A test runner that is not installed exits 1 too, and must not pass for a failure that was there before."""

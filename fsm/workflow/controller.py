@@ -293,6 +293,12 @@ class Controller:
 
         return new_log(self.where, self.seq(), turn.role, turn.slice, self.options.jobs or self.run().policy.jobs)
 
+    def try_work(self, slice: str, directory: Path) -> tuple[str, tuple[Reason, ...]]:
+        """Put an implementer's edits to the guards that run no command. Nothing is recorded."""
+        from fsm.workflow.trying import try_work
+
+        return try_work(self._session, slice, directory)
+
     def logs(self, slice: str) -> list[Path]:
         from fsm.workflow.logs import logs_of
 

@@ -79,7 +79,14 @@ def _rework_of(item: Slice) -> Rework | None:
 
 
 def gather(
-    session: Session, state: State, item: Slice, repository: Repository, report: WorkReport, **seen: Any
+    session: Session,
+    state: State,
+    item: Slice,
+    repository: Repository,
+    report: WorkReport,
+    *,
+    run_commands: bool = True,
+    **seen: Any,
 ) -> Evidence:
     """On the repository's base. `seen` holds the tree, and what else is known of it before any command runs."""
     digest = (item.assignment or item.attempts[-1]).digest
@@ -89,7 +96,7 @@ def gather(
 
     def worth_running(judgement: Judgement) -> bool:
         so_far = events.Prove(slice=item.id, evidence=evidence(judgement), report=report)
-        return not session.consult(BEFORE_RUNNING, so_far, state)
+        return run_commands and not session.consult(BEFORE_RUNNING, so_far, state)
 
     contract = evolve(item.contract, basis=repository.base)
     terms = ProofTerms(kind=contract.kind, contract=contract, claims=report.claims, rework=_rework_of(item))

@@ -60,7 +60,7 @@ def record_proof(session: Session, event: events.Prove, parent: str, text: str) 
             session.progress(finding.headline, event.slice)
 
 
-def _trusted_edits(repository: Repository, tree: str) -> list[str]:
+def trusted_edits(repository: Repository, tree: str) -> list[str]:
     """Landing would put them where git runs them, so that takes a person's waiver."""
     history, trusted = repository.history, trusted_files(repository.root)
     edited = (change.path for change in history.differences(history.tree_of(repository.base), tree))
@@ -79,9 +79,9 @@ def _prove_on(session: Session, state: State, item: Slice, base: str, tree: str)
             path for path in rewritten if not covered(path, contract.paths) or covered(path, contract.locked_paths)
         )
         tree = tree if foreign else hooked.tree
-        strays = (*work.strays, *_trusted_edits(repository, tree))
+        strays = (*work.strays, *trusted_edits(repository, tree))
         seen = {"strays": strays, "hook_failure": hooked.failure, "hook_paths": foreign}
-        evidence = gather(session, state, item, repository, work.report, tree=tree, **seen)
+        evidence = gather(session, state, item, repository, work.report, run_commands=True, tree=tree, **seen)
     record_proof(session, events.Prove(slice=item.id, report=work.report, evidence=evidence), base, hooked.message)
 
 

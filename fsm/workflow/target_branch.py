@@ -3,6 +3,8 @@
 from fsm.errors import Action, Reason, Refused
 from fsm.git.branch import contains, fast_forward, tip
 from fsm.git.commits import signed_commit
+from fsm.git.history import History
+from fsm.git.movement import movement
 from fsm.git.program import GitFailed
 from fsm.protocol import events
 from fsm.protocol.records import Run
@@ -38,8 +40,10 @@ def synced_head(session: Session) -> str:
         for due in session.due(state):  # a kill came between moving the branch and recording it
             if due.event is events.Land and contains(session.where.root, head, state.slices[due.slice].landing):
                 record_landing(session, due.slice)
-        if head != session.store.read_run().target.head:
-            session.fire(events.Stale(head=head))
+        if head != (known := session.store.read_run().target.head):
+            with History(session.where.root) as history:
+                changes = movement(history, known, head)
+            session.fire(events.Stale(head=head, changes=changes))
         return head
 
 

@@ -16,7 +16,8 @@ from fsm.git.refs import resolve
 from fsm.inputs.report import parse_report
 from fsm.masking import mask
 from fsm.process import Finished
-from fsm.prompts.compose import Occasion, compose
+from fsm.prompts.compose import compose
+from fsm.prompts.occasion import Occasion
 from fsm.protocol import events, reports
 from fsm.protocol.guards.sets import KEY
 from fsm.protocol.records import Claimant, Lease, State
@@ -24,13 +25,14 @@ from fsm.protocol.states import EVALUATORS, Role
 from fsm.protocol.step import Due
 from fsm.protocol.tasks import Contract, digest_of
 from fsm.protocol.tokens import Tokens, estimate
+from fsm.store.notes import add_notes
 from fsm.store.schema import schema_of
 from fsm.workflow.evidence import has_no_code, run_checks
 from fsm.workflow.reproductions import reproduce, without_workspace
 from fsm.workflow.session import Session, this_moment
 from fsm.workflow.slice_steps import is_lost
 from fsm.workflow.target_branch import branch_tip, synced_head
-from fsm.workflow.turn_inputs import diff_to_review, named_files
+from fsm.workflow.turn_inputs import named_files, observe, without_tries
 from fsm.workflow.usage import Usage
 from fsm.workflow.work_locks import step_lock
 from fsm.workspace.pool import Pool, Workspace
@@ -108,8 +110,7 @@ def _commit_for(session: Session, state: State, id: str) -> str:
 
 def _describe(session: Session, state: State, occasion: Occasion, workspace: Workspace, key: str) -> Turn:
     item = state.slices.get(occasion.slice)
-    diff = diff_to_review(session.where.root, state.run, item) if item and not item.assignment else ""
-    prompt, quick = compose(session.machines_for(state.run), state, occasion, diff)
+    prompt, quick = compose(session.machines_for(state.run), state, occasion, observe(session.where, state, occasion))
     workspace.note_prompt(len(prompt))
     return Turn(
         role=occasion.role,
@@ -168,7 +169,7 @@ def _event_for(
     if report.question.strip():
         return events.Ask(text=report.question, summary=report.summary, **ending)
     if isinstance(report, reports.WorkReport) and report.outcome is reports.WorkOutcome.DONE:
-        return events.HandIn(report=report, tree=tree, strays=strays, **ending)
+        return events.HandIn(report=without_tries(report), tree=tree, strays=strays, **ending)
     if isinstance(report, reports.Evaluation):
         report = without_workspace(report, workspace.path)
         ending["reproductions"] = reproduce(session, ending["slice"], lease.commit, report)
@@ -211,6 +212,7 @@ def submit(session: Session, key: str, answer: object, *, usage: Usage, model: s
         with suppress(Refused):  # the lease is gone
             session.fire(events.Fail(reasons=refusal.reasons, **ending), moment)
         raise
+    add_notes(session.where, getattr(report, "notes", ()))
     return str(ending["slice"])
 
 

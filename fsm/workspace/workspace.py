@@ -176,24 +176,39 @@ class Workspace:
                 self._note(record := evolve(record, extras=record.extras | files))
             return self._save(record, leave_out)[0]
 
+    def _to_commit(
+        self, checkout: Checkout, history: History, record: Record, leave_out: Collection[str]
+    ) -> tuple[list[str], tuple[str, ...]]:
+        """The paths, and the strays."""
+        changed, new, strays = self._edits(checkout, record, leave_out)
+        limit_untracked(self.path, new)
+        home, basis = self._where.root, history.tree_of(record.commit)
+        named = [path for path in record.surfaces if _differs(self.path / path, home / path)]
+        named = [path for path in named if not history.entry(basis, path)]
+        # Landing would overwrite such a file, of which git has no copy.
+        theirs = checkout.repository.ignored(home, (path for path in (*new, *named) if _exists(home / path)))
+        strays |= {path: "the person has an ignored file there" for path in named if path in theirs}
+        strays |= dict.fromkeys(self._with_markers(record.conflicts), "conflict markers are left in it")
+        paths = [*changed, *(path for path in new if path not in theirs)]
+        return paths, tuple(f"{path} ({why})" for path, why in sorted(strays.items()))
+
     def _save(self, record: Record, leave_out: Collection[str] = ()) -> tuple[Snapshot, bool]:
         """Also says whether anything was unsaved."""
         with self._checkout() as checkout, History(self._where.root) as history:
-            changed, new, strays = self._edits(checkout, record, leave_out)
-            limit_untracked(self.path, new)
-            home, basis = self._where.root, history.tree_of(record.commit) or history.overlay("", {})
-            named = [path for path in record.surfaces if _differs(self.path / path, home / path)]
-            named = [path for path in named if not history.entry(basis, path)]
-            # Landing would overwrite such a file, of which git has no copy.
-            theirs = checkout.repository.ignored(home, (path for path in (*new, *named) if _exists(home / path)))
-            strays |= {path: "the person has an ignored file there" for path in named if path in theirs}
-            conflicts = self._with_markers(record.conflicts)
-            strays |= dict.fromkeys(conflicts, "conflict markers are left in it")
-            paths = [*changed, *(path for path in new if path not in theirs)]
+            basis = history.tree_of(record.commit) or history.overlay("", {})
+            paths, strays = self._to_commit(checkout, history, record, leave_out)
             tree = write_tree(checkout.repository, self.path, paths) if paths else basis
-            was_unsaved = recovery.keep(self._where, history, record, tree, conflicts)
+            was_unsaved = recovery.keep(self._where, history, record, tree, self._with_markers(record.conflicts))
             Installs(self._where).keep(record.slice, checkout, history, tree, paths)
-        return Snapshot(tree, tuple(f"{path} ({why})" for path, why in sorted(strays.items()))), was_unsaved
+        return Snapshot(tree, strays), was_unsaved
+
+    def preview(self, scratch: Checkout) -> Snapshot:
+        """What `save` would give, as a tree that only `scratch` has. Nothing else is written."""
+        record, history = read_record(self._where, self.name), scratch.history
+        self._require(record.has_work)
+        scratch.repository.stage(self.path, history.tree_of(record.commit) or history.overlay("", {}))
+        paths, strays = self._to_commit(scratch, history, record, ())
+        return Snapshot(write_tree(scratch.repository, self.path, paths, publish=False), strays)
 
     def _save_unsaved(self, record: Record) -> str:
         if record.has_work and self._is_there() and self._save(record)[1]:

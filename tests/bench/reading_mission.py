@@ -14,7 +14,7 @@ FILES = {
     "README.md": "# textkit\n\nSmall helpers for text.\n",
     "textkit/__init__.py": "",
     "textkit/words.py": "def words(text):\n    return text.split()\n",
-    "tests/test_words.py": "from textkit.words import words\n\n\ndef test_words():\n    assert words('a b') == ['a', 'b']\n",
+    "tests/test_words.py": "from textkit.words import words\n\n\ndef test_words():\n    assert words('a') == ['a']\n",
 }
 BRIEF = fsm.Brief(
     mission="Give textkit the three helpers that the blog needs: slugs, excerpts and reading times.",

@@ -92,7 +92,8 @@ def note_moved_head(step: Step, event: events.Stale) -> None:
     step.update_target(head=event.head)
     step.update_planning(objection="", replans=0)
     if step.run.mission:
-        tell_planner(step, "The branch moved outside the run. Check that the plan still fits the project.")
+        moved = "The branch moved outside the run. Check that the plan still fits the project."
+        tell_planner(step, f"{moved}\n{event.changes}".strip())
 
 
 def waive(step: Step, event: events.Waive) -> None:

@@ -13,9 +13,15 @@ from fsm.protocol.step import Step, guard
 from fsm.protocol.wording import listed, naming
 
 MAX_SLICES = 20_000
+OWN = "Cancel or withdraw only what a planner added and, unless the brief has just changed, nobody has worked on."
+EDGES = "`needs` names slices that exist or that you add, with no cycle and none cancelled."
 
 
-@guard("duplicate-id", "Choose another id, or change the slice with `fsm plan edit {slice}`.")
+@guard(
+    "duplicate-id",
+    "Choose another id, or change the slice with `fsm plan edit {slice}`.",
+    about="Each new slice has a unique id of lower-case letters, digits and hyphens.",
+)
 def id_is_free(step: Step, event: Add) -> str | None:
     return f"There already is a slice {step.subject_id!r}." if step.subject_id in step.slices else None
 
@@ -25,7 +31,7 @@ def plan_has_room(step: Step, event: Add) -> str | None:
     return f"A plan holds at most {MAX_SLICES:,} slices." if step.next_order >= MAX_SLICES else None
 
 
-@guard("dangling-edge", "Add the missing slice first, or leave the edge out.")
+@guard("dangling-edge", "Add the missing slice first, or leave the edge out.", about=EDGES)
 def edges_lead_somewhere(step: Step, event: object) -> str | None:
     dangling = [
         f"{item.id} -> {need}" for item in step.changed.values() for need in item.task.needs if need not in step.slices
@@ -36,7 +42,7 @@ def edges_lead_somewhere(step: Step, event: object) -> str | None:
     return naming("These edges lead to no slice", dangling)
 
 
-@guard("cycle", "Leave out one edge of the cycle, or take it away with `fsm plan link --remove`.")
+@guard("cycle", "Leave out one edge of the cycle, or take it away with `fsm plan link --remove`.", about=EDGES)
 def plan_has_no_cycle(step: Step, event: object) -> str | None:
     old = step.before.slices
     pending = [id for id, item in step.changed.items() if id not in old or item.task.needs != old[id].task.needs]
@@ -63,7 +69,12 @@ def exemptions_are_known(step: Step, event: object) -> str | None:
     return naming(f"A contract can allow {listed(sorted(known))}, but not", sorted(asked - known))
 
 
-@guard("release-is-a-persons", "A person releases it with `fsm plan release {slice}`.", Action.RELEASE)
+@guard(
+    "release-is-a-persons",
+    "A person releases it with `fsm plan release {slice}`.",
+    Action.RELEASE,
+    about="Do not release a slice that is marked `only_a_person_may_release`.",
+)
 def may_release(step: Step, event: object) -> str | None:
     if step.subject.unread and step.actor is not Role.PERSON:
         return f"{step.subject_id} comes from an import, so only a person releases it."
@@ -83,14 +94,24 @@ def _is_its_own(step: Step) -> bool:
     return step.subject.author is step.actor and (replans or not step.subject.attempts)
 
 
-@guard("not-yours-to-cancel", "Withdraw it, or ask a person to run `fsm plan cancel {slice}`.", Action.ASK)
+@guard(
+    "not-yours-to-cancel",
+    "Withdraw it, or ask a person to run `fsm plan cancel {slice}`.",
+    Action.ASK,
+    about=OWN,
+)
 def may_cancel(step: Step, event: object) -> str | None:
     if step.actor is Role.PERSON or _is_its_own(step):
         return None
     return f"{step.subject_id} was worked on, or someone else asked for it."
 
 
-@guard("owes-rework", "Leave it in `todo`, or ask a person to run `fsm plan withdraw {slice}`.", Action.ASK)
+@guard(
+    "owes-rework",
+    "Leave it in `todo`, or ask a person to run `fsm plan withdraw {slice}`.",
+    Action.ASK,
+    about=OWN,
+)
 def may_withdraw(step: Step, event: object) -> str | None:
     if step.actor is Role.REGROUNDER and step.run.mission and step.subject.author is Role.PERSON:
         return f"A person released {step.subject_id}, and the mission would end without it."
@@ -105,7 +126,11 @@ def edit_is_on_current_revision(step: Step, event: object) -> str | None:
     return f"A person changed {step.subject_id} during this turn." if outdated else None
 
 
-@guard("lane-lowered", "Keep the lane, or raise it. A person can use `fsm plan edit {slice} --lane`.")
+@guard(
+    "lane-lowered",
+    "Keep the lane, or raise it. A person can use `fsm plan edit {slice} --lane`.",
+    about="Lower no lane.",
+)
 def lane_is_not_lowered(step: Step, event: Edit) -> str | None:
     task = step.subject.task
     old = stated_lane(step.run, task)
@@ -114,7 +139,12 @@ def lane_is_not_lowered(step: Step, event: Edit) -> str | None:
     return f"{step.subject_id} is in the `{old}` lane, and no agent lowers a lane." if lowered else None
 
 
-@guard("terms-dropped", "Keep them and add your own beside them, or ask the person.")
+@guard(
+    "terms-dropped",
+    "Keep them and add your own beside them, or ask the person.",
+    about="An edit replaces a whole field. On a slice that a person added or that was worked on, repeat its criteria, "
+    "locks and `needs` word for word. On a person's, also keep the commands and the kind, and add no `allow`.",
+)
 def given_terms_are_kept(step: Step, event: Edit) -> str | None:
     item = step.subject
     if step.actor is Role.PERSON or _is_its_own(step):
@@ -137,7 +167,10 @@ def given_terms_are_kept(step: Step, event: Edit) -> str | None:
 
 
 @guard(
-    "contract-frozen", "A person can amend it with `fsm plan edit {slice} --amend`, which keeps the edits.", Action.ASK
+    "contract-frozen",
+    "A person can amend it with `fsm plan edit {slice} --amend`, which keeps the edits.",
+    Action.ASK,
+    about="Change no slice that is under way, unless the brief has just changed.",
 )
 def contract_is_untouched(step: Step, event: Edit) -> str | None:
     old = step.subject.task
@@ -159,7 +192,11 @@ def finished_elsewhere(step: Step, event: object) -> str | None:
     return None if is_import else "Only an import can bring in a slice as done."
 
 
-@guard("next-not-ready", "Name a released slice whose prerequisites are done, or leave `next` empty.")
+@guard(
+    "next-not-ready",
+    "Name a released slice whose prerequisites are done, or leave `next` empty.",
+    about="`next` is empty, or a released slice whose `needs` are done.",
+)
 def chosen_slice_is_ready(step: Step, event: Plan) -> str | None:
     chosen = step.slices.get(event.report.next)
     known = chosen and all(need in step.slices for need in chosen.task.needs)

@@ -30,7 +30,7 @@ def failing(run: Run, outcomes: Iterable[Outcome]) -> str | None:
     return "\n".join(outcome.failure(known) for outcome in outcomes if not outcome.holds(known)) or None
 
 
-def _refuses_findings(name: str, code: str, way_out: str, **exemptions: bool) -> Guard:
+def _refuses_findings(name: str, code: str, way_out: str, about: str = "", **exemptions: bool) -> Guard:
     """A guard that refuses what `prove` found under its code, with the places of one cause on one line."""
 
     def check(step: Step, event: Prove) -> str | None:
@@ -41,47 +41,57 @@ def _refuses_findings(name: str, code: str, way_out: str, **exemptions: bool) ->
         return "\n".join(f"{listed(found)}: {cause}" if found else cause for cause, found in places.items()) or None
 
     check.__name__ = name
-    return guard(code, way_out, **exemptions)(check)  # type: ignore[arg-type]
+    return guard(code, way_out, about=about, **exemptions)(check)  # type: ignore[arg-type]
 
 
 def _waive(code: str) -> str:
     return f"`fsm waive {code} --slice {{slice}} --reason WHY`."
 
 
-def _unless_allowed(name: str, code: str, advice: str) -> Guard:
-    return _refuses_findings(name, code, f"{advice} {ALLOW_OR_WAIVE}{_waive(code)}", contract_may_allow=True)
+def _unless_allowed(name: str, code: str, advice: str, about: str = "") -> Guard:
+    return _refuses_findings(name, code, f"{advice} {ALLOW_OR_WAIVE}{_waive(code)}", about, contract_may_allow=True)
 
 
-def _unless_waived(name: str, code: str, advice: str) -> Guard:
-    return _refuses_findings(name, code, f"{advice} {_waive(code)}", waivable=True)
+def _unless_waived(name: str, code: str, advice: str, about: str = "") -> Guard:
+    return _refuses_findings(name, code, f"{advice} {_waive(code)}", about, waivable=True)
 
 
 UNDO = 'Undo these changes. If the slice cannot do without them, report "drift".'
+INSIDE = "Change only the contract's `surfaces`, `test_paths` and `companions`, and none of its `locked_paths`."
+NO_SHORTCUT = (
+    "Unless the contract's `allow` permits it, change no test or CI configuration, delete or skip no test, "
+    "and add no suppression such as `noqa`."
+)
+PASSES = (
+    "The contract's commands, the repository's checks and your `claims` (at least one) pass every time, "
+    "and a test command runs at least one test."
+)
 
 # fmt: off
-diff_is_inside_surfaces = _refuses_findings("diff_is_inside_surfaces", "outside-surfaces", UNDO)
-locks_are_kept = _refuses_findings("locks_are_kept", "path-locked", UNDO)
+diff_is_inside_surfaces = _refuses_findings("diff_is_inside_surfaces", "outside-surfaces", UNDO, INSIDE)
+locks_are_kept = _refuses_findings("locks_are_kept", "path-locked", UNDO, INSIDE)
 something_changed = _refuses_findings(
     "something_changed", "empty-diff", 'Do the work, or report "blocked" and say why there is none.')
 slice_is_small_enough = _unless_waived(
     "slice_is_small_enough", "ballooned", "Cut the slice into smaller ones, or a person runs")
-check_config_is_untouched = _unless_allowed("check_config_is_untouched", "gate-edited", "Undo it.")
-nothing_is_suppressed = _unless_allowed("nothing_is_suppressed", "new-suppression", "Fix what it hides.")
+check_config_is_untouched = _unless_allowed("check_config_is_untouched", "gate-edited", "Undo it.", NO_SHORTCUT)
+nothing_is_suppressed = _unless_allowed("nothing_is_suppressed", "new-suppression", "Fix what it hides.", NO_SHORTCUT)
 no_secret_is_added = _unless_waived(
-    "no_secret_is_added", "secret-added", "Read it from the environment. If it is no secret:")
-no_test_is_lost = _unless_allowed("no_test_is_lost", "tests-lost", "Bring them back.")
+    "no_secret_is_added", "secret-added", "Read it from the environment. If it is no secret:",
+    "Write no secret from the environment into a file.")
+no_test_is_lost = _unless_allowed("no_test_is_lost", "tests-lost", "Bring them back.", NO_SHORTCUT)
 old_tests_still_hold_unless_the_kind_is_change = _unless_allowed(
     "old_tests_still_hold_unless_the_kind_is_change", "old-test-fails", "Make the code pass the old test.")
 claims_reproduce = _refuses_findings(
-    "claims_reproduce", "claim-false", f"Make it pass, or do not claim it. {FRESH_CHECKOUT}")
-commands_pass = _refuses_findings("commands_pass", "command-failed", f"Make it pass. {FRESH_CHECKOUT}")
-checks_pass = _refuses_findings("checks_pass", "check-failed", f"Make it pass. {FRESH_CHECKOUT}")
+    "claims_reproduce", "claim-false", f"Make it pass, or do not claim it. {FRESH_CHECKOUT}", PASSES)
+commands_pass = _refuses_findings("commands_pass", "command-failed", f"Make it pass. {FRESH_CHECKOUT}", PASSES)
+checks_pass = _refuses_findings("checks_pass", "check-failed", f"Make it pass. {FRESH_CHECKOUT}", PASSES)
 checks_can_show_breakage = _refuses_findings(
     "checks_can_show_breakage", "broken-base",
     'Make it pass, or report "blocked". A person can run `fsm waive broken-base --reason WHY`.', waivable=True)
 tests_really_ran = _refuses_findings(
-    "tests_really_ran", "no-tests-ran", "Let the test runner finish, with at least one test that passes.")
-results_are_steady = _unless_waived("results_are_steady", "flaky", "Make it steady, or a person runs")
+    "tests_really_ran", "no-tests-ran", "Let the test runner finish, with at least one test that passes.", PASSES)
+results_are_steady = _unless_waived("results_are_steady", "flaky", "Make it steady, or a person runs", PASSES)
 red_came_before_green = _refuses_findings(
     "red_came_before_green", "not-red",
     'Add a test that fails without the change. If none can, report "cannot_go_red".')
@@ -145,12 +155,17 @@ def hooks_keep_to_the_surfaces(step: Step, event: Prove) -> str | None:
     return naming("A commit hook, and not the worker, changes files outside the surfaces", event.evidence.hook_paths)
 
 
-@guard("stray-change", f"Undo it. If it does no harm, a person runs {_waive('stray-change')}", waivable=True)
+@guard(
+    "stray-change",
+    f"Undo it. If it does no harm, a person runs {_waive('stray-change')}",
+    waivable=True,
+    about="Leave no conflict marker or nested repository, and edit no submodule.",
+)
 def nothing_is_left_astray(step: Step, event: Prove) -> str | None:
     return naming("Changed in a way that the commit cannot hold", event.evidence.strays)
 
 
-@guard("no-claims", "List the commands that you ran and saw pass under `claims`.")
+@guard("no-claims", "List the commands that you ran and saw pass under `claims`.", about=PASSES)
 def work_is_claimed(step: Step, event: Prove) -> str | None:
     return None if event.report.claims else "`done` came with no claim."
 
