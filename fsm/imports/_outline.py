@@ -22,7 +22,13 @@ TICKS = ("x", "X", "✓", "✔", "✅")
 _BOX = r"\[ ?([xX✓✔✅~/>!?-]?)\ufe0f? ?\](?!\()"
 _OPENING_BOX = re.compile(rf"(?:[-*+] +)?{_BOX}\s*")
 _BOX_ON_A_LINE = re.compile(rf"[\s>|]*(?:(?:[-*+•]|\d+[.)])\s*)?{_BOX}")
+_STRUCK_WITH_A_REMARK = re.compile(r"~~[^~]+~~[ *_]*(?:[(:\u2013\u2014]|- )")
 _FRONT_MATTER = re.compile(r"\A---\n\s*[\w-]+:.*\n(?:.*\n){0,50}?---$", re.MULTILINE)
+
+
+def is_struck(text: str) -> bool:
+    """All of it, or all but a remark on why. In "~~old~~ new", the task is only reworded."""
+    return (text.startswith("~~") and text.endswith("~~")) or bool(_STRUCK_WITH_A_REMARK.match(text))
 
 
 @define(eq=False, repr=False)
@@ -33,6 +39,7 @@ class Block:
     box: str | None  # what its checkbox holds, if it has one
     parent: "Block | None"
     body: list[str] = Factory(list)
+    number: str = ""  # in a numbered list
 
     @property
     def where(self) -> str:
@@ -51,7 +58,7 @@ class Block:
     def status(self, drafts: Drafts) -> Status:
         if self.box in TICKS:
             return "done"
-        if self.text.startswith("~~") and self.text.endswith("~~"):
+        if is_struck(self.text):
             return "cancelled"
         if self.box:
             drafts.note(self.where, f"the mark [{self.box}] has no agreed meaning, so it counts as open")
@@ -100,6 +107,7 @@ def read_outline(text: str, drafts: Drafts) -> Outline:
             taken.update(range(start, end))
         elif token.type == "list_item_open" and tokens[place + 1].type in ("paragraph_open", "heading_open"):
             block = _block(tokens[place + 2], 0, owners[start] or (headings[-1] if headings else None))
+            block.number = token.info
             if block.box is not None:
                 blocks.append(block)
                 owners[start:end] = [block] * (end - start)

@@ -2,32 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import PurePath
 
+from fsm.imports._dependency_lines import ID, TO, DependencyLines
 from fsm.imports._drafts import Draft, Drafts, Key, one_line
-from fsm.imports._outline import TICKS, Block, Outline, file_name, section_texts
+from fsm.imports._outline import TICKS, Block, Outline, file_name, is_struck, section_texts
 from fsm.imports._records import labelled
 
-_ID = r"(?:TASK-|T-?)\d{1,6}[a-z]{0,2}(?:[.-]\d{1,3}[a-z]?){0,3}(?![a-z0-9_]|\.\d)"
 _TAGS = r"(?:[\s*`]{0,4}\[[^\[\]]{1,20}\](?!\()){0,8}"
-_TASK = re.compile(rf"(?:~~)?({_TAGS})[\s*`\[~✅]{{0,6}}({_ID})[*`\]:.]{{0,4}}({_TAGS})(.*)", re.I)
-_TO = r" ?(?:[-\u2013~]|\.\.|to|through) ?"
-_RANGE = re.compile(_ID + _TO + _ID, re.I)
-_SPAN = re.compile(rf"({_ID})(?:{_TO}({_ID}))?", re.I)
-_SPANS = rf"(?:{_SPAN.pattern}(?: \([^()]{{0,80}}\))?(?:[ ,&+/]|and ){{0,4}})+"
-_DEPENDS = re.compile(
-    rf"(?<!not )\b(?:depends(?: on)?|dependenc(?:y|ies)|blocked by|requires)[*: ]{{1,5}}(?P<ids>{_SPANS})",
-    re.I,
-)
-_RULE = re.compile(rf"\**(?P<subjects>{_SPANS})\** ?(?<= )(?P<verb>blocks?|depends? on) (?P<ids>{_SPANS})", re.I)
-_BETWEEN_RULES = re.compile(r"[ ,;.]*(?:(?:and|but|while|then) )?", re.I)
-# After a list of ids, these show that its last ones begin another clause.
-_VERB = re.compile(
-    r"[* ]*(?:(?P<many>depend|block|require|need|wait|follow|are)"
-    r"|(?:depend|block|require|need|wait|follow)s|is|must|can|should)\b",
-    re.I,
-)
+_TASK = re.compile(rf"(?:~~)?({_TAGS})[\s*`\[~✅]{{0,6}}({ID})[*`\]:.]{{0,4}}({_TAGS})(.*)", re.I)
+_RANGE = re.compile(ID + TO + ID, re.I)
+_PLAIN_ITEM = re.compile(rf"\s*(?:[-*+]|\d+[.)]) [*`]*({ID})", re.I)
 _INPUT_LINE = re.compile(r"\*\*Input\b.{0,200}?specs/([\w.-]{1,200})/")
 
 
@@ -87,7 +72,7 @@ def read(outline: Outline, place: PurePath, drafts: Drafts) -> None:
     for block, draft in tasks.items():
         if block.box is None and ("✅" in block.text or (ticks[draft] and all(ticks[draft]))):
             draft.status = "done"
-    _state_dependencies(outline, used, drafts)
+    _state_dependencies(outline, tasks, used, drafts)
     for block, text in section_texts(outline, list(tasks), used, drafts).items():
         tasks[block].spec += [text, labelled("Feature", feature)]
     _keep_order(groups, drafts)
@@ -112,61 +97,24 @@ def _draft(block: Block, match: re.Match[str], tags: list[str], feature: str, dr
         name=match[2],
         where=block.where,
         title=title,
-        status=block.status(drafts),
+        status="cancelled" if block.box not in TICKS and is_struck(title) else block.status(drafts),
         spec=[block.prose, labelled("Labels", ", ".join(tag for tag in tags if tag.upper() != "P"))],
     )
 
 
-def _objects(found: re.Match[str]) -> tuple[str, int | None]:
-    """The ids that belong to this clause, and where the next one begins: None if that cannot be told."""
-    spans, start = found["ids"], found.start("ids")
-    verb = _VERB.match(found.string, found.end())
-    if verb is None or spans.rstrip().endswith((",", " and")):
-        return spans, found.end()
-    masked = re.sub(r"\([^()]*\)", lambda aside: " " * len(aside[0]), spans)
-    starts = [span.start() for span in _SPAN.finditer(masked)]
-    if len(starts) == 1:  # a chain: "T001 blocks T002 blocks T003"
-        return spans, start
-    if not verb["many"]:
-        return spans[: starts[-1]], start + starts[-1]
-    if masked.count(",") == 1:
-        return spans[: masked.index(",")], start + masked.index(",")
-    return spans[: starts[1]], None
-
-
-def _rules(line: str, drafts: Drafts) -> Iterator[tuple[str, str]]:
-    """Who waits and for whom, in each clause of a list item that opens with a rule."""
-    at: int | None = 2
-    while at is not None and line[:2] in ("- ", "* ") and (rule := _RULE.match(line, at)):
-        objects, at = _objects(rule)
-        yield (objects, rule["subjects"]) if rule["verb"].lower().startswith("b") else (rule["subjects"], objects)
-        if at is not None and (gap := _BETWEEN_RULES.match(line, at)):
-            at = gap.end()
-    if at is None or (at > 2 and _SPAN.search(line, at)):
-        drafts.note("Only partly understood", one_line(line, 200))
-
-
-def _state_dependencies(outline: Outline, used: set[Block], drafts: Drafts) -> None:
-    tasks = list(drafts.by_key.values())
-    places = {draft.key[1]: place for place, draft in enumerate(tasks)}
-
-    def ids(spans: str) -> Iterator[str]:
-        for first, last in _SPAN.findall(re.sub(r"\([^()]*\)", "", spans).upper()):
-            if first in places and last in places and places[first] < places[last]:
-                yield from (tasks[place].key[1] for place in range(places[first], places[last] + 1))
-            else:
-                yield from filter(None, (first, last))
-
-    for draft in tasks:
-        for found in _DEPENDS.finditer("\n".join([draft.title, *draft.spec[:1]])):
-            drafts.state(draft, ids(_objects(found)[0]))
-    for line in (line for block in outline.blocks if block not in used for line in block.body):
-        for waiting, blockers in _rules(line.strip(), drafts):
-            for id in ids(waiting):
-                if id in places:
-                    drafts.state(tasks[places[id]], ids(blockers))
-                else:
-                    drafts.note(id, f"is no task here, so this is left out: {one_line(line)}")
+def _state_dependencies(outline: Outline, tasks: dict[Block, Draft], used: set[Block], drafts: Drafts) -> None:
+    units = {draft.key[1]: [draft] for draft in tasks.values()}
+    lines = DependencyLines(drafts, units)
+    lines.read_section(outline.preamble.split("\n"))
+    for block in outline.blocks:
+        if block in used:
+            owner = tasks[next(one for one in (block, *block.ancestors()) if one in tasks)]
+            lines.read_task(owner, [owner.title if block in tasks else block.text, *block.body])
+            continue
+        lines.read_section(block.body)
+        for line in block.body:
+            if (item := _PLAIN_ITEM.match(line)) and item[1].upper() not in units:
+                drafts.note(item[1], "has no checkbox, so it is no task")
 
 
 def _keep_order(groups: list[list[Draft]], drafts: Drafts) -> None:

@@ -163,7 +163,7 @@ def test_trailing_and_no_break_spaces_change_nothing():
         ("T001 blocks T002 blocks T003", "21 32", False),
         ("**T001** blocks T002, T003 (the page) blocks T004", "21 43", False),
         ("T002 depends on T001, T003 and T004 depend on T002", "21 32 42", False),
-        ("T002 depends on T001, T003 must wait for T002", "21", True),
+        ("T002 depends on T001, T003 must wait for T002", "21 32", False),
         ("T002 depends on T001, T003, T004 depend on T002", "21", True),
         ("T004 depends on T001, T002 and T003 being complete", "41 42 43", False),
     ],
