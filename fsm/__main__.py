@@ -5,6 +5,10 @@ import sys
 
 def main() -> int:
     if sys.argv[1:2] == ["hook"] and len(sys.argv) == 4:  # hosts call this on every step, so it skips the parser
+        if sys.argv[3] == "shell":
+            from fsm.cli.shell_hook import shell_hook
+
+            return shell_hook(sys.argv[2])
         from fsm.hosts.hook import hook
 
         return hook(sys.argv[2], sys.argv[3])

@@ -55,7 +55,7 @@ def install(arguments: Namespace) -> Output:
         notes.append("What was kept has fsm's name but other contents. For fsm's own, remove it and install again.")
     if not catalog.is_on_path():
         notes.append("`fsm` is not on PATH, so the files name this Python by its full path, for this machine only.")
-    notes += kit.notes
+    notes += (*kit.notes, catalog.SHELL_NOTE)
     return Output(done | {"notes": notes}, "\n".join([*(_listing(done) or ["Installed already."]), *notes]))
 
 

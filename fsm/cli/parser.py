@@ -239,7 +239,7 @@ class _Parser(ArgumentParser):
         return page.format_help()
 
 
-def build_parser() -> ArgumentParser:
+def build_parser() -> _Parser:
     parser = _Parser(
         prog="fsm",
         description="Makes a coding agent's long job finish for real. Try `fsm demo`.",

@@ -17,6 +17,10 @@ from fsm.hosts.commands import COMMANDS, DRIVE
 from fsm.hosts.settings import Entry
 
 FORM_SECONDS = 3600  # a form waits for the person within one call
+SHELL_NOTE = (
+    "Once the host trusts these hooks, it refuses the chat's shell the commands that are yours alone, such as "
+    "`fsm approve`. A hook sees the command line only, not what a script file or a program goes on to run."
+)
 
 
 @frozen
@@ -56,6 +60,7 @@ class _Setting:
     def usual_hooks(self) -> tuple[Entry, ...]:
         """Claude Code's, which Codex shares."""
         return (
+            self.hook("PreToolUse", "shell", "Bash|Monitor"),
             self.hook("PostToolUse", "tool", f"mcp__fsm__{DRIVING_TOOLS}"),
             self.hook("Stop", "stop"),
             self.hook("SessionStart", "remind", "compact"),
@@ -105,6 +110,7 @@ def _cursor(setting: _Setting) -> Kit:
     # Cursor does not promise to start a server in the project.
     server = setting.server(args=[*setting.program[1:], "-C", "${workspaceFolder}", "mcp"])
     hooks = (
+        setting.listed("beforeShellExecution", "shell", {"command": setting.shell("hook", "cursor", "shell")}),
         setting.listed("afterMCPExecution", "tool", {"command": setting.shell("hook", "cursor", "tool")}),
         setting.listed("stop", "stop", {"command": setting.shell("hook", "cursor", "stop"), "loop_limit": 200}),
     )
@@ -152,6 +158,7 @@ def _gemini(setting: _Setting) -> Kit:
     entries = (
         setting.server(),
         Entry(("context", "fileFiltering", "customIgnoreFilePaths"), json.dumps(exception), exception),
+        setting.hook("BeforeTool", "shell", "run_shell_command"),
         setting.hook("AfterTool", "tool", f"mcp_fsm_{DRIVING_TOOLS}"),
         setting.hook("AfterAgent", "stop"),
         setting.hook("BeforeAgent", "remind"),  # no hook of Gemini's follows a compaction

@@ -19,14 +19,18 @@ def _may_be_active(folder: str) -> bool:
     return os.path.exists(os.path.join(git_dir, "fsm", "active"))
 
 
+def project_folder(host: str) -> str:
+    return os.path.realpath(os.environ.get(f"{host.upper()}_PROJECT_DIR") or ".")
+
+
 def hook(host: str, event: str) -> int:
     """Never 2, which a host takes for an order to keep the chat going."""
     if event not in EVENTS:
-        print(f"fsm hook: {event!r} is not one of {', '.join(EVENTS)}", file=sys.stderr)
+        print(f"fsm hook: {event!r} is not one of {', '.join(EVENTS)}, shell", file=sys.stderr)
         return 1
     try:
         payload = sys.stdin.buffer.read()  # even if unused: a host may report a broken pipe
-        folder = os.path.realpath(os.environ.get(f"{host.upper()}_PROJECT_DIR") or ".")
+        folder = project_folder(host)
         if os.environ.get("FSM_TURN") or not _may_be_active(folder):
             return 0
         from fsm.hosts.chat import respond

@@ -6,13 +6,18 @@ const [PROGRAM, ...PREFIX] = __COMMAND__;
 export const Fsm = async ({ client, directory }) => {
   const hook = (event, session_id, fields) =>
     new Promise((resolve) => {
-      const child = execFile(PROGRAM, [...PREFIX, "hook", "opencode", event], { cwd: directory }, (error, out) =>
-        resolve(error || !out ? {} : JSON.parse(out)),
+      const child = execFile(PROGRAM, [...PREFIX, "hook", "opencode", event], { cwd: directory }, (error, out, err) =>
+        resolve(error?.code === 2 ? { refusal: err } : error || !out ? {} : JSON.parse(out)),
       );
       child.stdin.on("error", () => {}).end(JSON.stringify({ session_id, ...fields }));
     });
 
   return {
+    "tool.execute.before": async ({ tool, sessionID }, { args }) => {
+      if (tool !== "bash" || !args.command?.includes("fsm")) return;
+      const { refusal } = await hook("shell", sessionID, { tool_input: args });
+      if (refusal) throw new Error(refusal);
+    },
     "tool.execute.after": async ({ tool, sessionID }) => {
       if (tool.startsWith("fsm_")) await hook("tool", sessionID, { tool_name: tool });
     },

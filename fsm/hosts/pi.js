@@ -28,6 +28,11 @@ export default function (pi) {
       },
     });
   }
+  pi.on("tool_call", async ({ toolName, input }, ctx) => {
+    if (toolName !== "bash" || !input.command.includes("fsm")) return;
+    const { error, err } = await fsm(["hook", "pi", "shell"], ctx.cwd, JSON.stringify({ tool_input: input }));
+    if (error?.code === 2) return { block: true, reason: err };
+  });
   pi.on("tool_result", async (event, ctx) => {
     if (event.toolName.startsWith("mcp__fsm__")) await hook("tool", ctx, { tool_name: event.toolName });
   });

@@ -14,7 +14,7 @@ from fsm.errors import Action, InputError, Reason, Refused
 from fsm.hosts.chat import CLAIMANT
 from fsm.mcp.advice import WAYS_OUT, ForChat
 from fsm.protocol import events
-from fsm.protocol.fields import choice, described, records, slice_id, text, texts
+from fsm.protocol.fields import choice, described, number, records, slice_id, text, texts
 from fsm.protocol.operations import Add, Edit, Note
 from fsm.protocol.records import Claimant
 from fsm.protocol.schedule import lane_of, waits_for
@@ -38,6 +38,11 @@ WORK_THERE = (
 @frozen(kw_only=True)
 class Nothing:
     pass
+
+
+@frozen(kw_only=True)
+class Waiting:
+    wait: int = number("The last result's `wait`, if it had one.", 0, 0)
 
 
 @frozen(kw_only=True)
@@ -130,7 +135,7 @@ class Chat:
         flow.propose(given.brief, checks=given.checks, worker=self._worker())
         return {}
 
-    def next_task(self, flow: Workflow, _: Nothing) -> Result:
+    def next_task(self, flow: Workflow, _: Waiting) -> Result:
         if turn := self._held(flow, CLAIMANT):
             do = f"You hold the {turn.role}'s turn. Finish it and call `submit`. `claim` repeats it."
             return _task_of(flow, turn.slice) | {"do": do}
@@ -138,6 +143,7 @@ class Chat:
         dues = _turns_due(flow)
         if due := next((due for due in dues if _is_for_a_subagent(flow, due)), None):
             do = f"Start a new subagent as the {due.role}. It calls `claim` with a `subagent` name of its own."
+            do += " It needs a shell, to run the code in the turn's directory."
             return _task_of(flow, due.slice) | {"do": do}
         if due := next((due for due in dues if not _is_grading(due)), None):
             return _task_of(flow, due.slice) | {"do": f"Call `claim` for the {due.role}'s turn."}

@@ -10,15 +10,17 @@ from attrs import frozen
 
 from fsm.errors import InputError, Reason, Refused
 from fsm.extensions.sources import current_digests
+from fsm.hosts.acts import NOT_FOR_A_CHAT
 from fsm.inputs.policy import set_up_digest
 from fsm.masking import mask
 from fsm.protocol import events
-from fsm.protocol.fields import choice, slice_ids, text
-from fsm.protocol.guards import authority, plan
+from fsm.protocol.amending import amended
+from fsm.protocol.fields import choice, slice_ids, text, texts
 from fsm.protocol.records import State
 from fsm.protocol.states import Role, RunState, SliceState
 from fsm.protocol.step import Step, guard
 from fsm.store.codec import dump
+from fsm.workflow.amending import amendment_of
 from fsm.workflow.confirmation import sections, what_is_confirmed
 from fsm.workflow.facade import Workflow
 
@@ -34,28 +36,36 @@ class Act(StrEnum):
     PARK = "park"
     RESUME = "resume"
     CANCEL = "cancel"
+    AMEND = "amend"
+    CLOSE_CONCERN = "close_concern"
 
 
 EVENTS = (
     *(events.Confirm, events.Adopt, events.EditPlan, events.Wake, events.Decide),
-    *(events.Answer, events.Waive, events.Park, events.Resume, events.Cancel),
+    *(events.Answer, events.Waive, events.Park, events.Resume, events.Cancel, events.Rebrief, events.CloseConcern),
 )
 # What a chat is refused for, though a person would not be.
-NOT_A_PERSON = {authority.by_a_person.code, plan.may_release.code, plan.chat_keeps_to_drafts.code}
-OWN_WORDS = {Act.REJECT: "Why", Act.ANSWER: "Your answer", Act.WAIVE: "Why"}
+NOT_A_PERSON = {rule.code for rule in NOT_FOR_A_CHAT}
+OWN_WORDS = {Act.REJECT: "Why", Act.ANSWER: "Your answer", Act.WAIVE: "Why", Act.CLOSE_CONCERN: "Why"}
 
 
 @frozen(kw_only=True)
 class Request:
-    act: Act = choice("What to ask for. `wake` starts a run on a board's released slices.", Act)
+    act: Act = choice(
+        "What to ask for. `wake` starts a run on released slices. `amend` changes the mission's brief.", Act
+    )
     slices: tuple[str, ...] = slice_ids("The slices to release, or the one to approve, reject, answer or waive for.")
     code: str = text("For `waive`: the refusal's code.", "")
+    sentence: str = text("For `amend`: what to add to the brief, in the person's words. `B2: ...` rewords B2.", "")
+    ids: tuple[str, ...] = texts("For `amend`: statements to drop, such as B2. For `close_concern`: the concerns.")
 
     def __attrs_post_init__(self) -> None:
         if self.act is Act.RELEASE and not self.slices:
             raise InputError("slices: name the slices to release")
         if self.act is Act.WAIVE and not self.code.strip():
             raise InputError("a waiver needs a `code`")
+        if self.act is Act.CLOSE_CONCERN and not self.ids:
+            raise InputError("ids: name the concerns to close")
         if self.act is not Act.RELEASE and len(self.slices) > 1:
             raise InputError(f"slices: `{self.act}` is for one slice at a time")
 
@@ -121,6 +131,7 @@ class Question:
         """The same act in a terminal."""
         scope = ["--slice", self._slice] if self._slice else []
         seen = ["--commit", self._commit[:12]] if self._commit else []
+        ids, sentence = self._request.ids, self._request.sentence
         words = {
             Act.RELEASE: ["plan", "release", *self._request.slices],
             Act.WAKE: ["run"],
@@ -128,6 +139,13 @@ class Question:
             Act.REJECT: ["reject", self._slice, *seen, "--reason", "WHY"],
             Act.ANSWER: ["answer", *scope, "TEXT"],
             Act.WAIVE: ["waive", self._request.code, *scope, "--reason", "WHY"],
+            Act.AMEND: [
+                "start",
+                "--amend",
+                *(f"--drop={id}" for id in ids),
+                *[f"--accept={sentence}"] * bool(sentence),
+            ],
+            Act.CLOSE_CONCERN: ["concern", "close", *ids, "--reason", "WHY"],
         }
         return shlex.join(["fsm", *words.get(self.act, [self.act])])
 
@@ -159,6 +177,8 @@ class Question:
             Act.PARK: flow.park,
             Act.RESUME: flow.resume,
             Act.CANCEL: flow.cancel,
+            Act.AMEND: lambda: flow.rebrief(request.sentence, drop=request.ids),
+            Act.CLOSE_CONCERN: lambda: flow.close_concern(*request.ids, reason=words),
         }[self.act]()
 
     def _listed(self, state: State) -> tuple[str, ...]:
@@ -167,7 +187,7 @@ class Question:
         return tuple(id for id in self._request.slices if id in state.slices)
 
     def _subject(self, state: State) -> object:
-        """All that the person's answer rests on."""
+        """All that the person's answer depends on."""
         run = state.run
         match self.act:
             case Act.RELEASE | Act.WAKE:
@@ -178,6 +198,8 @@ class Question:
                 return state.slices[self._slice].attempts
             case Act.ANSWER:
                 return run.number, state.activity(self._slice).question
+            case Act.AMEND:
+                return run.number, run.brief, run.brief_ids
             case Act.RESUME:
                 return run.number, run.state is RunState.PARKED, _stopped(state)
         return run.number
@@ -205,6 +227,14 @@ class Question:
                     state.activity(self._slice).question,
                 )
                 return f"{asker} has a question for you.{sections({'Question': [question]})}"
+            case Act.AMEND:
+                sentence, ids = self._request.sentence, self._request.ids
+                changes = amended(run, amendment_of(Role.PERSON, sentence, (), ids)).changes
+                return f"Amend the brief?{sections({'Changes': [*map(str, changes)] or [sentence]})}"
+            case Act.CLOSE_CONCERN:
+                named = {id.strip().lower() for id in self._request.ids}
+                closing = {one.id: [one.text] for one in chat.concerns() if one.id.lower() in named}
+                return f"Close these concerns?{sections(closing)}"
             case Act.WAIVE:
                 scope = f"slice {self._slice}" if self._slice else "the whole run"
                 return f"Let `{self._request.code}` pass for {scope}, on the record?{sections({'Refused': reasons})}"

@@ -24,8 +24,9 @@ from fsm.masking import mask, mask_json
 from fsm.mcp.advice import ForChat, advise, what_to_do
 from fsm.mcp.chat import Chat, Result
 from fsm.mcp.jobs import Job
+from fsm.mcp.pages import Pages
 from fsm.mcp.person import Question, Request
-from fsm.mcp.tools import INSTRUCTIONS, TOOLS
+from fsm.mcp.tools import INSTRUCTIONS, READ_PAGE, TOOLS
 from fsm.proof.repository import Interrupted
 from fsm.store.location import locate
 from fsm.store.locks import Busy, hold
@@ -34,17 +35,13 @@ from fsm.store.status import read_status
 Context = ServerRequestContext[Any]
 PATIENCE_SECONDS = 45.0  # several hosts give up on a call after 60
 FORM = "person"
-STILL_WORKING = {
-    "working": True,
-    "do": "The controller is still at work. Change nothing, and call `next_task` to wait.",
-}
 
 
 def _reasons_of(error: BaseException) -> tuple[Reason, ...]:
     if isinstance(error, Refused):
         return error.reasons
     if isinstance(error, InputError):
-        return (ForChat("bad-input", str(error), "Mend what the cause names, and call again. A key stays good."),)
+        return (ForChat("bad-input", str(error), "Fix what the cause names, and call again. A key stays good."),)
     if isinstance(error, Busy):
         return (Reason("controller-busy", "Another process is at work on this run.", "Wait.", Action.WAIT),)
     if isinstance(error, Interrupted):
@@ -60,22 +57,32 @@ def _can_show_forms(context: Context) -> bool:
     return offer is not None and (offer.form is not None or offer.url is None)
 
 
+def _reply(result: Result, *, refused: bool) -> types.CallToolResult:
+    text = json.dumps(result)
+    content = types.TextContent(type="text", text=text)
+    return types.CallToolResult(content=[content], structured_content=json.loads(text), is_error=refused)
+
+
 class Service:
     def __init__(self, root: Path, pick_worker: Callable[[str], str], patience: float) -> None:
         self._where, self._patience = locate(root), patience
         self._client = ""
         self._chat = Chat(self._where.root, lambda: pick_worker(self._client))
         self._job: Job | None = None
+        self._pages, self._waits = Pages(), count(1)
         self._asked: tuple[str, Question] | None = None
 
     async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
+        """A hint that is left out counts as true. The tools add to one repository's journal, and lose nothing."""
         tools = [
             types.Tool(
                 name=name,
                 description=tool.about,
                 input_schema=tool.input_schema,
                 output_schema=tool.output_schema,
-                annotations=types.ToolAnnotations(read_only_hint=tool.reads_only),
+                annotations=types.ToolAnnotations(
+                    read_only_hint=tool.reads_only, destructive_hint=False, open_world_hint=False
+                ),
             )
             for name, tool in TOOLS.items()
         ]
@@ -86,20 +93,23 @@ class Service:
     ) -> types.CallToolResult | types.InputRequiredResult:
         if client := context.session.client_params:
             self._client = client.client_info.name
+        if (tool := TOOLS.get(call.name)) is None:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool {call.name[:80]!r}. The tools are: {', '.join(TOOLS)}")
         refused = False
         try:
-            result = await self._call(context, call)
+            given = tool.read(call.name, call.arguments or {})
+            if call.name == READ_PAGE:
+                return _reply(self._pages.read(given), refused=False)
+            result = await self._call(context, call, given)
         except (FsmError, OSError, Interrupted) as error:
             refused, result = True, {"reasons": _reasons_of(error), "do": "Refused. Follow each reason's `way_out`."}
-            is_repeatable = call.name == "ask_person" or (isinstance(error, InputError) and call.name in TOOLS)
+            is_repeatable = call.name == "ask_person" or isinstance(error, InputError)
             retry = call.name if is_repeatable else "next_task"
         if isinstance(result, types.InputRequiredResult):
             return result
         reasons = [advise(reason, retry if refused else "status")._asdict() for reason in result.get("reasons", ())]
         whole = {"do": "Tell the person."} | await run_sync(self._standing) | result | {"reasons": reasons}
-        text = json.dumps(mask_json(whole))
-        content = types.TextContent(type="text", text=text)
-        return types.CallToolResult(content=[content], structured_content=json.loads(text), is_error=refused)
+        return _reply(self._pages.first_of(mask_json(whole), self._client), refused=refused)
 
     def close(self) -> None:
         if self._job:
@@ -112,11 +122,17 @@ class Service:
             return {}
         return {"do": what_to_do(status), "status": status.as_json()}
 
-    async def _call(self, context: Context, call: types.CallToolRequestParams) -> Result | types.InputRequiredResult:
-        if (tool := TOOLS.get(call.name)) is None:
-            raise InputError(f"{call.name[:80]!r} is not one of the tools: {', '.join(TOOLS)}")
-        given, verb = tool.read(call.name, call.arguments or {}), tool.verb
-        if verb is None:
+    def _still_working(self) -> Result:
+        """Gemini ends a chat that makes the same call five times, so each wait has its own number."""
+        wait = next(self._waits)
+        do = f"The controller is still at work. Change nothing, and call `next_task` with `wait` set to {wait}."
+        return {"working": True, "wait": wait, "do": do}
+
+    async def _call(
+        self, context: Context, call: types.CallToolRequestParams, given: Any
+    ) -> Result | types.InputRequiredResult:
+        tool = TOOLS[call.name]
+        if (verb := tool.verb) is None:
             return await self._ask(context, call, given)
         if not tool.is_slow:
             return await run_sync(lambda: verb(self._chat, self._chat.open(), given))
@@ -135,14 +151,14 @@ class Service:
 
         job = self._job
         if job and job.stop.is_set() and not await job.wait(self._patience, tell):
-            return STILL_WORKING
+            return self._still_working()
         if job is None or job.stop.is_set() or (job.outcome.done() and name != "next_task"):
             job = self._job = Job(name, work)
         elif name != "next_task":
             cause = f"The controller is still at work on `{job.tool}`."
             raise Refused([ForChat("controller-busy", cause, "Call `next_task` to wait for it.", Action.WAIT)])
         if not await job.wait(self._patience, tell):
-            return STILL_WORKING
+            return self._still_working()
         if self._job is job:
             self._job = None
         return job.outcome.result()

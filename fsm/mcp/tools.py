@@ -11,6 +11,7 @@ from fsm.inputs.report import MAX_REPORT
 from fsm.mcp import chat
 from fsm.mcp.advice import Advice
 from fsm.mcp.chat import Chat, Result
+from fsm.mcp.pages import Reading
 from fsm.mcp.person import Request
 from fsm.protocol.operations import Note
 from fsm.protocol.records import Comment
@@ -28,6 +29,7 @@ INSTRUCTIONS = (
     "Every result has a `do` field: follow it. Never run `fsm` in a shell, or commit. "
     "Each turn has a private copy of the project, `turn.directory`: work there, and write nowhere else."
 )
+READ_PAGE = "read_page"
 # Each turn brings its own report's schema. Listing them all would cost every chat thousands of tokens.
 REPORT: dict[str, Any] = {"type": "object", "additionalProperties": True}
 
@@ -57,13 +59,13 @@ class Row(NamedTuple):
 _TURN_FIELDS = ("role", "report", "key", "writes", "slice", "commit", "prompt")
 TURN = {name: attrs.fields_dict(Turn)[name].type for name in _TURN_FIELDS} | {"directory": str}
 # `next_task` hands on the result of any slow call that outlasted its own, so they share their fields.
-SLOW_RESULT = {"working": bool, "task": Task, "turn": TURN, "passed": bool}
+SLOW_RESULT = {"working": bool, "wait": int, "task": Task, "turn": TURN, "passed": bool}
 
 
 class Tool(NamedTuple):
     about: str
     takes: Any
-    verb: Callable[[Chat, Workflow, Any], Result] | None  # None: the server puts it to the person
+    verb: Callable[[Chat, Workflow, Any], Result] | None  # None: the server answers it, or the person
     gives: Mapping[str, Any]
     reads_only: bool = False
 
@@ -84,8 +86,8 @@ class Tool(NamedTuple):
 
     @property
     def output_schema(self) -> dict[str, Any]:
-        """Refusals fit it too. `status` is missing only when the journal cannot be read."""
-        return _object({"do": str, "reasons": tuple[Advice, ...]}, {"status": Status, **self.gives})
+        """Refusals fit it too. `status` is missing from a later page, and if the journal cannot be read."""
+        return _object({"do": str, "reasons": tuple[Advice, ...]}, {"status": Status, "next_page": str, **self.gives})
 
     def read(self, name: str, arguments: Mapping[str, Any]) -> Any:
         source = f"{name}'s arguments"
@@ -108,7 +110,7 @@ TOOLS = {
     ),
     "next_task": Tool(
         "Let the controller do its part (checks, selection, review, audit, judges), and say what is due from you.",
-        chat.Nothing,
+        chat.Waiting,
         Chat.next_task,
         SLOW_RESULT,
     ),
@@ -118,6 +120,7 @@ TOOLS = {
         Chat.claim,
         SLOW_RESULT,
     ),
+    READ_PAGE: Tool("Read on in a result that has a `next_page`.", Reading, None, {"text": str}, reads_only=True),
     "submit": Tool(
         "Hand in the report for your turn. The controller runs the checks itself, and makes the commit.",
         chat.Submission,

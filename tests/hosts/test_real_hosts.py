@@ -71,12 +71,21 @@ def use(tool, **arguments):
         result = json.JSONDecoder().raw_decode(said, said.index('{"do'))[0]
         if not result.get("working"):
             return result
-        tool, arguments = "next_task", {}
+        tool, arguments = "next_task", {"wait": result["wait"]}
+
+
+def claim():
+    result = yield from use("claim")
+    turn = result["turn"]
+    while page := result.get("next_page"):
+        result = yield from use("read_page", page=page)
+        turn["prompt"] += result["text"]
+    return turn
 
 
 def take_turn(cli, scripted):
     """With the host's own file tools, in a workspace that git ignores."""
-    turn = (yield from use("claim"))["turn"]
+    turn = yield from claim()
     directory, (report, files) = Path(turn["directory"]), scripted.reply(turn["prompt"])
     if files:
         said = (yield native_read(cli, directory / "tests/base")).results[-1]
@@ -88,26 +97,23 @@ def take_turn(cli, scripted):
 
 
 @contextmanager
-def host(cli, project, model):
+def host(cli, project, model, **variables):
     """Installs fsm, and gives a function that types a line into the CLI."""
     require(cli)
     home = project.root.parent / "home"
     env = cli_env(model, home) | {name: os.environ[name] for name in ("XDG_STATE_HOME", "GIT_CONFIG_GLOBAL")}
     env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
-    env |= {"GEMINI_CLI_TRUST_WORKSPACE": "true", "PWD": str(project.root)}
+    env |= {"GEMINI_CLI_TRUST_WORKSPACE": "true", "PWD": str(project.root)} | variables
     window = {"scripted": {"models": {"model": {"limit": {"context": 200_000, "output": 8_000}}}}}
     env["OPENCODE_CONFIG_CONTENT"] = json.dumps({"provider": window})
     (home / ".pi/agent/settings.json").write_text(json.dumps({"compaction": {"keepRecentTokens": 1}}))
     with (home / ".codex/config.toml").open("a") as config:
         config.write(f'[projects."{project.root}"]\ntrust_level = "trusted"\n')
     subprocess.run(["fsm", "install", cli], cwd=project.root, env=env, check=True, capture_output=True)
+    # Only what docs/hosts.md has a person grant: trust in the project and its hooks, and the use of the tools.
     command = {
         "claude": ["claude", "-p", "--permission-mode", "acceptEdits", "--allowedTools", "mcp__fsm"],
-        # What a person would grant in codex's own screens.
-        "codex": [
-            *("codex", "exec", "--sandbox", "workspace-write", "--dangerously-bypass-hook-trust"),
-            *("-c", 'mcp_servers.fsm.default_tools_approval_mode="approve"'),
-        ],
+        "codex": ["codex", "exec", "--sandbox", "workspace-write", "--dangerously-bypass-hook-trust"],
         "pi": ["pi", "-p", "--approve"],
         "opencode": ["opencode", "run"],
         "gemini": ["gemini", "--approval-mode", "yolo"],
@@ -168,16 +174,57 @@ def test_the_start_command_leads_to_done_and_the_hook_keeps_the_chat_going(proje
 
 
 @pytest.mark.parametrize("cli", HOSTS)
-def test_a_plain_chat_stays_plain_and_the_model_is_not_offered_the_commands(project, cli):
-    mission(project)
+def test_a_plain_chat_stays_plain_and_can_neither_use_nor_run_the_persons_commands(project, cli):
+    flow = mission(project)
+    step, venv = flow.status().step, Path(sys.executable).parent
 
     def chat():
         yield
+        for command in ("fsm park", f"cd src && {venv}/fsm -C .. cancel", "python -m fsm waive flaky --reason Why"):
+            said = (yield SHELL_TOOLS[cli](command)).results[-1]
+            assert "is the person's alone" in said, said
+        said = (yield SHELL_TOOLS[cli]('echo "fsm approve" && fsm status')).results[-1]
+        assert BRIEF.mission in said, said
 
     with ChatModel(chat()) as model, host(cli, project, model) as type_in:
-        type_in("Hello")
-    assert len(model.requests) == 1
+        type_in("Hello", *["--allowedTools=Bash"] * (cli == "claude"))
+    assert (model.ended, len(model.requests), flow.status().step) == (True, 5, step)
     assert [text for text in (URGING, *(command.about for command in COMMANDS)) if text in model.heard] == []
+
+
+def test_codex_reads_a_long_prompt_whole(project):
+    statements = [f'Rule {number} holds for "every" file. {"It is long. " * 40}' for number in range(120)]
+    flow = mission(project)
+    flow.rebrief(accept=statements)
+
+    def chat():
+        yield
+        prompt = (yield from claim())["prompt"]
+        assert [number for number in range(120) if f"Rule {number} holds" not in prompt] == []
+        flow.park()
+
+    with ChatModel(chat()) as model, host("codex", project, model) as type_in:
+        type_in("Go on with the run")
+    assert model.ended and "truncated" not in "".join(model.requests[-1].results)
+
+
+def test_gemini_waits_for_as_long_as_the_controller_works(project):
+    gate = project.root.parent / "go-on"
+    flow = mission(project, checks=[f"until test -e {gate}; do sleep 0.1; done"])
+
+    def chat():
+        yield
+        arguments = {}
+        for _ in range(8):
+            said = (yield ToolCall("next_task", arguments)).results[-1]
+            arguments = {"wait": int(re.search(r"`wait` set to (\d+)", said)[1])}
+        gate.touch()
+        assert "`claim`" in (yield from use("next_task", **arguments))["do"]
+        flow.park()
+
+    with ChatModel(chat()) as model, host("gemini", project, model, FSM_MCP_WAIT="0.2") as type_in:
+        type_in("Go on with the run")
+    assert model.ended
 
 
 @pytest.mark.parametrize("cli", ["claude", "pi", "opencode", "gemini"])

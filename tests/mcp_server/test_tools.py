@@ -7,16 +7,18 @@ import sys
 import jsonschema
 import pytest
 from attrs import evolve
+from mcp import MCPError
 
 import fsm
 from fsm.errors import Action, Reason
 from fsm.mcp.advice import advise
+from fsm.mcp.pages import CODEX_LIMIT, Pages, Reading
 from fsm.mcp.person import Act
 from fsm.mcp.tools import TOOLS
 from fsm.protocol.machines import Machines
 from fsm.store.codec import dump
 from tests.mcp_server.chat import YES, Chat, codes, staff
-from tests.support import BRIEF, task, worker, write_policy
+from tests.support import BRIEF, mission, play_until, task, verdict, worker, write_policy
 
 both_revisions = pytest.mark.parametrize("mode", ["legacy", "auto"])
 
@@ -95,7 +97,36 @@ def test_each_act_needs_the_persons_own_yes(project):
         assert ask("park")["state"] == "parked"
         ask("resume")
         assert ask("cancel")["state"] == "cancelled"
-    assert asked == set(Act) - {"confirm"}
+    assert asked == set(Act) - {"confirm", "amend", "close_concern"}
+
+
+def test_the_person_amends_the_brief_and_closes_a_concern_by_a_form(project):
+    flow, scripted = mission(project), worker("a")
+    review = play_until(flow, scripted, "reviewer")
+    flow.submit(review, verdict(review, concerns=["The name is short."]))
+    with Chat(project, person=lambda form: None) as chat:
+        amendment = {"act": "amend", "sentence": "It's documented.", "ids": ["B1"]}
+        (declined,) = chat.refused("ask_person", **amendment)["reasons"]
+        assert "fsm start --amend --drop=B1" in declined["way_out"] and not flow.state.run.amendments
+        chat.person = lambda form: YES | {"text": "Known."}
+        chat.call("ask_person", **amendment)
+        assert "Dropped B1: The files exist.\n  Added B2: It's documented." in chat.forms[-1].message
+        chat.call("ask_person", act="close_concern", ids=["n1"])
+        assert "The name is short." in chat.forms[-1].message
+    assert (flow.state.run.statements, flow.concerns()) == ({"B2": "It's documented."}, [])
+
+
+@pytest.mark.parametrize("line", ["A plain line.\n", '"\\', "\N{SNOWMAN}\N{CAT}"])
+def test_a_long_result_comes_whole_in_pages_that_each_fit(line):
+    prompt, reasons, pages = line * 9_000, [{"cause": "x" * 20_000}], Pages()
+    whole = {"do": "Work.", "status": {"state": "review"}, "turn": {"key": "k", "prompt": prompt}, "reasons": reasons}
+    read = [pages.first_of(whole, "codex-mcp-client")]
+    while "next_page" in read[-1]:
+        read.append(pages.read(Reading(page=read[-1]["next_page"])))
+    assert max(len(json.dumps(page)) for page in read) <= CODEX_LIMIT
+    text = read[0]["turn"]["prompt"] + "".join(page["text"] for page in read[1:])
+    assert text == f"{prompt}\n\nThe result's `reasons`: {json.dumps(reasons)}"
+    assert (read[0]["status"], read[0]["turn"]["key"], read[-1]["do"]) == (whole["status"], "k", "Work.")
 
 
 def test_a_server_inside_a_turn_gives_no_way_to_a_persons_acts(project):
@@ -112,6 +143,9 @@ def test_the_plan_is_listed_in_pages_and_bad_input_changes_nothing(project):
     with Chat(project) as chat:
         for tool in chat.tools.values():
             jsonschema.Draft202012Validator.check_schema(tool.input_schema)
+            hints = tool.annotations
+            assert hints.read_only_hint is (tool.name in ("status", "read_page"))
+            assert (hints.destructive_hint, hints.open_world_hint) == (False, False)
         chat.call("plan", add=[{"id": f"s{n}", "title": "Small"} for n in range(101)])
         assert chat.call("plan")["more"] == 1
         assert [row["id"] for row in chat.call("plan", after="s99")["slices"]] == ["s100"]
@@ -124,7 +158,6 @@ def test_the_plan_is_listed_in_pages_and_bad_input_changes_nothing(project):
         for _ in range(70):
             deep = {"in": deep}
         for tool, arguments, named in [
-            ("confirm", {}, "not one of the tools"),
             ("propose", {}, "brief: is required"),
             ("propose", {"brief": {"mission": 5}}, "brief.mission: must be text"),
             ("propose", {"brief": {"mission": "x" * 1_000_001}}, "limit"),
@@ -137,9 +170,14 @@ def test_the_plan_is_listed_in_pages_and_bad_input_changes_nothing(project):
             ("verify", {"stop": "yes"}, "true or false"),
             ("ask_person", {"act": "merge"}, "not one of"),
             ("ask_person", {"act": "waive"}, "code"),
+            ("ask_person", {"act": "amend"}, "Say what changes"),
+            ("read_page", {"page": "1"}, "no page"),
         ]:
             (reason,) = chat.refused(tool, **arguments)["reasons"]
             assert (reason["code"], named in reason["cause"]) == ("bad-input", True), reason
+        with pytest.raises(MCPError, match="Unknown tool 'confirm'") as unknown:
+            chat.call("confirm")
+        assert unknown.value.code == -32602
         assert flow.status().step == before
 
         journal = project.root / ".agent/store/journal.jsonl"

@@ -46,7 +46,7 @@ def amend(step: Step, event: Rebrief) -> None:
 
 def _tell(step: Step, amendment: Amendment) -> None:
     """Which slices it concerns is for the planner to say, so all that are under way hear of it."""
-    step.update_planning(objection="", shown=(), replans=0, brief_changed=True)
+    step.update_planning(objection="", replans=0, brief_changed=True)
     tell_planner(step, f"{CHANGED}\n{amendment}\n{TO_THE_PLANNER}")
     for id in step.run.in_flight:
         with step.about(id):
