@@ -146,6 +146,14 @@ class Checkout:
         """With each absolute path into home turned into the same path here."""
         return self._environment.moves(self._dependencies.sources).text(command)
 
+    def writable_outside(self) -> list[Path]:
+        """The folders that a command may write beside the tree, for an agent CLI with a sandbox of its own."""
+        tools = tool_sandbox(self._settings.writable, self._home)
+        theirs = (*worktrees_of(self._home), locate(self._home).common_dir, self._folder)
+        folders = [path.resolve() for path in (*tools.covered, *tools.writable) if path.is_dir()]
+        safe = {folder for folder in folders if not any(path.is_relative_to(folder) for path in theirs)}
+        return [self._environment.tools, *sorted(folder for folder in safe if safe.isdisjoint(folder.parents))]
+
     def sandbox(self, *, writes: bool = True) -> Sandbox | None:
         if not (self._confine and can_confine()):
             return None

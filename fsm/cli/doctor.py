@@ -5,6 +5,7 @@ import shutil
 from argparse import Namespace
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -95,6 +96,13 @@ def _workers(policy: Policy, where: Location) -> Iterator[Diagnosis]:
         yield Diagnosis("workers", "problem", str(error))
 
 
+def _advice(where: Location) -> Iterator[Diagnosis]:
+    for name in adapter_names():
+        with suppress(FsmError):  # a broken plugin has its own line
+            if (adapter := find_adapter(name)).installed() and (advice := adapter.advice(where.root)):
+                yield Diagnosis(name, "note", advice)
+
+
 def _extensions(policy: Policy, where: Location) -> Iterator[Diagnosis]:
     controller = Workflow.open().controller
     if policy.extensions:
@@ -118,6 +126,7 @@ def _repository() -> Iterator[Diagnosis]:
             yield Diagnosis("state", "problem", reason.cause)
         yield from _identity(where)
         yield from _workers(policy, where)
+        yield from _advice(where)
         yield from _extensions(policy, where)
     except FsmError as error:
         yield Diagnosis("repository", "problem", str(error))

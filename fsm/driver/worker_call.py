@@ -1,19 +1,33 @@
 """Having a worker answer a turn: in its own process, under the policy's limits."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
+from fsm.driver.resuming import ImplementersTurn
 from fsm.driver.workers import Candidate
 from fsm.process import can_confine
 from fsm.protocol.policy import Policy
 from fsm.workers.base import Adapter, Answer, Fault, Job, WorkerFailed
 from fsm.workflow.controller import Controller
 from fsm.workflow.turns import Turn
+from fsm.workspace.conversations import Conversations
 from fsm.workspace.pool import Workspace
 
 
 def is_confined(policy: Policy) -> bool:
     return policy.confine and can_confine()
+
+
+@contextmanager
+def _counting_a_failure(turn: Turn) -> Iterator[None]:
+    try:
+        yield
+    except WorkerFailed as failure:
+        turn.usage.add(failure.tokens, failure.cost)
+        raise
 
 
 class WorkerCalls:
@@ -29,15 +43,10 @@ class WorkerCalls:
         """The worker's answer, and its model where it says. Raises `WorkerFailed`."""
         if self.cancelled():
             raise WorkerFailed(Fault.CANCELLED, f"{worker.name} was not started")
-        try:
-            if not isinstance(worker.runs, Adapter):
-                with self._controller.inside_a_turn():
-                    return worker.runs(turn), ""
-            answer = self._in_a_process(worker.runs, worker.model, turn, workspace)
-        except WorkerFailed as failure:
-            turn.usage.add(failure.tokens, failure.cost)
-            raise
-        turn.usage.add(answer.tokens, answer.cost)
+        if not isinstance(worker.runs, Adapter):
+            with self._controller.inside_a_turn(), _counting_a_failure(turn):
+                return worker.runs(turn), ""
+        answer = self._in_a_process(worker.runs, worker.model, turn, workspace)
         return answer.text, answer.model
 
     def _in_a_process(self, adapter: Adapter, model: str, turn: Turn, workspace: Workspace) -> Answer:
@@ -48,9 +57,11 @@ class WorkerCalls:
                 prompt=turn.prompt,
                 schema=turn.schema,
                 directory=turn.directory,
+                repository=self._controller.where.root,
                 writes=turn.writes,
                 runs_code=turn.runs_code,
                 model=model,
+                writable=workspace.writable_outside,
                 env=workspace.environment(),
                 scratch=Path(scratch),
                 log=self._controller.new_log(turn),
@@ -59,4 +70,10 @@ class WorkerCalls:
                 cancelled=self.cancelled,
                 sandbox=workspace.sandbox(writes=turn.runs_code),
             )
-            return adapter.run(job)
+            if turn.writes:
+                tell = partial(self._controller.progress, slice=turn.slice)
+                return ImplementersTurn(adapter, job, turn, Conversations(self._controller.where)).take(tell)
+            with _counting_a_failure(turn):
+                answer = adapter.run(job)
+            turn.usage.add(answer.tokens, answer.cost)
+            return answer

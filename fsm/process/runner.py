@@ -59,11 +59,12 @@ def run(
     sandbox: Sandbox | None = None,
     merge_stderr: bool = False,
     keep: int = 2 << 20,
+    on_stdout: Callable[[bytes], None] | None = None,
     on_stderr: Callable[[bytes], None] | None = None,
 ) -> Finished:
     """Run `argv`, and leave none of its processes behind, however it or this process ends.
 
-    Only the last `keep` bytes of each stream are held. `on_stderr` sees that stream as it comes.
+    Only the last `keep` bytes of each stream are held. `on_stdout` and `on_stderr` see them as they come.
     Secrets are masked in the log, and not in the result, which may hold commands to run.
     Raises FileNotFoundError if the program is missing.
     """
@@ -92,7 +93,7 @@ def run(
             tree.leader = child.pid
             os.write(to_watchdog, b"%d\n" % child.pid)
             pipes = _Pipes(stack, child, stdin.encode(errors="replace"), keep, log_file)
-            pipes.on_stderr = on_stderr
+            pipes.listeners = {pipes.stdout: on_stdout, pipes.stderr: on_stderr}
             watch = StallWatch(stall, tree, cwd) if stall else None
             stopped = _wait(pipes, started + timeout, watch, cancelled)
         finally:
@@ -123,7 +124,7 @@ class _Pipes:
     ) -> None:
         self.stdout, self.stderr = Tail(keep), Tail(keep)
         self.exited = False
-        self.on_stderr: Callable[[bytes], None] | None = None
+        self.listeners: dict[Tail, Callable[[bytes], None] | None] = {}
         self._log = log
         self._masked = {tail: MaskedStream() for tail in (self.stdout, self.stderr)} if log else {}
         self._unsent = memoryview(stdin)
@@ -182,8 +183,8 @@ class _Pipes:
             self._selector.unregister(fd)
         tail.add(chunk)
         self._write_log(tail, chunk)
-        if self.on_stderr and tail is self.stderr:
-            self.on_stderr(chunk)
+        if listener := self.listeners.get(tail):
+            listener(chunk)
 
 
 def _close_on_exit(child: subprocess.Popen[bytes], fd: int) -> None:

@@ -9,6 +9,7 @@ from fsm.errors import InputError
 MOST_TOKENS = 10**15
 CHARACTERS_PER_TOKEN = 4
 CACHED_PER_TOKEN = 10  # about what providers charge: ten tokens from the cache for the price of one
+_COUNTS = ("input", "cached", "output")
 
 
 @frozen(kw_only=True)
@@ -23,7 +24,7 @@ class Tokens:
     estimated: bool = False
 
     def __attrs_post_init__(self) -> None:
-        for name in ("input", "cached", "output"):
+        for name in _COUNTS:
             if type(count := getattr(self, name)) is not int or not 0 <= count <= MOST_TOKENS:
                 raise InputError(f"tokens: {name}: must be a whole number from 0 up")
 
@@ -37,6 +38,11 @@ class Tokens:
 
     def __bool__(self) -> bool:
         return bool(self.input or self.cached or self.output)
+
+    def since(self, earlier: "Tokens") -> "Tokens":
+        """Of two running totals. One that has fallen was started again."""
+        more = {name: getattr(self, name) - getattr(earlier, name) for name in _COUNTS}
+        return self if min(more.values()) < 0 else Tokens(**more)
 
     @property
     def budgeted(self) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from attrs import Factory, evolve, field, frozen
 
@@ -17,6 +17,8 @@ from fsm.errors import FsmError
 from fsm.masking import mask
 from fsm.process import Finished, Sandbox
 from fsm.protocol.tokens import Tokens
+
+T = TypeVar("T")
 
 # Some CLIs report cost step by step, so more of their output is held than of a check's.
 _KEEP = 32 << 20
@@ -43,6 +45,10 @@ class Job:
     stall: float | None = None
     cancelled: Callable[[], bool] = process.never
     sandbox: Sandbox | None = None
+    repository: Path | None = None  # the person's own
+    writable: Callable[[], Sequence[Path]] = tuple  # what the checks may write outside their checkout
+    resume: str = ""  # the session to go on with. Only a writer's is ever kept
+    on_session: Callable[[str], None] | None = None  # told its session as soon as the CLI names it
 
 
 @frozen
@@ -124,6 +130,8 @@ class Adapter(ABC):
     install: str = ""  # The command that installs or updates it.
     flags: Sequence[str] = ()  # What `probe` must find in the help text.
     help_arguments: Sequence[str] = ("--help",)
+    session_key = ""  # The JSON key under which its output names the session, if `call` can resume one.
+    tokens_are_totals = cost_is_a_total = False  # Whether a resumed turn's figures include the turns before it.
 
     @abstractmethod
     def call(self, job: Job) -> Call:
@@ -136,6 +144,14 @@ class Adapter(ABC):
     def cost(self, finished: Finished) -> float | None:
         """What the turn cost in USD. Also asked when it failed or was stopped."""
         return None
+
+    def tokens(self, job: Job, finished: Finished) -> Tokens | None:
+        """What the model read and wrote. Also asked when the turn failed or was stopped."""
+        return None
+
+    def advice(self, repository: Path) -> str:
+        """What `fsm doctor` should say about the CLI's settings for the person's repository."""
+        return ""
 
     def give_up(self, line: str) -> WorkerFailed | None:
         """Sees each line of stderr as it comes. Return a failure to stop a CLI that would wait for hours."""
@@ -152,23 +168,25 @@ class Adapter(ABC):
         """Take the turn in a fresh process. Raises WorkerFailed."""
         call = self.call(job)
         finished = self.execute(job, call)
-        cost = None
+        cost = tokens = None
         try:
-            cost = self.cost(finished)
+            cost, tokens = self.cost(finished), self.tokens(job, finished)
             answer = self.read(job, finished)
             if not answer.text.strip():
                 raise WorkerFailed(Fault.NO_ANSWER, f"{self.name} ended without a report")
         except WorkerFailed as failure:
             failure.cost = cost if failure.cost is None else failure.cost
+            failure.tokens = failure.tokens or tokens
             raise
         except (LookupError, TypeError, ValueError, AttributeError) as error:  # a new version of the CLI, say
             detail = f"the output of {self.name} is not what its adapter expects: {error!r}"
-            raise WorkerFailed(Fault.API_ERROR, detail, cost=cost) from error
-        return Answer(answer.text, cost if answer.cost is None else answer.cost, answer.model or job.model)
+            raise WorkerFailed(Fault.API_ERROR, detail, cost=cost, tokens=tokens) from error
+        cost = cost if answer.cost is None else answer.cost
+        return Answer(answer.text, cost, answer.model or job.model, answer.tokens or tokens)
 
     def execute(self, job: Job, call: Call) -> Finished:
         """Run the program under the job's limits and confinement."""
-        stderr = _Listener(self.give_up)
+        stdout, stderr = _FirstFind(lambda line: self._note_session(job, line)), _FirstFind(self.give_up)
         try:
             finished = process.run(
                 [self.program, *call.arguments],
@@ -177,10 +195,11 @@ class Adapter(ABC):
                 stdin=call.stdin,
                 timeout=job.timeout,
                 stall=job.stall,
-                cancelled=lambda: stderr.failure is not None or job.cancelled(),
+                cancelled=lambda: stderr.found is not None or job.cancelled(),
                 log=job.log,
                 sandbox=self._sandbox(job),
                 keep=_KEEP,
+                on_stdout=stdout.hear if self.session_key and job.on_session else None,
                 on_stderr=stderr.hear,
             )
         except OSError as error:
@@ -188,17 +207,23 @@ class Adapter(ABC):
                 raise
             detail = f"{self.program} cannot be started: {error.strerror}. {self._how_to_install()}"
             raise WorkerFailed(Fault.MISSING, detail) from None
-        if finished.stopped and stderr.failure:
-            stderr.failure.cost = self.cost(finished)
-            raise stderr.failure
         if finished.stopped:
             why = {
                 "timeout": f"gave no report within {job.timeout:g} seconds",
                 "stalled": f"printed nothing, changed nothing and sat idle for {job.stall or 0:g} seconds",
                 "cancelled": "was told to stop",
             }[finished.stopped]
-            raise WorkerFailed(Fault(finished.stopped), f"{self.name} {why}", cost=self.cost(finished))
+            failure = stderr.found or WorkerFailed(Fault(finished.stopped), f"{self.name} {why}")
+            failure.cost, failure.tokens = self.cost(finished), self.tokens(job, finished)
+            raise failure
         return finished
+
+    def _note_session(self, job: Job, line: str) -> str | None:
+        """It becomes an argument, so it is plain. Within a JSON string, the key's quotes would be escaped."""
+        found = re.search(rf'"{self.session_key}": ?"(\w[\w-]{{0,99}})"', line)
+        if found and job.on_session:
+            job.on_session(found[1])
+        return found[1] if found else None
 
     def probe(self) -> Probe:
         """Ask the CLI for its version and flags. No model is called."""
@@ -234,17 +259,19 @@ class Adapter(ABC):
         return evolve(job.sandbox, writable=(*job.sandbox.writable, *folders, job.scratch))
 
 
-class _Listener:
-    def __init__(self, judge: Callable[[str], WorkerFailed | None]) -> None:
-        self.failure: WorkerFailed | None = None
-        self._judge = judge
+class _FirstFind(Generic[T]):
+    """Looks at a stream's lines as they come, until something is found in one."""
+
+    def __init__(self, find: Callable[[str], T | None]) -> None:
+        self.found: T | None = None
+        self._find = find
         self._unfinished = b""
 
     def hear(self, chunk: bytes) -> None:
         *lines, rest = (self._unfinished + chunk).split(b"\n")
         self._unfinished = rest[:_LONGEST_LINE]
         for line in lines:
-            self.failure = self.failure or self._judge(line.decode(errors="replace"))
+            self.found = self.found or self._find(line.decode(errors="replace"))
 
 
 def home_folder(env: Mapping[str, str], variable: str, default: str) -> Path:

@@ -6,9 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from fsm.process import Finished
+from fsm.protocol.tokens import Tokens
 from fsm.workers import schemas
 from fsm.workers.base import Adapter, Answer, Call, Job, home_folder
-from fsm.workers.output import api_failure, dig, events, last, tail, total
+from fsm.workers.output import api_failure, dig, events, last, message_tokens, tail, total
+
+_SWITCHES = {
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # it would carry one role's view over to the next
+    "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",  # `@path` in a prompt is text
+    "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
+}
 
 
 class Claude(Adapter):
@@ -25,21 +32,26 @@ class Claude(Adapter):
             "--tools",
             "--allowedTools",
         ),
+        *("--add-dir", "--resume"),
     )
+    session_key = "session_id"
+    cost_is_a_total = True
 
     def call(self, job: Job) -> Call:
-        tools = "Read,Grep,Glob,Edit,Write,Bash" if job.writes else "Read,Grep,Glob"
+        tools = "Read,Grep,Glob,Edit,Write,Bash" if job.runs_code else "Read,Grep,Glob"
         arguments = [
-            *("--print", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
+            *("--print", "--output-format", "stream-json", "--verbose"),
+            *(["--resume", job.resume] if job.resume else [] if job.writes else ["--no-session-persistence"]),
             *("--json-schema", json.dumps(schemas.plain(job.schema))),
             # The user's settings hold their login, sandbox and deny rules. An agent may edit the project's.
             *("--setting-sources", "user", "--settings", '{"disableAllHooks": true}'),
+            # Without the project's settings, this is what brings its CLAUDE.md and rules back.
+            *("--add-dir", str(job.directory.absolute())),
             *("--strict-mcp-config", "--disable-slash-commands"),
             *("--permission-mode", "dontAsk", "--tools", tools, "--allowedTools", tools),
             *(["--model", job.model] if job.model else []),
         ]
-        # Memory would carry one role's view over to the next.
-        return Call(arguments, job.prompt, {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"})
+        return Call(arguments, job.prompt, _SWITCHES)
 
     def read(self, job: Job, finished: Finished) -> Answer:
         result = last(events(finished.stdout, "result"))
@@ -59,6 +71,9 @@ class Claude(Adapter):
 
     def cost(self, finished: Finished) -> float | None:
         return total([last(events(finished.stdout, "result")).get("total_cost_usd")])
+
+    def tokens(self, job: Job, finished: Finished) -> Tokens:
+        return message_tokens(finished.stdout)
 
     def home(self, env: Mapping[str, str]) -> list[Path]:
         return [home_folder(env, "CLAUDE_CONFIG_DIR", ".claude")]

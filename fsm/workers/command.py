@@ -1,17 +1,28 @@
 """Any shell command as a worker: the prompt on stdin, the report on stdout."""
 
 import json
+import math
 import os
+from contextlib import suppress
 
 from fsm.process import Finished
+from fsm.protocol.tokens import Tokens
 from fsm.workers.base import Adapter, Answer, Call, Fault, Job, Probe, WorkerFailed
-from fsm.workers.output import seconds_until_reset, tail
+from fsm.workers.output import count, dig, seconds_until_reset, tail
 
 _NOT_FOUND = 127
+_USAGE = "usage.json"
+
+
+def _usage(job: Job) -> object:
+    """What cannot be read counts as not reported, which leaves an estimate."""
+    with suppress(OSError, ValueError, RecursionError):
+        return json.loads((job.scratch / _USAGE).read_bytes())
+    return None
 
 
 class CommandAdapter(Adapter):
-    """The command also finds FSM_ROLE, FSM_MODEL, FSM_WRITES and the file FSM_SCHEMA in its environment."""
+    """Its environment tells the command of its turn, and where it may say what it used."""
 
     name = "command"
     program = "/bin/sh"
@@ -27,17 +38,25 @@ class CommandAdapter(Adapter):
             "FSM_ROLE": job.role,
             "FSM_MODEL": job.model,
             "FSM_WRITES": str(int(job.writes)),
+            "FSM_RUNS_CODE": str(int(job.runs_code)),
             "FSM_SCHEMA": str(schema),
+            "FSM_USAGE": str(job.scratch / _USAGE),
         }
         return Call(["-c", self.command], job.prompt, env)
 
     def read(self, job: Job, finished: Finished) -> Answer:
+        cost = dig(_usage(job), "cost")
+        cost = cost if type(cost) in (int, float) and 0 <= cost < math.inf else None
         if finished.exit_code == 0:
-            return Answer(finished.stdout)
+            return Answer(finished.stdout, cost)
         detail = tail(finished)
         if finished.exit_code == os.EX_TEMPFAIL:
-            raise WorkerFailed(Fault.USAGE_LIMIT, detail, retry_after=seconds_until_reset(detail))
-        raise WorkerFailed(Fault.MISSING if finished.exit_code == _NOT_FOUND else Fault.API_ERROR, detail)
+            raise WorkerFailed(Fault.USAGE_LIMIT, detail, retry_after=seconds_until_reset(detail), cost=cost)
+        raise WorkerFailed(Fault.MISSING if finished.exit_code == _NOT_FOUND else Fault.API_ERROR, detail, cost=cost)
+
+    def tokens(self, job: Job, finished: Finished) -> Tokens:
+        usage = _usage(job)
+        return Tokens(input=count(usage, "input"), cached=count(usage, "cached"), output=count(usage, "output"))
 
     def probe(self) -> Probe:
         """Nothing is run: only the shell can tell what a command line needs."""

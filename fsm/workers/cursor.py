@@ -3,24 +3,39 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from attrs import evolve
+
 from fsm.process import Finished
+from fsm.protocol.tokens import Tokens
 from fsm.workers.base import Adapter, Answer, Call, Job, home_folder
-from fsm.workers.output import api_failure, dig, events, last, tail
+from fsm.workers.output import api_failure, count, dig, events, last, tail
+
+_SANDBOX = ["--sandbox", "enabled"]
 
 
 class Cursor(Adapter):
     name = program = "cursor-agent"
     install = "curl https://cursor.com/install -fsS | bash"
-    flags = ("--print", "--output-format", "--trust", "--sandbox", "--mode")
+    flags = ("--print", "--output-format", "--trust", "--sandbox", "--mode", "--resume")
+    session_key = "session_id"
 
     def call(self, job: Job) -> Call:
         # Without --force, edits in the workspace and sandboxed commands run, and the rest is rejected.
         arguments = [
-            *("--print", "--output-format", "stream-json", "--trust", "--sandbox", "enabled"),
-            *([] if job.writes else ["--mode", "ask"]),
+            *("--print", "--output-format", "stream-json", "--trust"),
+            *(["--resume", job.resume] if job.resume else []),
             *(["--model", job.model] if job.model else []),
+            *(_SANDBOX if job.runs_code else ["--mode", "ask"]),
         ]
         return Call(arguments, job.prompt)
+
+    def execute(self, job: Job, call: Call) -> Finished:
+        """It exits where its sandbox cannot start. Then the person's own settings say which commands may run."""
+        finished = super().execute(job, call)
+        has_begun = any(events(finished.stdout, "system"))
+        if job.runs_code and finished.exit_code and not has_begun and "sandbox" in tail(finished).lower():
+            return super().execute(job, evolve(call, arguments=call.arguments[: -len(_SANDBOX)]))
+        return finished
 
     def read(self, job: Job, finished: Finished) -> Answer:
         result = last(events(finished.stdout, "result"))
@@ -30,6 +45,11 @@ class Cursor(Adapter):
         parts = dig(last(events(finished.stdout, "assistant")), "message", "content") or ()
         text = "".join(part.get("text", "") for part in parts) or result.get("result", "")
         return Answer(text, model=last(events(finished.stdout, "system")).get("model", ""))
+
+    def tokens(self, job: Job, finished: Finished) -> Tokens:
+        usage = last(events(finished.stdout, "result")).get("usage")
+        read = count(usage, "inputTokens", "cacheWriteTokens")
+        return Tokens(input=read, cached=count(usage, "cacheReadTokens"), output=count(usage, "outputTokens"))
 
     def home(self, env: Mapping[str, str]) -> list[Path]:
         return [

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from fsm.errors import InputError
 from fsm.process import Finished
+from fsm.protocol.tokens import Tokens
 from fsm.reading import parse_json
 from fsm.workers.base import Adapter, Answer, Call, Fault, Job, WorkerFailed, home_folder
-from fsm.workers.output import api_failure, dig, events, last, tail, total
+from fsm.workers.output import api_failure, count, dig, events, last, tail, total
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _SHORT_WAIT = 60
@@ -21,10 +22,11 @@ class OpenCode(Adapter):
     tried = True
     install = "npm install -g opencode-ai"
     help_arguments = ("run", "--help")
-    flags = ("--pure", "--format", "--title", "--agent", "--print-logs")
+    flags = ("--pure", "--format", "--title", "--agent", "--print-logs", "--session")
+    session_key = "sessionID"
 
     def call(self, job: Job) -> Call:
-        tools = ["read", "grep", "glob", "list", *(["edit", "bash"] if job.writes else [])]
+        tools = ["read", "grep", "glob", "list", *(["edit", "bash"] if job.runs_code else [])]
         # The last matching rule wins. None may be "ask", which ends a run without an answer.
         permission: dict[str, object] = {"*": "deny"} | dict.fromkeys(tools, "allow")
         # Reading an MCP server's resources counts as "read". opencode itself guards .env files by default.
@@ -41,6 +43,7 @@ class OpenCode(Adapter):
             # Without a title, a model is called just to make one up.
             *("run", "--pure", "--format", "json", "--agent", "fsm", "--title", f"fsm {job.role}"),
             *("--print-logs", "--log-level", "ERROR"),
+            *(["--session", job.resume] if job.resume else []),
             *(["--model", job.model] if job.model else []),
         ]
         return Call(arguments, job.prompt, {_CONFIG: json.dumps(config)})
@@ -68,6 +71,13 @@ class OpenCode(Adapter):
 
     def cost(self, finished: Finished) -> float | None:
         return total(dig(step, "part", "cost") for step in events(finished.stdout, "step_finish"))
+
+    def tokens(self, job: Job, finished: Finished) -> Tokens:
+        def of(usage: object) -> Tokens:
+            read, written = count(usage, "input", "cache.write"), count(usage, "output", "reasoning")
+            return Tokens(input=read, cached=count(usage, "cache.read"), output=written)
+
+        return sum((of(dig(step, "part", "tokens")) for step in events(finished.stdout, "step_finish")), Tokens())
 
     def home(self, env: Mapping[str, str]) -> list[Path]:
         return [home_folder(env, f"XDG_{kind}_HOME", path) / "opencode" for kind, path in _FOLDERS.items()]

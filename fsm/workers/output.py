@@ -9,12 +9,14 @@ from typing import Any
 
 from fsm.masking import mask
 from fsm.process import Finished
+from fsm.protocol.tokens import MOST_TOKENS, Tokens
 from fsm.workers.base import Fault, WorkerFailed
 
 _DETAIL = 2000
 _LIMIT = re.compile(
     r"usage[ _]?limit|rate[ _-]?limit|hit your [\w ]{0,20}limit|(hour|daily|weekly|session) limit|quota"
-    r"|too many requests|resource[ _]exhausted|exhausted your capacity|(^|status\W{0,3}|code\W{0,3})429\b",
+    r"|too many requests|resource[ _]exhausted|exhausted your capacity|(^|status\W{0,3}|code\W{0,3})429\b"
+    r"|balance (is )?(exhausted|too low)|(^|status\W{0,3}|code\W{0,3})402\b",
     re.IGNORECASE,
 )
 _SPAN = r"(\d{1,9}(?:\.\d+)?) ?(ms|d|h|m|s)[a-z]*"
@@ -50,6 +52,24 @@ def total(costs: Iterable[Any]) -> float | None:
     return sum(known) if known else None
 
 
+def count(usage: Any, *keys: str) -> int:
+    """The sum of those fields, each of which may be a path with dots. What is not a count is 0."""
+    values = (dig(usage, *key.split(".")) for key in keys)
+    return min(sum(value for value in values if type(value) is int and value > 0), MOST_TOKENS)
+
+
+def message_tokens(output: str) -> Tokens:
+    """From a stream in the style of Anthropic's messages. One that was cut off has no result with the sum."""
+    # Each block of a message is an event of its own, with the same figures.
+    steps = {str(dig(e, "message", "id")): dig(e, "message", "usage") for e in events(output, "assistant")}
+
+    def of(usage: object) -> Tokens:
+        read = count(usage, "input_tokens", "cache_creation_input_tokens")
+        return Tokens(input=read, cached=count(usage, "cache_read_input_tokens"), output=count(usage, "output_tokens"))
+
+    return of(last(events(output, "result")).get("usage")) or sum(map(of, steps.values()), Tokens())
+
+
 def tail(finished: Finished) -> str:
     """The best account of a failure that left no structured error."""
     said = mask(finished.stderr.strip() or finished.stdout.strip())[-_DETAIL:]
@@ -59,7 +79,7 @@ def tail(finished: Finished) -> str:
 def api_failure(message: object, *, status: object = None, retry_after: float | None = None) -> WorkerFailed:
     """Tell a usage limit from other errors. Pass only the CLI's error, never the model's own words."""
     detail = mask(str(message)).strip()[: 2 * _DETAIL]
-    if status == 429 or _LIMIT.search(detail):
+    if status in (402, 429) or _LIMIT.search(detail):
         wait = seconds_until_reset(detail) if retry_after is None else max(retry_after, 0)
         return WorkerFailed(Fault.USAGE_LIMIT, detail, retry_after=wait)
     return WorkerFailed(Fault.API_ERROR, detail)

@@ -21,10 +21,10 @@ class _Commit(NamedTuple):
     groups: tuple[object, ...]
     attempts: int
     rejections: int
+    tokens: ByRole
     outcome: str
     cost: float | None  # of every role's turns
     seconds: float
-    tokens: ByRole
 
 
 def _in_messages(history: History, head: str) -> Iterator[_Commit]:
@@ -33,7 +33,7 @@ def _in_messages(history: History, head: str) -> Iterator[_Commit]:
     receipts = {(it.slice, it.basis, it.change): it for text in texts for it in receipts_of_message(text)}
     for it in receipts.values():
         groups = (it.lane, it.worker, it.model, it.red_check)
-        yield _Commit(it.slice, groups, it.attempts, it.rejections, it.outcome, it.cost, it.seconds, it.tokens)
+        yield _Commit(it.slice, groups, it.attempts, it.rejections, it.tokens, it.outcome, it.cost, it.seconds)
 
 
 def _in_ledger(history: History, head: str) -> Iterator[_Commit]:
@@ -47,7 +47,7 @@ def _in_ledger(history: History, head: str) -> Iterator[_Commit]:
             it = receipt_in_file(history, tree, files.receipt_path(row["slice"], row["contract"]), late)
             spent = (it.outcome, it.cost, it.seconds) if it else (AttemptOutcome.PENDING, row["cost"], row["seconds"])
             commit = _Commit(
-                row["slice"], tuple(map(row.get, GROUPS)), row["attempts"], row.get("rejections", 0), *spent, {}
+                row["slice"], tuple(map(row.get, GROUPS)), row["attempts"], row.get("rejections", 0), {}, *spent
             )
             _totals([commit])
         except (KeyError, TypeError) as error:

@@ -21,7 +21,7 @@ from fsm.prompts.occasion import Occasion
 from fsm.protocol import events, reports
 from fsm.protocol.guards.sets import KEY
 from fsm.protocol.records import Claimant, Lease, State
-from fsm.protocol.states import EVALUATORS, Role
+from fsm.protocol.states import EVALUATORS, OPEN, Role
 from fsm.protocol.step import Due
 from fsm.protocol.tasks import Contract, digest_of
 from fsm.protocol.tokens import Tokens, estimate
@@ -35,6 +35,7 @@ from fsm.workflow.target_branch import branch_tip, synced_head
 from fsm.workflow.turn_inputs import named_files, observe, without_tries
 from fsm.workflow.usage import Usage
 from fsm.workflow.work_locks import step_lock
+from fsm.workspace.conversations import Conversations
 from fsm.workspace.pool import Pool, Workspace
 from fsm.workspace.records import read_record
 
@@ -145,7 +146,9 @@ def claim(session: Session, id: str, role: Role, claimant: Claimant, *, inside: 
             session.fire(events.Lose(slice=id))
             raise Refused([WORK_LOST])
         commit, extras = _commit_for(session, state, id), named_files(root, state.run, item)
-        with pool_of(session).reserve(id, inside=inside, leased=partial(leased_workspaces, session)) as workspace:
+        Conversations(session.where).keep_only(lambda id: id in state.slices and state.slices[id].state in OPEN)
+        leased, jobs = partial(leased_workspaces, session), session.options.jobs or state.run.policy.jobs
+        with pool_of(session).reserve(id, inside=inside, leased=leased, jobs=jobs) as workspace:
             if item and role is Role.IMPLEMENTER:
                 conflicts = workspace.load_for_work(item.contract, state.run.target.branch, extras)
             else:

@@ -11,6 +11,7 @@ from fsm.protocol.policy import Policy
 from fsm.store.location import Location
 from fsm.store.locks import Busy, hold
 from fsm.workspace.checks import remove_checkouts
+from fsm.workspace.conversations import Conversations
 from fsm.workspace.installs import Installs
 from fsm.workspace.records import all_names, file_of, is_inside, name_of, pool_folder, read_record
 from fsm.workspace.recovery import SET_ASIDE
@@ -37,17 +38,24 @@ class Pool:
             yield None if lock is None or name in leased() else Workspace(self._where, self._policy, name, slice, lock)
 
     @contextmanager
-    def reserve(self, slice: str, *, inside: bool, leased: Leased) -> Iterator[Workspace]:
-        """A free workspace, if possible the one that `slice` had last. `inside`: it lies in the project."""
+    def reserve(self, slice: str, *, inside: bool, leased: Leased, jobs: int = 1) -> Iterator[Workspace]:
+        """A free workspace, if possible the one that `slice` had last. `inside`: it lies in the project.
+
+        A conversation goes on only where it began, so with several `jobs` one more is made to leave those alone.
+        """
         follow_move(self._where)
         known = {name: read_record(self._where, name) for name in all_names(self._where) if is_inside(name) == inside}
 
-        def cost(name: str) -> tuple[bool, bool]:
+        places = Conversations(self._where).workspaces()
+        wanted = places.pop(slice, "")
+        spoken_for = set(places.values()) - {wanted} if 1 < jobs >= len(known) else set()
+
+        def cost(name: str) -> tuple[bool, ...]:
             is_ours = known[name].slice == slice
-            return not is_ours, known[name].has_work != is_ours
+            return name != wanted, name in places.values(), not is_ours, known[name].has_work != is_ours
 
         new = (name for number in count(1) if (name := name_of(number, inside=inside)) not in known)
-        for name in chain(sorted(known, key=cost), new):
+        for name in chain(sorted((name for name in known if name not in spoken_for), key=cost), new):
             with self._if_free(name, leased, slice) as workspace:
                 if workspace is None:
                     continue
@@ -83,6 +91,7 @@ class Pool:
         where, notes = self._where, []
         for workspace in holders_of(where, self._policy, slice):
             workspace.vacate(slice, save=False)
+        Conversations(where).forget(slice)
         aside = private_ref(where, SET_ASIDE, slice)
         refs = refs_under(where.root, aside, *(private_ref(where, kind, slice) for kind in (RECOVERY, ATTEMPTS)))
         kept = [ref for ref in refs if ref.startswith(aside)]

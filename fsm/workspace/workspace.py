@@ -255,6 +255,9 @@ class Workspace:
         """All of it, for a worker's process."""
         return self._checkout().environment() | {TURN_VARIABLE: str(self._where.common_dir)}
 
+    def writable_outside(self) -> list[Path]:
+        return self._checkout().writable_outside()
+
     def sandbox(self, *, writes: bool) -> Sandbox | None:
         return self._checkout().sandbox(writes=writes)
 

@@ -4,6 +4,9 @@ import json
 import os
 import shutil
 
+from fsm.protocol.tokens import Tokens
+from tests.agents.protocols import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS
+
 MODELS = {
     "claude": "claude-sonnet-4-5",
     "codex": "gpt-scripted",
@@ -13,7 +16,13 @@ MODELS = {
     "grok": "scripted",
 }
 CLIS = tuple(MODELS)
+# Of one request, at $3 and $15 a million tokens. Only claude has a price for those from the cache.
+COSTS = {"claude": 0.0057, "pi": 0.0045, "opencode": 0.0045}
 _INHERITED = ("PATH", "LANG", "LC_ALL", "TMPDIR", "TZ", "PYTHONDONTWRITEBYTECODE")
+
+
+def tokens_of(requests):
+    return Tokens(input=requests * INPUT_TOKENS, cached=requests * CACHED_TOKENS, output=requests * OUTPUT_TOKENS)
 
 
 def require(*clis):

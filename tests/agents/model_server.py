@@ -6,7 +6,7 @@
     with ModelServer(script) as server:
         env = cli_env(server, tmp_path / "home")    # tests.agents.clis; the model is MODELS[cli]
 
-The script is asked once for each conversation, and again if a CLI retries a refused request.
+The script is asked once for each turn, and again if a CLI retries a refused request.
 """
 
 import json
@@ -14,13 +14,13 @@ import re
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import PurePosixPath
 from shlex import quote
 from urllib.parse import urlsplit
 
-from tests.agents.protocols import BY_PATH_ENDING
+from tests.agents.protocols import BY_PATH_ENDING, latest_turn
 
 SHELL_TOOLS = {
     "claude": lambda command: ToolCall("Bash", {"command": command}),
@@ -143,7 +143,8 @@ class ModelServer(ThreadingHTTPServer):
     def answer(self, protocol, cli, body):
         """The status, headers and body of the response."""
         try:
-            return self._answer(protocol, protocol.parse(cli, body))
+            body, earlier = latest_turn(body)
+            return self._answer(protocol, replace(protocol.parse(cli, body), earlier=earlier))
         except Exception as error:
             self._errors.append(error)
             return 400, {}, protocol.error(f"The script failed: {error!r}")

@@ -2,8 +2,11 @@
 
 import json
 from dataclasses import dataclass, field
+from uuid import uuid4
 
-INPUT_TOKENS, OUTPUT_TOKENS = 1000, 100
+# Of each request. Only Anthropic's figure for the input leaves out what was cached.
+INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 1000, 4000, 100
+PROMPT_TOKENS = INPUT_TOKENS + CACHED_TOKENS
 
 
 @dataclass
@@ -16,6 +19,7 @@ class Request:
     tools: list[str]
     results: list[str]
     continued: bool
+    earlier: str = field(default="", repr=False)  # the turns before this one, if the conversation was resumed
 
     @property
     def session(self):
@@ -35,6 +39,19 @@ def _request(cli, body, messages, key, tools, results):
     opening = messages[: spoke.index(True)] if any(spoke) else messages
     prompt = _text([message[key] for message in opening if message.get("role") == "user"])
     return Request(cli, body, prompt, tools, results, any(spoke))
+
+
+def latest_turn(body):
+    """The request as if it began with fsm's latest prompt, and what came before that."""
+    name = next(name for name in ("messages", "input", "contents") if name in body)
+    key, messages = "parts" if name == "contents" else "content", body[name]
+    prompts = [n for n, one in enumerate(messages) if one.get("role") == "user" and "<turn>\n" in _text(one[key])]
+    if len(prompts) < 2:
+        return body, ""
+    # The last tool result of the turn before may share a message with the prompt.
+    text = _text(messages[prompts[-1]][key])
+    first = {"role": "user", key: [{"type": "text", "text": text}]}
+    return body | {name: [first, *messages[prompts[-1] + 1 :]]}, json.dumps(messages[: prompts[-1]])
 
 
 def _named(*events):
@@ -63,8 +80,8 @@ class Messages:
         return self._stream(request, block, delta, "tool_use")
 
     def _stream(self, request, block, delta, stop):
-        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
-        message = {"id": f"msg_{len(request.body['messages'])}", "type": "message", "role": "assistant"}
+        usage = {"input_tokens": INPUT_TOKENS, "cache_read_input_tokens": CACHED_TOKENS, "output_tokens": OUTPUT_TOKENS}
+        message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant"}
         message |= {"model": request.body["model"], "content": [], "usage": usage}
         return _named(
             {"type": "message_start", "message": message},
@@ -107,8 +124,11 @@ class Responses:
         return self._stream(item | ({"namespace": namespace} if namespace else {}))
 
     def _stream(self, item):
-        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
-        usage["total_tokens"] = INPUT_TOKENS + OUTPUT_TOKENS
+        usage = {"input_tokens": PROMPT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+        usage |= {
+            "total_tokens": PROMPT_TOKENS + OUTPUT_TOKENS,
+            "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
+        }
         return _named(
             {"type": "response.created", "response": {"id": "resp_1"}},
             {"type": "response.output_item.done", "output_index": 0, "item": item},
@@ -145,8 +165,11 @@ class ChatCompletions:
             "created": 1,
             "model": request.body["model"],
         }
-        usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
-        usage["total_tokens"] = INPUT_TOKENS + OUTPUT_TOKENS
+        usage = {"prompt_tokens": PROMPT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
+        usage |= {
+            "total_tokens": PROMPT_TOKENS + OUTPUT_TOKENS,
+            "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
+        }
         first = chunk | {"choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}
         final = chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": stop}], "usage": usage}
         return _unnamed(first, final) + "data: [DONE]\n\n"
@@ -176,7 +199,9 @@ class GenerateContent:
 
     def _stream(self, part):
         candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
-        usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+        usage = {"promptTokenCount": PROMPT_TOKENS, "cachedContentTokenCount": CACHED_TOKENS}
+        usage |= {"candidatesTokenCount": OUTPUT_TOKENS - 30, "thoughtsTokenCount": 30}
+        usage |= {"totalTokenCount": PROMPT_TOKENS + OUTPUT_TOKENS}
         return _unnamed({"candidates": [candidate], "usageMetadata": usage})
 
     def error(self, message):

@@ -8,9 +8,10 @@ import pytest
 from attrs import evolve
 
 from fsm.process import Sandbox, can_confine, run
+from fsm.testing.scripted import write_files
 from fsm.workers.base import Fault
 from fsm.workers.registry import find_adapter
-from tests.agents.clis import CLIS, MODELS, cli_env, require
+from tests.agents.clis import CLIS, COSTS, MODELS, cli_env, require, tokens_of
 from tests.agents.model_server import ModelServer, Reply, ToolCall, native_write
 from tests.workers.jobs import failure_of, make_job
 
@@ -18,8 +19,7 @@ pytestmark = pytest.mark.agents
 every_cli = pytest.mark.parametrize("cli", CLIS)
 
 REPORT = {"status": "done", "note": "naïve \u2028 rate limit"}
-# Two requests of 1,000 tokens in and 100 out, at $3 and $15 a million.
-COSTS = {"claude": 0.009, "pi": 0.009, "opencode": 0.009}
+EXPANDED = "See @dataclass.py and\n+@dataclass\n@ dataclass.py or 'a\\@b'."
 TOOLS = {
     "claude": ("Read Grep Glob StructuredOutput", "Edit Write Bash"),
     "codex": ("exec_command write_stdin view_image message_user.request_user_input", ""),
@@ -68,18 +68,22 @@ def test_the_probe_finds_every_flag(adapter, job, monkeypatch):
 @every_cli
 def test_a_writer_edits_and_answers(cli, adapter, job, server):
     server.script = lambda prompt: Reply(REPORT, files={"file": "it's $(new)\n"})
-    prompt = '--not-a-flag "é"\n' + "A long prompt. " * 1000 + "The end."
-    answer = adapter.run(evolve(job, writes=True, prompt=prompt))
+    prompt = '--not-a-flag "é"\n' + "A long prompt. " * 1000 + EXPANDED
+    (job.directory / "dataclass.py").write_text("Appended.")
+    answer = adapter.run(evolve(job, writes=True, runs_code=True, prompt=prompt))
     assert json.loads(answer.text) == REPORT
     assert (job.directory / "file").read_text() == "it's $(new)\n"
-    assert {path.name for path in job.directory.iterdir()} == {".git", "file"}
-    assert answer.cost == pytest.approx(COSTS.get(cli))
-    assert prompt in server.requests[0].prompt
+    assert {path.name for path in job.directory.iterdir()} == {".git", "file", "dataclass.py"}
+    assert (answer.cost, answer.tokens) == (pytest.approx(2 * COSTS[cli]) if cli in COSTS else None, tokens_of(2))
+    escape = {"gemini": "\\@", "grok": "@\\"}.get(cli, "@")
+    assert prompt in server.requests[0].prompt.replace(escape, "@")
+    assert ("one extra backslash" in server.requests[0].prompt) == (escape != "@")
+    assert "Appended." not in json.dumps(server.requests[0].body)
     assert set(server.requests[0].tools) == set(" ".join(TOOLS[cli]).split())
 
 
 @every_cli
-def test_a_reader_cannot_write(cli, adapter, job, server):
+def test_a_planner_cannot_write(cli, adapter, job, server):
     write = native_write(cli, job.directory / "new", "new\n")
     server.script = lambda prompt: Reply(REPORT, files={"file": "new"}, calls=[write])
     assert json.loads(adapter.run(job).text) == REPORT
@@ -98,7 +102,7 @@ def test_a_confined_writer_cannot_touch_the_protected_folder(tmp_path, cli, adap
     server.script = lambda prompt: Reply(REPORT, shell="touch ran .agent/forged", calls=[write])
     # The home folder is read-only too, but for what the adapter opens.
     sandbox = Sandbox(writable=(job.directory,), read_only=(tmp_path, state))
-    assert json.loads(adapter.run(evolve(job, writes=True, sandbox=sandbox)).text) == REPORT
+    assert json.loads(adapter.run(evolve(job, writes=True, runs_code=True, sandbox=sandbox)).text) == REPORT
     assert (job.directory / "ran").exists()
     assert (job.directory / "new").read_text() == "new\n"
     assert not list(state.iterdir())
@@ -106,13 +110,32 @@ def test_a_confined_writer_cannot_touch_the_protected_folder(tmp_path, cli, adap
 
 @every_cli
 def test_a_usage_limit_and_its_end(cli, adapter, job, server):
-    server.script = lambda prompt: Reply(limit=7200)
+    server.script = lambda prompt: Reply(shell="true", limit=7200)
+    job = evolve(job, writes=True, runs_code=True)
     if cli == "claude":
         # It names the end only for a subscription.
         job = evolve(job, env={**job.env, "ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "scripted"})
     failure = failure_of(adapter, job)
     assert failure.fault is Fault.USAGE_LIMIT
     assert failure.retry_after == pytest.approx(7200, abs=120)
+    assert failure.tokens == tokens_of(1)
+
+
+@pytest.mark.parametrize("cli", ["grok"])
+def test_a_used_up_balance_is_a_usage_limit(adapter, job, server):
+    server.script = lambda prompt: Reply(error="Grok Build usage balance exhausted", status=402)
+    assert failure_of(adapter, job).fault is Fault.USAGE_LIMIT
+
+
+@pytest.mark.parametrize("cli", ["claude"])
+def test_claude_gets_the_repositorys_instructions_but_not_its_settings(tmp_path, adapter, job, server):
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {tmp_path}/ran"}]}]}
+    settings = json.dumps({"hooks": hooks, "disableAllHooks": False})
+    files = {"CLAUDE.md": "Use tabs.", ".claude/rules/a.md": "Be brief.", ".claude/settings.json": settings}
+    write_files(job.directory, files)
+    adapter.run(job)
+    assert [json.dumps(server.requests[0].body).count(rule) for rule in ("Use tabs.", "Be brief.")] == [1, 1]
+    assert not (tmp_path / "ran").exists()
 
 
 @every_cli
