@@ -33,8 +33,8 @@ def showing(turn, command, **fields):
     return verdict(turn, verdict="reject", faults=[{"what": "It holds a bug.", "command": command}], **fields)
 
 
-def at_review(project, policy=""):
-    flow = board(project, task("a"), policy=policy)
+def at_review(project):
+    flow = board(project, task("a"))
     return flow, play_until(flow, ScriptedWorker(work={"a": work("a", "a bug\n")}), "reviewer")
 
 
@@ -89,7 +89,9 @@ def test_a_command_that_shows_nothing_is_refused_and_the_next_reviewer_hears_of_
 
 
 def test_a_command_that_hangs_is_ended_and_refused(project):
-    flow, turn = at_review(project, "budgets.check_minutes = 0.05")
+    flow, turn = at_review(project)
+    write_policy(project, "budgets.check_minutes = 0.005")
+    flow.confirm()
     assert "timed out" in refusal(flow.submit, turn, showing(turn, "sleep 600")).reasons[0].cause
 
 

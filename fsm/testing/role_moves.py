@@ -251,16 +251,16 @@ def _plan(world: World, scenario: Scenario, _: str) -> Offers:
             )
         if item.state is not SliceState.TODO:
             continue
+        is_its_own = item.author is Role.REGROUNDER and (state.run.planning.brief_changed or not item.attempts)
         if not item.task.criteria:
             whole = task(id)
             terms = {"criteria": whole.criteria, "surfaces": whole.surfaces, "commands": whole.commands}
             yield f"writes a contract for {id}", _edit(id, **terms), ORDINARY
-        elif item.attempts or item.author is not Role.REGROUNDER:
+        elif not is_its_own:
             yield f"empties the criteria of {id}", _edit(id, criteria=()), FORBIDDEN
         if item.task.lane in (Lane.APPROVE, Lane.FULL):
             yield f"lowers the lane of {id}", _edit(id, lane=Lane.AUTO), FORBIDDEN
-        is_its_own = item.author is Role.REGROUNDER and not item.attempts
-        is_owed = item.attempts or (mission and item.author is Role.PERSON)
+        is_owed = (item.attempts and not is_its_own) or (mission and item.author is Role.PERSON)
         yield f"withdraws {id}", _report(withdraw=(id,)), FORBIDDEN if is_owed else DISTURBANCE
         yield f"cancels {id}", _report(cancel=(id,)), DISTURBANCE if is_its_own else FORBIDDEN
 
