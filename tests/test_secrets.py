@@ -175,4 +175,4 @@ def test_a_mission_full_of_a_secret_leaves_it_nowhere(project, tmp_path):
     assert [where for where, text in (seen | shown).items() if VALUE in text] == []
     assert [where for where, text in shown.items() if MARKER not in text] == []
     assert f"no: {MARKER}" in shown["prompts"]
-    assert f'" {MARKER}",\n "-old",' in shown["prompts"]
+    assert f"\n {MARKER}\n-old\n" in shown["prompts"]

@@ -61,8 +61,16 @@ LAYOUTS: dict[type[reports.Report], Layout] = {
     reports.WorkReport: Layout(
         duties.WORK,
         standing=(run.size_limit, its.trying, run.checks),
-        context=(run.amendments, run.notes, run.old_failures, run.earlier_slices, run.later_slices, its.failing_now),
-        news=(its.contract, its.what_to_show, its.earlier_work, its.shown_faults, its.comments, its.conflicts),
+        context=(run.notes, run.old_failures, run.earlier_slices, run.later_slices, its.failing_now),
+        news=(
+            run.amendments,
+            its.contract,
+            its.what_to_show,
+            its.earlier_work,
+            its.shown_faults,
+            its.comments,
+            its.conflicts,
+        ),
         unsaid=("disputes",),
     ),
     reports.ReviewReport: Layout(
@@ -133,4 +141,6 @@ def compose(machines: Machines, state: State, occasion: Occasion, observed: Obse
     context = [run.brief(facts), THIS_TURN, run.waivers(facts), *(section(facts) for section in layout.context)]
     news = [run.answers(facts), *(section(facts) for section in layout.news), _refusal(facts), _turn(facts)]
     news.append("Do the task, then answer with the JSON object alone.")
-    return _joined([*standing, *context, *news]), _joined([layout.duty.task, answer, *news])
+    diff = its.diff(facts)  # too large to say twice
+    follow_up = [layout.duty.task, answer, *(part for part in news if part != diff)]
+    return _joined([*standing, *context, *news]), _joined(follow_up)

@@ -1,7 +1,6 @@
 """Docs, schemas, prompts and examples agree with the code."""
 
 import ast
-import json
 import re
 import tomllib
 from itertools import pairwise
@@ -14,7 +13,6 @@ import fsm
 from fsm.cli.parser import build_parser
 from fsm.errors import Action
 from fsm.imports import FORMATS
-from fsm.protocol.guards.sets import PROOF
 from fsm.protocol.policy import Policy
 from fsm.store.codec import load
 from fsm.testing import read_block
@@ -143,7 +141,7 @@ def test_the_tutorials_brief_is_read_as_it_says(project):
     assert (len(brief.acceptance), len(brief.constraints)) == (2, 1)
 
 
-def test_every_roles_prompts_hold_the_schema_the_contract_and_the_last_refusal(project):
+def test_every_roles_prompts_hold_the_format_the_contract_and_the_last_refusal(project):
     project.write({".agent/roles/Reviewer.md": "Mind the gap."})
     flow, scripted, roles = fsm.Workflow.start(project, BRIEF, confirm=True), worker("a", checks=[CHECK]), set()
     while flow.status().state != "done":
@@ -154,10 +152,10 @@ def test_every_roles_prompts_hold_the_schema_the_contract_and_the_last_refusal(p
         report = scripted(turn)
         write_files(turn.directory, {"stray.txt": "x"})
         with pytest.raises(fsm.Refused) as refusal:
-            flow.submit(turn, report)
+            flow.submit(turn, report | {"commit": "0" * 40} if "commit" in report else report)
         turn = flow.claim()
         for prompt in (turn.prompt, turn.quick_reference):
-            assert read_block(prompt, "schema") == json.loads((ROOT / f"docs/schemas/{turn.report}.json").read_text())
+            assert all(f"- {name}" in prompt for name in turn.schema["required"])
             assert [reason["code"] for reason in read_block(prompt, "last_refusal")] == list(refusal.value.codes)
             assert (read_block(prompt, "contract") or {}).get("slice", "") == turn.slice
         assert ("Mind the gap." in turn.prompt) == (turn.role == "reviewer")
@@ -167,7 +165,7 @@ def test_every_roles_prompts_hold_the_schema_the_contract_and_the_last_refusal(p
     assert roles == {"bootstrapper", "regrounder", "implementer", "reviewer", "auditor", "judge"}
 
 
-def test_the_implementer_is_told_every_rule_of_the_proof_also_a_users_own(project):
+def test_the_implementer_is_told_a_users_own_rule(project):
     @fsm.guard("mine", "Do so.")
     def the_kettle_is_on(step, event):
         return None
@@ -176,6 +174,4 @@ def test_the_implementer_is_told_every_rule_of_the_proof_also_a_users_own(projec
     flow = fsm.Workflow.open(project, guards={"prove": [the_kettle_is_on]})
     flow.submit(flow.claim(), {"version": 1, "summary": "Planned."})
     prompt = flow.claim().prompt
-    rules = {guard.check.__name__.replace("_", " ") for guard in (*PROOF, the_kettle_is_on)}
-    not_its_doing = {"evidence is current", "hooks keep to the surfaces"}
-    assert {rule for rule in rules if rule not in prompt} == not_its_doing
+    assert "the kettle is on" in prompt

@@ -195,3 +195,23 @@ def test_a_failing_tests_message_is_shown_when_other_output_has_pushed_it_out():
         == evolve(noisy, output="E assert 1 == 2").failure().count("assert 1 == 2")
         == 1
     )
+
+
+def test_the_closing_turn_gets_the_votes_and_what_waits_but_no_lesson(project):
+    flow, scripted, seen = mission(project), worker("a"), []
+    flow.plan.add(task("later"))
+    assert fsm.run(flow, worker=lambda turn: seen.append(turn.prompt) or scripted(turn)).state == "done"
+    assert read_block(seen[-1], "votes") == ["accept: Scripted."] * 2 and "An example" not in seen[-1]
+    waiting, finished = read_block(seen[-1], "plan")
+    assert waiting["criteria"] and finished == {"id": "a", "state": "done", "title": "Add a"}
+
+
+def test_the_planner_the_slice_under_way_and_the_judge_hear_of_an_amendment(project):
+    flow, scripted = mission(project), worker("a")
+    turn = play_until(flow, scripted, "implementer")
+    flow.rebrief("The files end in a newline.")
+    flow.submit(turn, scripted(turn))
+    seen = {}
+    fsm.run(flow, worker=lambda turn: seen.update({turn.report: turn.prompt}) or scripted(turn))
+    for report in ("plan", "review", "vote"):
+        assert read_block(seen[report], "brief_changes") == ["Added B2: The files end in a newline."]

@@ -50,3 +50,9 @@ def test_it_says_which_slices_can_be_tried(project):
     assert flow.controller.try_work("A", project.root) == ("a", ())
     id, (reason,) = flow.controller.try_work("", second.directory)
     assert (id, reason.code) == ("b", "empty-diff")
+
+
+def test_it_works_before_the_first_commit(fsm_project):
+    turn = board(fsm_project, task("a", kind="setup"), checks=("true",)).claim()
+    write_in(turn, work("a"))
+    assert fsm_project.fsm("try").returncode == 0
