@@ -109,7 +109,7 @@ def grown(state, size):
     for number in range(size if model else 0):
         for name in (SliceState.TODO, SliceState.BACKLOG, *([SliceState.DONE] if model.attempts else [])):
             id = f"{name}-{number:05}"
-            slices[id] = evolve(model, state=name, task=evolve(model.task, id=id, spec=long))
+            slices[id] = evolve(model, state=name, task=evolve(model.task, id=id, title=long[:80], spec=long))
     run = evolve(
         run,
         answers=said,
