@@ -4,7 +4,7 @@ import asyncio
 import sys
 from pathlib import Path
 
-from pydantic_ai import Agent, ModelRetry, RunContext, StructuredDict, UsageLimits
+from pydantic_ai import Agent, ModelRetry, RunContext, RunUsage, StructuredDict, UsageLimits
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart, UserPromptPart
 from pydantic_ai.models.function import AgentInfo, FunctionModel
 from sample import BRIEF, CHECKS, model, repository
@@ -37,6 +37,12 @@ def write(context: RunContext[fsm.Turn], path: str, text: str) -> str:
     return "Written."
 
 
+def shell(context: RunContext[fsm.Turn], command: str) -> str:
+    """Run a command in the project's root."""
+    ran = context.deps.run(command)
+    return f"Exit code {ran.exit_code}\n{(ran.stdout + ran.stderr)[-10_000:]}"
+
+
 def scripted(messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
     """In a model's place: it calls `write` for each file, and then hands in the report."""
     prompt = next(str(part.content) for part in messages[0].parts if isinstance(part, UserPromptPart))
@@ -50,11 +56,13 @@ async def worker(turn: fsm.Turn) -> object:
     agent = Agent(
         sys.argv[1] if sys.argv[1:] else FunctionModel(scripted),
         deps_type=fsm.Turn,
-        tools=[read, write] if turn.writes else [read],
+        tools=[read, write, shell] if turn.runs_code else [read],
         output_type=StructuredDict(turn.schema, name="report"),
-        instructions="You have no shell. Claim the contract's commands: fsm runs them, and tells you if one fails.",
     )
-    result = await agent.run(turn.prompt, deps=turn, usage_limits=UsageLimits(request_limit=100))
+    used = RunUsage()
+    result = await agent.run(turn.prompt, deps=turn, usage=used, usage_limits=UsageLimits(request_limit=100))
+    cached = used.cache_read_tokens
+    turn.add_usage(input=used.input_tokens - cached, cached=cached, output=used.output_tokens)
     return result.output
 
 

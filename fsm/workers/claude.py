@@ -32,7 +32,7 @@ class Claude(Adapter):
             "--tools",
             "--allowedTools",
         ),
-        *("--add-dir", "--resume"),
+        "--add-dir",
     )
     session_key = "session_id"
     cost_is_a_total = True

@@ -16,7 +16,7 @@ _SANDBOX = ["--sandbox", "enabled"]
 class Cursor(Adapter):
     name = program = "cursor-agent"
     install = "curl https://cursor.com/install -fsS | bash"
-    flags = ("--print", "--output-format", "--trust", "--sandbox", "--mode", "--resume")
+    flags = ("--print", "--output-format", "--trust", "--sandbox", "--mode")
     session_key = "session_id"
 
     def call(self, job: Job) -> Call:

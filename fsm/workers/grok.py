@@ -15,8 +15,10 @@ from fsm.protocol.tokens import Tokens
 from fsm.workers.base import Adapter, Answer, Call, Fault, Job, WorkerFailed, home_folder
 from fsm.workers.output import api_failure, events, last, message_tokens, tail, total
 
+# For a summary or a title, grok sends the whole conversation again, and leaves that out of its figures.
+_SIDE_CALLS = dict.fromkeys(("GROK_TURN_SUMMARY", "GROK_SESSION_RECAP", "GROK_TITLE_REFRESH"), "false")
 # grok also loads the hooks and MCP servers that were set up for other agents.
-_SWITCHED_OFF = {"GROK_MEMORY": "0"} | {
+_SWITCHED_OFF = {"GROK_MEMORY": "0", **_SIDE_CALLS} | {
     f"GROK_{agent}_{kind}_ENABLED": "false" for agent in ("CLAUDE", "CURSOR") for kind in ("HOOKS", "MCPS")
 }
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", ".grok/rules", ".claude/rules")
@@ -48,7 +50,6 @@ class Grok(Adapter):
         "--disallowed-tools",
         "--allow",
         "--deny",
-        "--resume",
         "--rules",
     )
     session_key = "session_id"

@@ -22,7 +22,7 @@ class OpenCode(Adapter):
     tried = True
     install = "npm install -g opencode-ai"
     help_arguments = ("run", "--help")
-    flags = ("--pure", "--format", "--title", "--agent", "--print-logs", "--session")
+    flags = ("--pure", "--format", "--title", "--agent", "--print-logs")
     session_key = "sessionID"
 
     def call(self, job: Job) -> Call:

@@ -14,7 +14,7 @@ class Pi(Adapter):
     name = program = "pi"
     tried = True
     install = "npm install -g @earendil-works/pi-coding-agent (needs Node 22.19 or later)"
-    flags = ("--mode", "--no-session", "--no-extensions", "--no-mcp", "--no-approve", "--tools", "--session")
+    flags = ("--mode", "--no-session", "--no-extensions", "--no-mcp", "--no-approve", "--tools")
     session_key = "id"  # the first line is the session's header
 
     def call(self, job: Job) -> Call:

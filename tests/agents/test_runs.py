@@ -111,7 +111,7 @@ def test_a_mission_with_a_rejection(project, cli, server, command):
     assert not first.earlier and "scripted" in second.earlier and "Scripted objection." in second.prompt
     assert len(second.prompt) < len(first.prompt)
     assert {read_block(one.prompt, "turn")["role"] for one in server.requests if one.earlier} == {"implementer"}
-    answered = Counter(read_block(one.prompt, "turn")["role"] for one in server.requests if one.tools)
+    answered = Counter(read_block(one.prompt, "turn")["role"] for one in server.requests)
     assert command("stats")["tokens"]["role"] == {role: asdict(tokens_of(count)) for role, count in answered.items()}
     assert status["spent"]["cost"] == pytest.approx(COSTS.get(cli, 0) * answered.total())
 
@@ -172,7 +172,8 @@ def test_grok_gets_the_instructions_of_a_repository_that_the_person_trusts(proje
         return [one["detail"] for one in found if (one["subject"], one["level"]) == ("grok", "note")]
 
     project.commit({"AGENTS.md": "Use tabs."}, "Instruct")
-    one_slice(project, policy=f"[roles]\n{toml(default=[named('grok')])}", review=True)
+    one_slice(project, policy=f"[roles]\n{toml(default=[named('grok')])}", more=["b"])
+    server.script = lambda prompt: Reply(*worker("a", "b").reply(prompt))
     command("run", "--once")
     (note,) = notes()
     assert "AGENTS.md" in note and "grok --trust" in note
