@@ -70,7 +70,8 @@ def planner_could_release(slices: Mapping[str, Slice]) -> bool:
 def came_with_its_plan(run: Run, slices: Mapping[str, Slice]) -> bool:
     """Whether the brief was imported with its slices, and a person has released them."""
     is_settled = not any(item.state is SliceState.SCOPE for item in slices.values())
-    return run.shared.brief in (run.brief, run.brief_to_share) and is_settled and any(item.sources for item in open_slices(slices))
+    is_its_brief = run.shared.brief in (run.brief, run.brief_to_share)
+    return is_its_brief and is_settled and any(item.sources for item in open_slices(slices))
 
 
 def why_nothing_is_ready(slices: Mapping[str, Slice]) -> str:

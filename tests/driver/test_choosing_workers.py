@@ -29,7 +29,6 @@ def test_each_role_gets_its_worker_and_model_in_a_fresh_process_and_judges_diffe
         "auditor claude-haiku-4 0",
         "judge claude-opus-4 0",
         "judge gpt-5 0",
-        "regrounder claude-haiku-4 0",
     ]
     assert len({pid for _, pid in calls}) == len(calls)
     assert [vote.by.family for vote in flow.state.run.wave.votes] == ["anthropic", "openai"]

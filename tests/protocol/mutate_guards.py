@@ -10,7 +10,10 @@ import pytest
 from fsm.protocol.machines import Machines
 
 HERE = Path(__file__).parent
-TOPICS = ("authority", "start", "plan", "proof", "verdicts", "shown_faults", "concerns", "landing", "stop")
+TOPICS = (
+    *("authority", "start", "plan", "proof", "verdicts", "shown_faults", "concerns", "landing", "stop"),
+    *("one_off", "amending", "decision"),
+)
 GUARD_TESTS = tuple(str(HERE / f"test_{name}.py") for name in TOPICS)
 
 
