@@ -3,6 +3,7 @@
 An address can be seen in a process list, a log or the browser's history, so it holds only a ticket that works once.
 The page trades it for two secrets, and every request needs both. The cookie is hidden from scripts, but browsers send
 it to every port of the host. The token is bound to the port, but a browser may keep it unencrypted in its profile.
+So the page keeps the token for its tab only, and a new tab gets it from an open one of the same origin.
 """
 
 import secrets

@@ -1,71 +1,124 @@
 """What the page shows, as JSON values. Nothing here takes a step or waits for the work lock."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any
 
+from fsm.board.acts import question_seen
 from fsm.board.lifecycles import lifecycles
+from fsm.board.timeline import Timeline
+from fsm.board.upcoming import upcoming
 from fsm.errors import InputError
-from fsm.git.history import History
-from fsm.git.patch import file_patches
-from fsm.protocol import events
-from fsm.protocol.records import Attempt, AttemptOutcome, Slice, State
-from fsm.protocol.rows import Row
-from fsm.protocol.schedule import lane_of, waits_for, why_nothing_is_ready
+from fsm.protocol.concerns import open_concerns
+from fsm.protocol.records import Attempt, AttemptOutcome, Run, Slice, State
+from fsm.protocol.schedule import ready_slices, waits_for, why_nothing_is_ready
 from fsm.protocol.states import AT_REST, Role, SliceState
-from fsm.protocol.step import Moment, Step
+from fsm.protocol.tasks import digest_of
 from fsm.store.codec import dump
+from fsm.store.driving import read_driving
+from fsm.store.status import Status
 from fsm.workflow.facade import Workflow
+from fsm.workflow.lanes import coming_run, shown_lane
+from fsm.workflow.token_stats import token_stats
 
 Json = dict[str, Any]
 LATEST = {"comments": 100, "turns": 100, "attempts": 10}
-DIFF_FILES = 200
-DIFF_LINES = 3_000
-DIFF_WIDTH = 500
+LATEST_ANSWERS = 100
 
 
-def acts_for(flow: Workflow, state: State, item: Slice) -> list[str]:
-    """The acts for which a row of the tables applies. Its guards speak when the act is tried."""
-    machines = flow.controller.tables
-    step = Step(machines, state, Role.PERSON, Moment(), item.id)
-
-    def leads_on(rows: Iterable[Row], trigger: str, source: str) -> bool:
-        found = (row for row in rows if row.trigger == trigger and source in row.sources)
-        return any(row.when is None or row.when(step, None) for row in found)
-
-    may_edit = leads_on(machines.workflow, events.EditPlan.name, state.run.state)
-    acts = [act for act in ("comment", "release") if may_edit and leads_on(machines.slices, act, step.slice_state)]
-    return [*acts, "approve", "reject"] if leads_on(machines.slices, events.Decide.name, step.slice_state) else acts
+def _outcome(item: Slice, attempt: Attempt) -> str:
+    """A decision shows at once, though only a run records what follows from it."""
+    if attempt.rejected:
+        return "rejected"
+    if attempt.outcome is AttemptOutcome.PENDING:
+        return "approved" if attempt.approval else "pending"
+    is_dropped = item.state is SliceState.CANCELLED and attempt is item.attempts[-1]
+    return "cancelled" if is_dropped and attempt.outcome is AttemptOutcome.REJECTED else attempt.outcome
 
 
-def _card(state: State, item: Slice) -> Json:
-    is_proved = item.attempts and item.state is not SliceState.TODO and not item.assignment
+def _card(state: State, coming: Run, item: Slice, timeline: Timeline) -> Json:
+    outcomes = [_outcome(item, attempt) for attempt in item.attempts]
+    is_pending = item.attempts and item.attempts[-1].outcome is AttemptOutcome.PENDING
     return {
         "id": item.id,
         "title": item.task.title,
         "state": item.stage or item.state,
-        "lane": item.attempts[-1].lane if is_proved else lane_of(state.run, item.task),
+        "since": timeline.moved.get(item.id),
+        "lane": shown_lane(coming, item),
         "priority": item.task.priority,
         "needs": item.task.needs,
         "waits": waits_for(item, state.slices),
         "comments": len(item.comments),
-        "rejections": item.count(AttemptOutcome.REJECTED),
+        "rejections": outcomes.count("rejected"),
+        "decided": outcomes[-1] if is_pending and outcomes[-1] != "pending" else "",
+        "needs_you": item.activity.awaits is Role.PERSON,
     }
 
 
-def summary(flow: Workflow) -> Json:
+def _stops(state: State, timeline: Timeline) -> Json:
+    """What lies behind each question and hold, by slice. The key "" stands for the run."""
+    return {
+        id: {
+            "question": activity.question,
+            "seen": question_seen(state, id),
+            "asked": timeline.asked.get(id) if activity.question else None,
+            "hold": [reason._asdict() for reason in activity.hold],
+            "tries": timeline.tries(id),
+        }
+        for id, activity in state.activities()
+        if activity.is_stopped
+    }
+
+
+def _run(state: State, coming: Run, timeline: Timeline) -> Json:
+    run = state.run
+    return {
+        "is_mission": run.mission,
+        "at_rest": run.state in AT_REST,
+        "request": run.request,
+        "brief": dump(run.brief),
+        "statements": run.statements,
+        "amendments": [{"at": one.at, "text": str(one)} for one in run.amendments],
+        "concerns": dump(open_concerns(state)),
+        "closed_concerns": dump([one for one in run.concerns if one.closed]),
+        "tokens": token_stats(state),
+        "token_budget": run.policy.budgets.tokens,
+        "checks": [check.run for check in run.setup.proposal or (run if run.confirmed else coming).policy.checks],
+        "baseline": dump(run.setup.baseline),
+        "judges": run.policy.judges,
+        "wave": dump(run.wave),
+        "votes": timeline.votes,
+        "objection": run.planning.objection,
+        "waivers": dump(run.waivers),
+        "answers": timeline.answers(run)[-LATEST_ANSWERS:],
+    }
+
+
+def mark_of(status: Status) -> str:
+    """The page asks for the board again when this changes. A broken policy file, say, takes no step."""
+    return digest_of(status.as_json())
+
+
+def summary(flow: Workflow, timeline: Timeline) -> Json:
     status = flow.status()  # first, so that a step taken meanwhile makes the page ask again
     state = flow.state
+    coming = coming_run(flow.controller.where, state.run)
+    timeline.catch_up(status.step)
     has_no_work = status.state in AT_REST and not flow.has_work_at_rest()
     return {
         "name": flow.root.name,
         "status": status.as_json(),
+        "mark": mark_of(status),
+        "go_on": read_driving(flow.controller.where).command,
         "run_state": state.run.state,
+        "run": _run(state, coming, timeline),
+        "stops": _stops(state, timeline),
+        "waits_for_planner": state.run.planning.brief_changed,
         "queue": state.run.queue,
+        "ready": [item.id for item in ready_slices(state.run, state.slices)],
+        "upcoming": upcoming(state),
         "idle_because": why_nothing_is_ready(state.slices) if has_no_work else "",
         "columns": flow.controller.tables.slice_states,
         "lifecycles": lifecycles(flow.controller.tables),
-        "slices": [_card(state, item) for item in state.slices.values()],
+        "slices": [_card(state, coming, item, timeline) for item in state.slices.values()],
     }
 
 
@@ -75,34 +128,30 @@ def find(state: State, id: str) -> Slice:
     return state.slices[id]
 
 
-def details(state: State, item: Slice) -> Json:
-    given = item.assignment
+def _attempt(item: Slice, number: int) -> Json:
+    attempt = item.attempts[number - 1]
+    is_current = attempt is item.attempts[-1] and attempt.approval is None  # a rebase numbers the findings anew
+    due = item.findings_to_rule_on if is_current else {}
+    rulings = {due.get(one.finding.strip().upper()): one for one in attempt.rulings}
+    shown: Json = dump(attempt)
+    return shown | {
+        "number": number,
+        "outcome": _outcome(item, attempt),
+        "findings": [dump(one) | {"ruling": dump(rulings.get(one))} for one in attempt.proof.findings],
+    }
+
+
+def details(state: State, coming: Run, item: Slice, timeline: Timeline) -> Json:
+    given, numbers = item.assignment, range(1, len(item.attempts) + 1)
     return {
-        "card": _card(state, item),
+        "card": _card(state, coming, item, timeline),
         "task": dump(item.task),
         "lacks": item.task.missing_terms(),
         "frozen": given and {"contract": dump(given.contract), "digest": given.digest},
         "waivers": dump(item.waivers),
         "totals": {name: len(getattr(item, name)) for name in LATEST},
-        **{name: dump(getattr(item, name)[-most:]) for name, most in LATEST.items()},
+        **{name: dump(getattr(item, name)[-LATEST[name] :]) for name in ("comments", "turns")},
+        "attempts": [_attempt(item, number) for number in numbers[-LATEST["attempts"] :]],
+        "under_review": [attempt.commit for attempt in item.under_review],
+        "answers": [one for one in timeline.answers(state.run) if one["slice"] == item.id][-LATEST_ANSWERS:],
     }
-
-
-def _clipped(lines: Iterator[str], most: int) -> list[str]:
-    return [line if len(line) <= DIFF_WIDTH else f"{line[:DIFF_WIDTH]}…" for line in islice(lines, most)]
-
-
-def diff(history: History, attempt: Attempt) -> Json:
-    basis, commit = attempt.contract.basis, attempt.commit
-    if not all(history.has(id) for id in (basis, commit) if id):
-        return {"files": [], "note": "This commit, or its basis, is no longer in the repository."}
-    files: list[Json] = []
-    room, cut = DIFF_LINES, f"Cut short. For all of it: git show {commit[:12]}"
-    for patch in file_patches(history, basis, commit):
-        if not room or len(files) == DIFF_FILES:
-            return {"files": files, "note": cut}
-        files.append({"path": patch.path, "note": patch.note, "lines": _clipped(patch.lines, room)})
-        room -= len(files[-1]["lines"])
-        if next(patch.lines, None) is not None:
-            return {"files": files, "note": cut}
-    return {"files": files, "note": ""}

@@ -7,7 +7,8 @@ from importlib.resources import files
 from string import Template
 from typing import NamedTuple
 
-SHARED_SCRIPTS = ("dom.js", "columns.js", "graph.js", "details.js", "status.js", "app.js")
+SHARED_SCRIPTS = ("dom", "columns", "graph", "workflow", "diff", "attempt", "details", "status", "run", "app")
+LIVE_SCRIPTS = ("connection", "dialogs", "acts", "live")
 GENERATOR = '<meta name="generator" content="fsm board">'
 
 
@@ -27,7 +28,7 @@ def _allowing(source: str) -> str:
 def render(snapshot: object = None) -> Page:
     """With a `snapshot`, the page shows that and holds no code to reach a server. Without, it holds no data."""
     is_live = snapshot is None
-    script = "\n".join(map(_asset, (*SHARED_SCRIPTS, "live.js" if is_live else "exported.js")))
+    script = "\n".join(_asset(f"{name}.js") for name in (*SHARED_SCRIPTS, *(LIVE_SCRIPTS if is_live else ["exported"])))
     style = _asset("board.css")
     policy = (
         f"default-src 'none'; script-src {_allowing(script)}; style-src {_allowing(style)}; img-src data:; "

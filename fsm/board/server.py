@@ -3,20 +3,22 @@
 import json
 import socketserver
 import sys
-import threading
-from collections.abc import Callable
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from fsm.board import content
+from fsm.board import acts, content, diffs
 from fsm.board.access import Access
+from fsm.board.liveness import liveness_of
 from fsm.board.page import render
+from fsm.board.timeline import Timeline
 from fsm.errors import FsmError, InputError, Refused
 from fsm.git.history import History
 from fsm.masking import mask_json
 from fsm.protocol.fields import MAX_PROSE
+from fsm.protocol.records import Attempt
 from fsm.workflow.facade import Workflow
+from fsm.workflow.lanes import coming_run
 
 LOOPBACK = "127.0.0.1"
 MAX_BODY = 4 * MAX_PROSE  # the longest comment, in the widest characters
@@ -28,12 +30,6 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
 }
-ACTS: dict[str, Callable[[Workflow, str, str], object]] = {
-    "release": lambda flow, id, _: flow.plan.release(id),
-    "comment": lambda flow, id, text: flow.plan.comment(id, text),
-    "approve": Workflow.approve,
-    "reject": Workflow.reject,
-}
 NO_ACCESS = "This address works once. For a new one, press Enter in the terminal where `fsm board` runs."
 
 
@@ -44,12 +40,13 @@ class _Denied(Exception):
 class BoardServer(socketserver.ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
+    request_queue_size = 64
 
     def __init__(self, flow: Workflow, port: int = 0) -> None:
         self.flow = flow
         self.page = render()
         self.access = Access()
-        self.one_at_a_time = threading.Lock()  # requests share one view of the journal
+        self.timeline = Timeline(flow.controller.where)
         super().__init__((LOOPBACK, port), _Handler)
         self.port = self.server_address[1]
         self.hosts = [name + (f":{self.port}" if self.port != 80 else "") for name in (LOOPBACK, "localhost")]
@@ -114,41 +111,54 @@ class _Handler(BaseHTTPRequestHandler):
         if not length.isdecimal():
             raise _Denied(HTTPStatus.LENGTH_REQUIRED, "The request does not say how long it is.")
         if len(length) > 10 or int(length) > MAX_BODY:
-            raise _Denied(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"A request holds at most {MAX_BODY:,} bytes.")
+            raise _Denied(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"It is too long: the limit is {MAX_BODY:,} bytes.")
         try:
             return self.rfile.read(int(length)).decode()
         except UnicodeDecodeError:
             raise InputError("The request is not UTF-8 text.") from None
 
     def _act(self) -> object:
+        flow = self.server.flow
         match self.path.split("/")[1:]:
-            case ["api", "slices", id, act] if act in ACTS:
-                text = self._text()
-                with self.server.one_at_a_time:
-                    ACTS[act](self.server.flow, id, text)
-                return {}
-        raise _Denied(HTTPStatus.NOT_FOUND, "There is no such act.")
+            case ["api", "slices", id, name] if name in acts.SLICE_ACTS:
+                id, act = content.find(flow.state, id).id, acts.SLICE_ACTS[name]
+            case ["api", "run", name] if name in acts.RUN_ACTS:
+                id, act = "", acts.RUN_ACTS[name]
+            case ["api", "concerns", id, "close"]:
+                act = acts.close_concern
+            case _:
+                raise _Denied(HTTPStatus.NOT_FOUND, "There is no such act.")
+        outcome = act(flow, acts.Request(id, self._text(), self.headers.get("X-Fsm-Seen", "")))
+        return {"outcome": outcome if isinstance(outcome, str) else ""}
 
     def _read(self) -> object:
-        flow = self.server.flow
-        with self.server.one_at_a_time:
-            match self.path.split("/")[1:]:
-                case ["api", "step"]:
-                    return flow.status().step
-                case ["api", "board"]:
-                    return content.summary(flow)
-                case ["api", "slices", id]:
-                    state = flow.state
-                    item = content.find(state, id)
-                    return content.details(state, item) | {"acts": content.acts_for(flow, state, item)}
-                case ["api", "slices", id, "diffs", commit]:
-                    attempts = [each for each in content.find(flow.state, id).attempts if each.commit == commit]
-                case _:
-                    attempts = []
-        if not attempts:
-            raise _Denied(HTTPStatus.NOT_FOUND, "There is nothing at this address.")
-        with History(flow.root) as history:
-            return content.diff(history, attempts[0])
+        flow, timeline = self.server.flow, self.server.timeline
+        match self.path.split("/")[1:]:
+            case ["api", "pulse"]:
+                status = flow.status()
+                return {"step": status.step, "mark": content.mark_of(status), "driver": liveness_of(flow)}
+            case ["api", "board"]:
+                return content.summary(flow, timeline) | {"acts": acts.run_acts(flow, flow.state)}
+            case ["api", "run", "confirmation"]:
+                return acts.confirmation(flow)
+            case ["api", "slices", id]:
+                state = flow.state
+                item = content.find(state, id)
+                offer = {"acts": acts.slice_acts(flow, state, item), "seen": acts.task_seen(state, id)}
+                return content.details(state, coming_run(flow.controller.where, state.run), item, timeline) | offer
+            case ["api", "slices", id, "diffs", commit]:
+                with History(flow.root) as history:
+                    return diffs.diff(history, self._attempt(id, commit))
+            case ["api", "slices", id, "diffs", commit, place] if place.isdecimal() and len(place) < 10:
+                with History(flow.root) as history:
+                    return diffs.file_body(history, self._attempt(id, commit), int(place))
+        raise _Denied(HTTPStatus.NOT_FOUND, "There is nothing at this address.")
+
+    def _attempt(self, id: str, commit: str) -> Attempt:
+        for attempt in content.find(self.server.flow.state, id).attempts:
+            if attempt.commit == commit:
+                return attempt
+        raise _Denied(HTTPStatus.NOT_FOUND, f"{id} has no attempt with this commit.")
 
     def _send_json(self, status: int, value: object, cookie: str = "") -> None:
         self._send(status, json.dumps(mask_json(value), separators=(",", ":")), "application/json", cookie)

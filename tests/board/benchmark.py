@@ -13,7 +13,7 @@ from statistics import median
 import psutil
 
 from fsm.testing.project import Project
-from tests.board.chromium import chromium
+from tests.board.browsers import launched
 from tests.board.common import large
 
 ROUNDS = 5
@@ -57,7 +57,7 @@ def measure(browser, flow, board, times, id):
 
 if __name__ == "__main__":
     size, times = int(sys.argv[1]) if sys.argv[1:] else 1_000, defaultdict(list)
-    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+    with tempfile.TemporaryDirectory() as folder, launched("chromium") as browser:
         flow = large(Project.create(Path(folder)), size)
         command = [sys.executable, "-m", "fsm", "-C", folder, "board", "--no-browser"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as board:

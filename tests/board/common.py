@@ -95,6 +95,10 @@ class Client:
     def post(self, path, text="", headers=None):
         return self.send("POST", path, text.encode(), headers)
 
+    def decide(self, id, act, text=""):
+        commit = self.read(f"/api/slices/{id}")["attempts"][-1]["commit"]
+        return self.post(f"/api/slices/{id}/{act}", text, {"X-Fsm-Seen": commit})
+
     def read(self, path):
         response = self.send("GET", path)
         assert response.status == 200, response.text

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fsm.testing.project import Project
 from fsm.testing.scripted import ScriptedWorker
-from tests.board.chromium import chromium
+from tests.board.browsers import launched
 from tests.board.common import play, served
 from tests.support import board, task
 
@@ -42,7 +42,12 @@ def scripted_board(root):
     for id, turns in {"money": 1, "refund": 3, "discount": 1}.items():
         play(flow, scripted, id, turns)
     flow.plan.comment("refund", "Partial refunds can wait.")
-    question = {"version": 1, "summary": "Unclear.", "outcome": "blocked", "question": "Does VAT apply to the fee?"}
+    question = {
+        "version": 1,
+        "summary": "The tax rules name goods only.",
+        "outcome": "blocked",
+        "question": "Does VAT apply to the fee?",
+    }
     play(flow, lambda turn: question, "fee", 1)
     flow.claim("scripted-1", slice="tax")
     flow.claim("scripted-2", slice="discount")
@@ -53,9 +58,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_STATE_HOME"] = folder
         os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        with served(scripted_board(Path(folder))) as server, chromium() as browser:
-            page = browser.new_page(viewport={"width": 1700, "height": 850})
+        with served(scripted_board(Path(folder))) as server, launched("chromium") as browser:
+            page = browser.new_page(viewport={"width": 1760, "height": 900})
             page.goto(server.new_address())
             page.click(".card[data-key=refund]")
-            page.wait_for_selector("button")
+            page.wait_for_selector("#decision .added")
             page.screenshot(path=sys.argv[1])

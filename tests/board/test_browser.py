@@ -1,5 +1,7 @@
-"""The page in Chromium."""
+"""The page in Chromium and Firefox."""
 
+import re
+from datetime import date
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -7,71 +9,22 @@ import pytest
 
 import fsm
 from fsm.cli.output import printable
-from tests.board.chromium import chromium
-from tests.board.common import HOSTILE, at_gate, hostile, large, running, served, side_by_side
-from tests.support import board, mission, task, worker
+from tests.board.common import HOSTILE, at_gate, hostile, large, running, side_by_side
+from tests.board.page import card, flight, marks, press, select
+from tests.support import task
 
 pytestmark = pytest.mark.browser
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def expect():
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=30_000)
-    return expect
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script error, or on a breach of the page's own content policy."""
-    with browser.new_context(viewport={"width": 1440, "height": 800}) as context:
-        page, problems = context.new_page(), []
-        page.on("pageerror", problems.append)
-        page.on("console", lambda message: "Content Security Policy" in message.text and problems.append(message.text))
-        yield page
-        assert problems == []
-
-
-def card(page, id, state=None):
-    return page.locator(f".column{f'[data-tone={state}]' if state else ''} .card[data-key={id}]")
-
-
-def select(page, id):
-    card(page, id).click()
-    page.wait_for_selector(f"#details[data-slice={id}]")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).click()
-
-
-def flight(page, id):
-    return page.locator(f"#flight [data-slice={id}]")
-
-
-def marks(page):
-    """The diagram's lit states, each with the slices in it."""
-    page.get_by_role("link", name="workflow").click()
-    page.wait_for_selector("#workflow")
-    lit = page.locator("#workflow [aria-current]").all()
-    return {box.get_attribute("data-name"): box.locator("a").all_text_contents() for box in lit}
-
-
 def test_slices_side_by_side_are_all_shown_and_decided_apart(project, server, page, expect):
     flow = side_by_side(project)
+    page.set_viewport_size({"width": 1440, "height": 900})
     page.goto(server.new_address())
     (hold,) = flow.plan["d"].activity.hold
     said = {
-        "a": ["gate", "waits for you", "fsm approve a"],
-        "b": ["gate", "waits for you", "fsm approve b"],
-        "c": ["awaiting user", "Which <b>?", "fsm answer --slice c"],
+        "a": ["gate", "waits for you", "Read and decide"],
+        "b": ["gate", "waits for you", "Read and decide"],
+        "c": ["awaiting user", "Which <b>?", "Answer"],
         "d": ["blocked", "1 of 1 in the merge queue", "src/d.txt", hold.way_out],
         "e": ["review", "reviewer's turn, held by rita"],
         "f": ["implement", "implementer's turn, held by ivan"],
@@ -84,14 +37,14 @@ def test_slices_side_by_side_are_all_shown_and_decided_apart(project, server, pa
     expect(page.locator(".card.current")).to_have_count(6)
 
     select(page, "e")
-    expect(page.get_by_role("button")).to_have_text(["Comment"])
+    expect(page.locator("#buttons button")).to_have_text(["Comment"])
     select(page, "b")
     for text in ("Red check", "Review by", "Audit by"):
         expect(page.locator("#details")).to_contain_text(text)
     press(page, "Approve")
     expect(flight(page, "b")).to_contain_text("landing")
     select(page, "a")
-    expect(page.get_by_role("button")).to_have_text(["Comment", "Approve", "Reject"])
+    expect(page.locator("#buttons button")).to_have_text(["Comment", "Reject", "Approve"])
     project.write({"src/b.txt": "mine\n"})
     flow.advance()
     expect(flight(page, "b")).to_contain_text("2 of 2 in the merge queue")
@@ -104,13 +57,13 @@ def test_slices_side_by_side_are_all_shown_and_decided_apart(project, server, pa
         "queued": ["b", "d"],
     }
 
-    page.fill("textarea", "Say it twice.")
+    page.fill("#note", "Say it twice.")
     press(page, "Reject")
     expect(flight(page, "a")).to_contain_text("implement")
     assert [flow.plan[id].attempts[0].approval.verdict for id in "ab"] == ["reject", "accept"]
     project.write({"src/b.txt": None, "src/d.txt": None})
     flow.advance()
-    expect(page.locator("#flight a")).to_have_count(4)
+    expect(page.locator("#flight [data-slice]")).to_have_count(4)
     assert marks(page) == {"working": [], "in_progress": ["a", "c", "f"], "review": ["e"]}
 
 
@@ -118,82 +71,24 @@ def test_an_update_keeps_the_selection_the_draft_and_the_caret(project, server, 
     at_gate(project)
     page.goto(server.new_address())
     select(page, "a")
-    page.get_by_text("Diff (").click()
-    page.locator("textarea").press_sequentially("Half typed")
+    page.get_by_text("Agent turns").click()
+    page.locator("#note").press_sequentially("Half typed")
     page.keyboard.press("Home")
     project.fsm("plan", "comment", "a", "From the terminal")
     project.fsm("approve", "a")
     expect(flight(page, "a")).to_contain_text("landing")
     expect(page.locator("#details")).to_contain_text("From the terminal")
-    expect(page.get_by_role("button")).to_have_text(["Comment"])
-    expect(page.locator(".diff").first).to_contain_text("+a")
+    expect(page.locator("#buttons button")).to_have_text(["Comment"])
+    expect(page.locator("#details .tokens")).to_be_visible()
     expect(card(page, "a")).to_have_attribute("aria-current", "true")
     page.keyboard.type("Still ")
     select(page, "b")
-    expect(page.locator("textarea")).to_have_value("")
+    expect(page.locator("#note")).to_have_value("")
     select(page, "a")
-    expect(page.locator("textarea")).to_have_value("Still Half typed")
+    expect(page.locator("#note")).to_have_value("Still Half typed")
     assert marks(page) == {"working": [], "gate": ["a"]}
     page.reload()
     expect(page.locator("#details h2")).to_have_text("Add a")
-
-
-def test_the_four_acts(project, server, page, expect):
-    flow = at_gate(project)
-    page.goto(server.new_address())
-    select(page, "c")
-    page.fill("textarea", "Mind the gap.")
-    press(page, "Comment")
-    expect(page.locator(".comment")).to_contain_text("Mind the gap.")
-    expect(page.locator("textarea")).to_have_value("")
-    press(page, "Release")
-    expect(card(page, "c", "todo")).to_be_visible()
-
-    select(page, "a")
-    press(page, "Reject")
-    expect(page.locator("#outcome")).to_contain_text("reason: must not be blank")
-    page.fill("textarea", "Say it twice.")
-    press(page, "Reject")
-    expect(flight(page, "a")).to_contain_text("implement")
-    fsm.run(flow, worker=worker("a"))
-    expect(page.locator("#details")).to_contain_text("Attempt 2")
-    press(page, "Approve")
-    expect(page.locator("#details")).to_contain_text("Approved.")
-    assert [attempt.approval.verdict for attempt in flow.plan["a"].attempts] == ["reject", "accept"]
-
-
-def test_a_refusal_shows_its_cause_and_way_out_and_keeps_the_text(project, page, expect):
-    fsm.Workflow.open(project).plan.add(task("a"))
-    frozen = fsm.guard("frozen", "Wait until Monday.")(lambda step, event: "Nothing is released today.")
-    with served(project, guards={"release": [frozen]}) as server:
-        page.goto(server.new_address())
-        select(page, "a")
-        page.fill("textarea", "A draft")
-        press(page, "Release")
-        expect(page.locator("#outcome")).to_contain_text("Nothing is released today.Way out: Wait until Monday.")
-    expect(page.locator("#trouble")).to_contain_text("does not answer")
-    expect(page.locator("textarea")).to_have_value("A draft")
-
-
-def test_a_question_and_a_holds_reasons_are_shown(project, server, page, expect):
-    flow = board(project, task("a"))
-    page.goto(server.new_address())
-    fsm.run(flow, worker=lambda turn: {"version": 1, "summary": "?", "outcome": "blocked", "question": "Which <b>?"})
-    expect(page.locator("#status")).to_contain_text("fsm answer")
-    expect(page.locator(".question")).to_contain_text("Which <b>?")
-    flow.answer("That one.")
-    status = fsm.run(flow, worker=lambda turn: {"version": 1, "summary": "Nothing.", "outcome": "done"})
-    assert status.state == "blocked"
-    expect(flight(page, "a")).to_contain_text(status.reasons[0].way_out)
-
-
-def test_a_question_of_the_runs_own_is_shown(project, server, page, expect):
-    flow = mission(project)
-    flow.submit(flow.claim(), {"version": 1, "summary": "?", "question": "Which files?"})
-    page.goto(server.new_address())
-    expect(page.locator("#run")).to_contain_text("waits for youNext: fsm answer TEXT")
-    expect(page.locator(".question")).to_contain_text("Which files?")
-    assert marks(page) == {"reground": []}
 
 
 def test_the_keyboard_alone_reaches_an_act(project, server, page, expect):
@@ -205,7 +100,7 @@ def test_the_keyboard_alone_reaches_an_act(project, server, page, expect):
     for key in ("Tab", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#details[data-slice=c]")).to_be_focused()
-    for _ in range(10):
+    for _ in range(12):
         if page.evaluate("document.activeElement.textContent") != "Release":
             page.keyboard.press("Tab")
     page.keyboard.press("Enter")
@@ -238,13 +133,13 @@ def test_the_export_works_from_a_file_with_no_request_and_no_button(project, pag
     page.on("request", lambda request: requests.append(request.url))
     page.goto(address)
     select(page, "a")
-    page.get_by_text("Diff (").click()
     page.get_by_text("Agent turns").click()
-    for text in ("src/a.txt names a", "+grep -q a", "failed before the change", "correctness risk", "implementer"):
+    for text in ("src/a.txt names a", "+grep -q a", "failed before the change", "Review by", "implementer"):
         expect(page.locator("#details")).to_contain_text(text)
     page.get_by_role("link", name="graph").click()
     expect(page.locator(".wire")).to_have_count(1)
     assert marks(page) == {"working": [], "gate": ["a"]}
+    expect(page.locator("#connection")).to_contain_text(re.compile(rf"Exported .*{date.today().year}.*, at step \d+"))
     expect(page.locator("button, textarea")).to_have_count(0)
     assert requests == [address]
 
@@ -283,18 +178,6 @@ def test_a_page_on_another_port_can_neither_read_nor_act_nor_frame(project, serv
         foreign.click("button")
         expect(foreign.locator("body")).to_contain_text("only its own page")
     assert flow.plan["a"].state == "scope"
-
-
-def test_a_spent_address_says_how_to_get_another(server, page, expect):
-    address = server.new_address()
-    page.goto(address)
-    expect(page.locator("#connection")).to_have_text("live")
-    assert "ticket" not in page.url
-    second = page.context.new_page()
-    second.goto(address)
-    expect(second.locator("#trouble")).to_contain_text("press Enter")
-    second.goto(server.new_address())
-    expect(second.locator("#connection")).to_have_text("live")
 
 
 def test_a_thousand_slices_can_be_found_followed_and_released(project, server, page, expect):

@@ -43,7 +43,7 @@ def test_the_file_holds_everything_but_acts_and_this_machines_paths(project, exp
     page = exported()
     details = page.snapshot["details"]["a"]
     assert details["comments"][0]["text"] == "<python>/bin/python ./src/a.txt <checkouts>/x file://~/notes"
-    assert page.snapshot["diffs"][details["attempts"][0]["commit"]]["files"][0]["lines"][1] == "+a"
+    assert page.snapshot["diffs"][details["attempts"][0]["commit"]]["files"][0]["body"]["lines"][1] == "+a"
     assert not [text for text in (str(tmp_path), "X-Fsm-Token", "fetch(", '"button"', "<button") if text in page.text]
     assert [attrs.get("src") or attrs["href"] for _, attrs in page.tags if {"src", "href"} & set(attrs)] == ["data:,"]
 
@@ -61,7 +61,7 @@ def test_diffs_past_the_limit_are_left_out_with_a_note(project, exported, monkey
     at_gate(project)
     monkeypatch.setattr(export, "DIFF_BYTES", 0)
     (diff,) = exported().snapshot["diffs"].values()
-    assert diff["files"] == [] and "git show" in diff["note"]
+    assert diff["files"] == [] and "git diff" in diff["note"]
 
 
 @pytest.mark.parametrize("target", ["README.md", "src", "missing/board.html", ""])

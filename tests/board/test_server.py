@@ -9,13 +9,13 @@ import sys
 import pytest
 
 import fsm
-from fsm.board import content
+from fsm.board import content, diffs
 from fsm.board.server import MAX_BODY
 from fsm.cli.main import main
 from fsm.protocol.fields import MAX_PROSE
 from fsm.testing.scripted import ScriptedWorker
-from tests.board.common import Client, at_gate, served, side_by_side
-from tests.support import board, task, work, worker
+from tests.board.common import Client, at_gate, play, served, side_by_side
+from tests.support import BRIEF, board, task, work, worker, write_policy
 
 
 @pytest.fixture
@@ -40,7 +40,11 @@ def test_a_slice_at_the_gate_is_shown_whole_and_approved(project, client):
         ("scope", []),
     ]
     acts = {id: client.read(f"/api/slices/{id}")["acts"] for id in "abc"}
-    assert acts == {"a": ["comment", "approve", "reject"], "b": ["comment"], "c": ["comment", "release"]}
+    assert acts == {
+        "a": ["comment", "reject", "approve"],
+        "b": ["comment", "amend", "withdraw"],
+        "c": ["comment", "amend", "release"],
+    }
     details = client.read("/api/slices/a")
     (attempt,) = details["attempts"]
     assert attempt["proof"]["red_gate"] == "red"
@@ -48,18 +52,19 @@ def test_a_slice_at_the_gate_is_shown_whole_and_approved(project, client):
     assert verdicts == [("review", "accept"), ("audit", "accept")]
     assert [turn["role"] for turn in details["turns"]] == ["implementer", "reviewer", "auditor"]
     files = client.read(f"/api/slices/a/diffs/{attempt['commit']}")["files"]
-    assert [(file["path"], file["lines"][1]) for file in files] == [
+    assert [(file["path"], file["body"]["lines"][1]) for file in files] == [
         ("src/a.txt", "+a"),
         ("tests/a", "+grep -q a src/a.txt"),
     ]
     assert client.send("GET", f"/api/slices/a/diffs/{attempt['contract']['basis']}").status == 404
 
-    refused = client.post("/api/slices/b/approve")
+    refused = client.post("/api/slices/b/approve", headers={"X-Fsm-Seen": attempt["commit"]})
     (reason,) = json.loads(refused.text)["reasons"]
     assert (refused.status, reason["code"]) == (409, "wrong-slice-state")
     assert reason["cause"] and reason["way_out"]
-    assert client.post("/api/slices/a/reject", " ").status == 400
-    assert client.post("/api/slices/a/approve", "Fine.").status == 200
+    assert client.decide("a", "reject", " ").status == 400
+    assert client.post("/api/slices/a/approve").status == 400  # it names no commit
+    assert client.decide("a", "approve", "Fine.").status == 200
     assert flow.plan["a"].attempts[0].approval.note == "Fine."
     assert client.read("/api/slices/a")["acts"] == ["comment"]
 
@@ -77,13 +82,13 @@ def test_each_slice_in_flight_has_its_own_place_and_acts(project, client):
         return [id for id in places if "approve" in client.read(f"/api/slices/{id}")["acts"]]
 
     assert to_decide() == ["a", "b"]
-    assert client.post("/api/slices/b/approve").status == 200
+    assert client.decide("b", "approve").status == 200
     assert to_decide() == ["a"]
 
 
 def test_a_rework_shows_its_whole_diff_and_a_rejected_attempt_may_be_gone(project, client):
     flow = at_gate(project)
-    assert client.post("/api/slices/a/reject", "Say it twice.").status == 200
+    assert client.decide("a", "reject", "Say it twice.").status == 200
     fsm.run(flow, worker=worker("a"))
     first, second = client.read("/api/slices/a")["attempts"]
     assert first["outcome"] == "rejected"
@@ -95,12 +100,12 @@ def test_a_rework_shows_its_whole_diff_and_a_rejected_attempt_may_be_gone(projec
         return [client.read(f"/api/slices/a/diffs/{attempt['commit']}") for attempt in attempts]
 
     rejected, reworked = diffs()
-    assert [file["lines"][1:] for file in rejected["files"]] == [["+a"], ["+grep -q a src/a.txt"]]
-    assert [file["lines"][1:] for file in reworked["files"]] == [["+a again"], ["+grep -q a src/a.txt"]]
+    assert [file["body"]["lines"][1:] for file in rejected["files"]] == [["+a"], ["+grep -q a src/a.txt"]]
+    assert [file["body"]["lines"][1:] for file in reworked["files"]] == [["+a again"], ["+grep -q a src/a.txt"]]
     flow.approve("a")
     flow.advance()
     rejected, landed = diffs()
-    assert landed == reworked
+    assert landed["files"] == reworked["files"]
     assert rejected["files"] == [] and "no longer in the repository" in rejected["note"]
 
 
@@ -121,14 +126,14 @@ def test_a_board_started_inside_a_turn_cannot_act(project, flow, monkeypatch):
 
 
 def test_a_step_of_another_process_is_seen(project, flow, client):
-    before = client.read("/api/step")
+    before = client.read("/api/pulse")["step"]
     project.fsm("plan", "release", "a")
-    assert client.read("/api/step") == before + 1
+    assert client.read("/api/pulse")["step"] == before + 1
     assert client.read("/api/board")["slices"][0]["state"] == "todo"
 
 
 def test_details_and_diffs_are_bounded(project, client, monkeypatch):
-    long = "a" + "x" * 5_000 + "\n" + "line\n" * content.DIFF_LINES
+    long = "a" + "x" * 5_000 + "\n" + "line\n" * diffs.LONG_FILE_LINES
     flow = board(project, task("a", lane="auto"), policy="[slices]\nmax_lines = 9000\n")
     fsm.run(flow, worker=ScriptedWorker([], {"a": work("a", long)}))
     monkeypatch.setitem(content.LATEST, "comments", 2)
@@ -137,10 +142,49 @@ def test_details_and_diffs_are_bounded(project, client, monkeypatch):
     details = client.read("/api/slices/a")
     assert ([each["text"] for each in details["comments"]], details["totals"]["comments"]) == (["2", "3"], 3)
     address = f"/api/slices/a/diffs/{details['attempts'][0]['commit']}"
-    diff = client.read(address)
-    (lines,) = (file["lines"] for file in diff["files"])
-    assert (len(lines), max(map(len, lines))) == (content.DIFF_LINES, content.DIFF_WIDTH + 1)
-    assert "git show" in diff["note"]
+    listed = [(file["path"], file["folded"], bool(file["body"])) for file in client.read(address)["files"]]
+    assert listed == [("src/a.txt", "long", False), ("tests/a", "", True)]
+    assert client.read(f"{address}/0") == {
+        "lines": ["@@ -0,0 +1,1001 @@", *(f"+{x}" for x in long.split())],
+        "left_out": 0,
+    }
+    monkeypatch.setattr(diffs, "MOST_LINES", 1_000)
+    assert client.read(f"{address}/0")["left_out"] == 2
+    assert client.send("GET", f"{address}/2").status == 400
+
+
+def test_an_act_on_what_has_changed_since_it_was_shown_is_refused(project, client):
+    write_policy(project)
+    flow = fsm.Workflow.start(project, BRIEF)
+    flow.plan.add(task("a"))
+    seen = {"run/confirm": client.read("/api/run/confirmation"), "slices/a/amend": client.read("/api/slices/a")}
+    write_policy(project, checks=["true"])
+    flow.plan.edit("a", spec="Edited elsewhere.")
+    step = flow.status().step
+    for path, shown in seen.items():
+        assert (
+            "changed-meanwhile" in client.post(f"/api/{path}", '{"spec": "Mine."}', {"X-Fsm-Seen": shown["seen"]}).text
+        )
+    assert flow.status().step == step
+
+    flow.confirm()
+    flow.submit(flow.claim(), {"version": 1, "summary": "?", "question": "Which files?"})
+    asked = client.read("/api/board")["stops"][""]["seen"]
+    flow.answer("All.")
+    flow.submit(flow.claim(), {"version": 1, "summary": "?", "question": "Delete them?"})
+    assert "changed-meanwhile" in client.post("/api/run/answer", "Yes.", {"X-Fsm-Seen": asked}).text
+
+
+@pytest.mark.parametrize(("lane", "expected"), [("auto", "urgent"), ("approve", "later")])
+def test_the_slice_named_as_next_is_the_one_that_a_run_takes(project, client, lane, expected):
+    flow = board(
+        project, task("first", lane=lane, priority=1), task("later"), task("urgent", needs=["first"], priority=5)
+    )
+    assert client.read("/api/board")["upcoming"] == {"slice": "first", "after": ""}
+    flow.advance()
+    assert client.read("/api/board")["upcoming"] == {"slice": expected, "after": "first"}
+    play(flow, worker("first"), "first", 1 if lane == "auto" else 3)
+    assert flow.claim().slice == expected
 
 
 @pytest.mark.parametrize(
@@ -156,7 +200,7 @@ def test_details_and_diffs_are_bounded(project, client, monkeypatch):
     ],
 )
 def test_a_stranger_can_neither_read_nor_act(flow, client, headers, status):
-    for path in ("/api/step", "/api/board", "/api/slices/a"):
+    for path in ("/api/pulse", "/api/board", "/api/slices/a"):
         response = client.send("GET", path, headers=headers)
         assert (response.status, "Telltale" in response.text) == (status, False)
     assert client.post("/api/slices/a/release", headers=headers).status == status
@@ -171,7 +215,7 @@ def test_an_act_needs_a_post_with_an_origin(flow, client):
 
 def test_another_programs_cookies_do_no_harm(client):
     client.headers["Cookie"] = f'odd={{"a": 1}}; {client.headers["Cookie"]}; bare'
-    assert client.read("/api/step") == 0
+    assert client.read("/api/pulse")["step"] == 0
 
 
 def test_a_ticket_works_once_and_only_the_latest(server):
@@ -226,7 +270,7 @@ def test_the_command_opens_a_browser_prints_a_new_address_on_enter_and_stops(pro
             first = Client(address).enter()
             print(file=process.stdin, flush=True)
             second = Client(json.loads(process.stdout.readline())["url"]).enter()
-            assert first.read("/api/step") == second.read("/api/step") == 1
+            assert first.read("/api/pulse")["step"] == second.read("/api/pulse")["step"] == 1
             process.send_signal(signal.SIGINT)
             rest = "".join(process.communicate(timeout=60))
         finally:

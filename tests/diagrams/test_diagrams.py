@@ -6,6 +6,7 @@ import pytest
 
 import fsm
 from fsm.board import content
+from fsm.board.timeline import Timeline
 from fsm.diagrams.drawing import VIEWS, views_of
 from fsm.diagrams.overview import DETOURS
 from fsm.protocol.guards.sets import GUARD_SETS
@@ -194,6 +195,7 @@ def test_the_board_has_the_stages_and_runs_no_extension(project, tmp_path):
     project.commit({"tools/rules.py": f"open({str(ran)!r}, 'w').close()\n{RULES}"})
     board(project, task("a"), policy=POLICY)
     ran.unlink()
-    drawn = content.summary(fsm.Workflow.open(project))["lifecycles"]
+    flow = fsm.Workflow.open(project)
+    drawn = content.summary(flow, Timeline(flow.controller.where))["lifecycles"]
     assert "'name': 'security-review'" in repr(drawn["slice"])
     assert not ran.exists()

@@ -27,7 +27,7 @@ def test_one_rule_refuses_the_same_step_by_every_way_in_until_a_person_waives_it
     command = project.fsm("approve", "a")
     assert (command.returncode, str(reason) in command.stderr) == (1, True)
     with served(project) as server:
-        response = Client(server.new_address()).enter().post("/api/slices/a/approve")
+        response = Client(server.new_address()).enter().decide("a", "approve")
     assert (response.status, "Not today." in response.text) == (409, True)
     with Chat(project, person=lambda form: YES) as chat:
         assert "Not today." in json.dumps(chat.refused("ask_person", act="approve"))

@@ -107,7 +107,7 @@ def test_a_persons_stage_shows_everywhere_and_is_decided_by_any_way_in(project):
     with served(project) as server:
         page = Client(server.new_address()).enter()
         assert "legal" in page.read("/api/board")["columns"]
-        assert page.post("/api/slices/a/approve").status < 300
+        assert page.decide("a", "approve").status < 300
     with Chat(project, person=lambda form: YES) as chat:
         chat.call("ask_person", act="approve", slices=["b"])
     assert project.fsm("reject", "c", "--reason", "Wrong licence.").returncode == 0

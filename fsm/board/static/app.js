@@ -2,6 +2,7 @@
 
 let source = null;
 let board = null;
+let driver = ""; // what works on the run: known only to a served page that is connected
 
 function draw() {
   if (!board) return;
@@ -13,18 +14,21 @@ function draw() {
   });
   document.title = printable(`${board.name}: ${words(board.status.state)}`);
   byId("name").textContent = printable(board.name);
-  redraw(byId("views"), [view, id], () =>
-    VIEWS.map((name) =>
-      html("a", { href: addressOf(id, name), "data-key": name, "aria-current": name === view && "page" }, name),
-    ),
+  redraw(byId("views"), [view, id, board.run.is_mission], () =>
+    VIEWS.map((name) => {
+      const label = name === "run" && board.run.is_mission ? "mission" : name;
+      return html("a", { href: addressOf(id, name), "data-key": name, "aria-current": name === view && "page" }, label);
+    }),
   );
-  const standing = [board.status, board.run_state, board.queue, board.idle_because];
-  redraw(byId("status"), [standing, view], () => statusView(board));
-  for (const name of VIEWS) byId(name).hidden = name !== view;
+  const { slices, lifecycles, ready, mark, ...standing } = board;
+  redraw(byId("status"), [standing, view, driver], () => statusView(board));
+  for (const name of VIEWS) byId(name === "run" ? "run-view" : name).hidden = name !== view;
   byId("panel").hidden = !id;
   if (view === "columns") drawColumns(board, matching, id);
   if (view === "graph") drawGraph(board, matching, id);
+  if (view === "run") redraw(byId("run-view"), [board.run, board.status.spent, id], () => runView(board));
   if (view === "workflow") drawWorkflow(board);
+  source.drawn?.();
 }
 
 let detailsAsked = 0;
@@ -36,13 +40,18 @@ async function drawDetails() {
   const details = await source.details(id).catch((error) => error);
   if (asked !== detailsAsked) return; // a later answer is on its way
   const area = byId("details");
-  const neededBy = board.slices.filter((slice) => slice.needs.includes(id)).map((slice) => slice.id);
-  const scrolled = area.dataset.slice === id ? area.scrollTop : 0;
-  if (details instanceof Error) redraw(area, details.message, () => errorNotice(details));
-  else redraw(area, [details, neededBy, view], () => detailsView(details, neededBy));
+  const isSameSlice = area.dataset.slice === id;
+  if (details instanceof Error && isSameSlice && details.isCutOff) return; // what was being read stays
+  const scrolled = isSameSlice ? area.scrollTop : 0;
+  if (details instanceof Error) redraw(area, details.message, () => [closeLink(), errorNotice(details)]);
+  else {
+    pinAttempt(details);
+    const around = surroundings(board, id);
+    redraw(area, [details, around, pinned, view, driver], () => detailsView(details, around));
+  }
   area.dataset.slice = id;
   area.scrollTop = scrolled;
-  source.offer?.(id, details.acts ?? []);
+  source.offer?.(id, details instanceof Error ? null : details);
 }
 
 function reveal() {
@@ -59,14 +68,21 @@ async function show(newer) {
   await drawDetails();
 }
 
+let openedFrom = "";
+
 addEventListener("hashchange", async () => {
   const before = byId("panel").hidden ? "" : byId("details").dataset.slice;
   const { id } = route();
+  if (id && !before) openedFrom = document.activeElement?.dataset.key;
+  if (id !== before) pinned = null;
   draw();
-  reveal();
   await drawDetails();
+  reveal();
   if (id && id !== before) byId("details").focus();
-  if (before && !id) cardOf(before)?.focus();
+  if (before && !id) {
+    const link = openedFrom === `link ${before}` && document.querySelector(`[data-key="${CSS.escape(openedFrom)}"]`);
+    (link && link.checkVisibility() ? link : cardOf(before))?.focus();
+  }
 });
 
 byId("filter").addEventListener("input", () => {
@@ -75,9 +91,9 @@ byId("filter").addEventListener("input", () => {
 });
 
 addEventListener("keydown", (event) => {
-  if (event.target.matches("input, textarea")) return;
+  if (document.querySelector("dialog[open]") || event.isComposing || event.target === byId("filter")) return;
   if (event.key === "Escape") location.hash = addressOf("");
-  if (event.key === "/") {
+  if (event.key === "/" && !event.target.matches("input, textarea")) {
     event.preventDefault();
     byId("filter").focus();
   }

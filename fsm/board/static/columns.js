@@ -3,9 +3,12 @@
 const CARDS_AT_ONCE = 50;
 const cardsShown = new Map();
 
-function card(slice, selected, flying) {
-  const waits = slice.state === "done" || slice.state === "cancelled" ? [] : slice.waits;
+function card(slice, selected, { flying, next }) {
+  const waits = isFinished(slice) ? [] : slice.waits;
+  const mark = slice.needs_you ? chip("waits for you", "await_user") : slice.decided && chip(slice.decided);
   const facts = [
+    isFinished(slice) && slice.since && dated(slice.since),
+    !isFinished(slice) && `${slice.lane} lane`,
     slice.priority !== 0 && `priority ${slice.priority}`,
     waits.length > 0 && `waits for ${waits.length > 2 ? counted(waits.length, "slice") : waits.join(", ")}`,
     slice.rejections > 0 && counted(slice.rejections, "rejection"),
@@ -19,13 +22,14 @@ function card(slice, selected, flying) {
       "data-key": slice.id,
       "aria-current": slice.id === selected && "true",
     },
-    html("span", { class: "line" }, html("code", {}, slice.id), chip(slice.lane)),
+    html("code", {}, slice.id),
     html("span", { class: "title" }, slice.title),
+    (mark || slice.id === next) && html("span", {}, mark || chip("next", "continue")),
     facts.length > 0 && html("span", { class: "faint" }, facts.join(" · ")),
   );
 }
 
-function drawColumn(column, state, slices, selected, flying) {
+function drawColumn(column, state, slices, selected, marks) {
   const [heading, list] = column.children;
   const most = cardsShown.get(state) ?? CARDS_AT_ONCE;
   const shown = slices.filter((slice, place) => place < most || slice.id === selected);
@@ -37,9 +41,10 @@ function drawColumn(column, state, slices, selected, flying) {
     list.children[most]?.focus();
   }
   column.classList.toggle("empty", slices.length === 0);
+  column.classList.toggle("yours", slices.some((slice) => slice.needs_you));
   redraw(heading, slices.length, () => [words(state), " ", html("span", { class: "faint" }, String(slices.length))]);
-  redraw(list, [shown, left, selected, flying], () => [
-    shown.map((slice) => card(slice, selected, flying)),
+  redraw(list, [shown, left, selected, marks], () => [
+    shown.map((slice) => card(slice, selected, marks)),
     left > 0 && html("a", { class: "more", href: "#", "data-key": "+", onclick: showMore }, `Show more (${left} left)`),
   ]);
 }
@@ -52,11 +57,14 @@ function drawColumns(board, matching, selected) {
       html("section", { class: "column", "data-tone": state }, html("h2"), html("div", { class: "cards" })),
     ),
   );
-  const flying = board.status.in_flight.map((item) => item.slice);
-  const inOrder = (a, b) => board.queue.indexOf(a.id) - board.queue.indexOf(b.id) || b.priority - a.priority;
+  const marks = { flying: board.status.in_flight.map((item) => item.slice), next: board.upcoming?.slice };
+  const places = new Map([...board.queue, ...board.ready].map((id, place) => [id, place]));
+  const placeOf = ({ id }) => (id === marks.next ? -1 : (places.get(id) ?? places.size));
+  const inOrder = (a, b) =>
+    b.needs_you - a.needs_you || (isFinished(a) ? b.since - a.since : placeOf(a) - placeOf(b) || b.priority - a.priority);
   board.columns.forEach((state, place) => {
     const slices = matching.filter((slice) => slice.state === state).sort(inOrder);
-    drawColumn(area.children[place], state, slices, selected, flying);
+    drawColumn(area.children[place], state, slices, selected, marks);
   });
   if (focused && !area.contains(document.activeElement)) cardOf(focused)?.focus(); // it moved to another column
 }

@@ -1,167 +1,109 @@
-// The selected slice: its contract, each attempt with evidence, rubric and diff, its turns and its comments.
+// The selected slice: where it stands, what waits for a decision, its contract, attempts, turns and comments.
 
-const RED_CHECK = {
-  red: "failed before the change, and passes after it",
-  green: "passes before and after the change",
-  "more tests": "more tests pass than before",
-  "carried over": "seen to fail in an earlier attempt",
-  none: "nothing had to fail first",
-};
-const folds = new Map(); // what the reader opened or closed, so that an update leaves it so
-const diffs = new Map();
+// The attempt that was put before the reader to decide on. An update never swaps it for another.
+let pinned = null;
 
-const dated = (seconds) => new Date(seconds * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-const named = ({ name, model }) => (model ? `${name} (${model})` : name);
-const codes = (items) => items.map((item) => [html("code", {}, item), " "]);
-const latest = (shown, total) => (shown.length < total ? `latest ${shown.length} of ${total}` : String(total));
-const rows = (cells) => html("table", {}, cells.map((row) => html("tr", {}, row.map((cell) => html("td", {}, cell)))));
-
-function facts(pairs) {
-  const given = Object.entries(pairs).filter(([, value]) => value && value.length !== 0);
-  return html("dl", {}, given.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
+function pinAttempt({ card, attempts, acts }) {
+  const waits = acts ? acts.includes("approve") : card.state === "gate" && card.needs_you;
+  if (pinned?.id !== card.id) pinned = null;
+  const { number, commit } = attempts.at(-1) ?? {};
+  if (waits) pinned ??= { id: card.id, number, commit };
+  else if (isFinished(card) || card.state === "queued" || card.decided === "approved") pinned = null;
 }
 
-// `build` runs when the fold is first open.
-function fold(key, heading, isOpenAtFirst, build) {
-  const node = html("details", {}, html("summary", { "data-key": key }, heading));
-  const complete = () => node.open && node.children.length === 1 && node.append(html("div", {}, build()));
-  node.open = folds.get(key) ?? isOpenAtFirst;
-  node.firstChild.addEventListener("click", () => folds.set(key, !node.open));
-  node.addEventListener("toggle", complete);
-  complete();
-  return node;
+// The unfinished slices that cannot start before this one is done, the nearest first.
+function heldUpBy(id, slices) {
+  const waiting = Map.groupBy(
+    slices.filter((slice) => !isFinished(slice)).flatMap((slice) => slice.waits.map((need) => [need, slice.id])),
+    ([need]) => need,
+  );
+  const found = new Set([id]);
+  for (const one of found) for (const [, other] of waiting.get(one) ?? []) found.add(other);
+  return [...found].slice(1);
 }
 
-function contractView(terms, digest) {
-  const command = ({ run, covers }) =>
-    html("div", {}, html("code", {}, run), covers.length > 0 && ` covers ${covers.map((n) => `C${n}`).join(", ")}`);
-  return [
-    prose(terms.spec),
-    rows(terms.criteria.map((text, place) => [`C${place + 1}`, prose(text)])),
-    facts({
-      Kind: terms.kind,
-      Surfaces: codes(terms.surfaces),
-      Tests: codes(terms.test_paths),
-      Commands: terms.commands.map(command),
-      Locked: [...codes(terms.locked_paths), ...terms.locked_decisions.map(prose)],
-      Allows: codes(terms.allow),
-      Basis: terms.basis && codes([terms.basis.slice(0, 10)]),
-      "Frozen as": digest && codes([digest.slice(0, 10)]),
-    }),
-  ];
-}
-
-function resultRow(label, result) {
-  const hasFailed = result.exit_code !== 0 || result.failed.length > 0;
-  const about = [
-    result.read_from !== "exit code" && `${result.passed} passed`,
-    result.skipped > 0 && `${result.skipped} skipped`,
-    result.exit_code !== 0 && `exit ${result.exit_code}`,
-    result.flaky && "flaky",
-    `${result.seconds.toFixed(1)} s`,
-  ].filter(Boolean).join(", ");
-  const failures = result.failed.length > 0 && faint(`Failed: ${result.failed.join(", ")}`);
-  const command = [html("code", {}, result.command), " ", html("span", { class: "faint whole" }, about), failures];
-  return [label, chip(hasFailed ? "fail" : "pass"), command];
-}
-
-function evidenceView(proof) {
-  const groups = { before: proof.before, after: proof.commands, check: proof.checks, claim: proof.claims };
-  return [
-    html("h4", {}, "Evidence"),
-    facts({
-      "Red check": `${proof.red_gate}: ${RED_CHECK[proof.red_gate] ?? ""}`,
-      Exemptions: proof.exemptions.map(({ code, cause }) => [html("code", {}, code), prose(cause)]),
-      Tolerated: codes(proof.tolerated),
-      Findings: proof.findings.map(({ weight, code, path, line, cause }) => [
-        html("code", {}, `${weight} ${code} ${path}${line ? `:${line}` : ""}`),
-        prose(cause),
-      ]),
-    }),
-    rows(Object.entries(groups).flatMap(([label, results]) => results.map((result) => resultRow(label, result)))),
-  ];
-}
-
-function assessmentView([stage, said]) {
-  const grade = ([dimension, { grade, reason, criterion }]) => [
-    chip(grade),
-    [html("b", {}, words(dimension)), criterion && ` (${criterion})`, " ", html("span", { class: "prose" }, reason)],
-  ];
-  return [
-    html("h4", {}, `${capitalised(words(stage))} by ${named(said.by)} `, chip(said.verdict)),
-    prose(said.summary),
-    said.rubric ? rows(Object.entries(said.rubric).map(grade)) : facts({ Faults: said.faults.map(prose) }),
-  ];
-}
-
-function diffView(id, commit) {
-  const line = (text) =>
-    html("div", { class: { "+": "added", "-": "removed", "@": "hunk" }[text[0]] }, text.replace(/\r$/, "␍"));
-  const file = ({ path, note, lines }) => [
-    html("p", {}, html("code", {}, path), note && ` (${note})`),
-    lines.length > 0 && html("pre", { class: "diff" }, lines.map(line)),
-  ];
-  const area = html("div", {}, faint("Loading…"));
-  const show = (diff) => redraw(area, "diff", () => [diff.files.map(file), diff.note && faint(diff.note)]);
-  if (diffs.has(commit)) show(diffs.get(commit));
-  else {
-    source.diff(id, commit).then(
-      (diff) => show(diffs.set(commit, diff).get(commit)),
-      (error) => area.replaceChildren(errorNotice(error)),
-    );
-  }
-  return area;
-}
-
-function attemptView(id, attempt, number, isLatest) {
-  const { proof, approval, commit } = attempt;
-  const size = `${counted(proof.paths.length, "file")}, ${counted(proof.lines, "line")}`;
-  const heading = [`Attempt ${number} `, html("code", {}, commit.slice(0, 10)), " ", chip(attempt.outcome)];
-  const key = `${id} attempt ${number}`; // its commit changes as it lands
-  return fold(key, heading, isLatest, () => [
-    prose(proof.summary),
-    fold(`${key} diff`, `Diff (${size})`, false, () => diffView(id, commit)),
-    fold(`${key} contract`, "Frozen contract", false, () => contractView(attempt.contract, attempt.digest)),
-    evidenceView(proof),
-    attempt.review_skipped && faint("The policy skips review and audit in this lane."),
-    Object.entries(attempt.verdicts).map(assessmentView),
-    facts({ Blockers: attempt.blockers.map((task) => prose(task.title)), Gaps: attempt.gaps.map(prose) }),
-    approval && [
-      html("h4", {}, `Gate: ${approval.by}${approval.unattended ? ", unattended" : ""} `, chip(approval.verdict)),
-      prose(approval.note),
-    ],
-  ]);
-}
+const surroundings = ({ slices, stops, status, run_state, upcoming, run, go_on }, id) => ({
+  concerns: run.concerns.filter(({ slice }) => slice === id),
+  tokens: run.tokens.slice[id],
+  neededBy: slices.filter((slice) => slice.needs.includes(id)).map((slice) => slice.id),
+  heldUp: heldUpBy(id, slices),
+  stop: stops[id],
+  flight: status.in_flight.find((item) => item.slice === id),
+  isNext: upcoming?.slice === id,
+  goOn: [run_state, go_on],
+});
 
 function turnRow({ role, claimant, started, seconds, cost, refused }) {
   const spent = `${dated(started)}, ${seconds.toFixed(1)} s${cost == null ? "" : `, $${cost.toFixed(2)}`}`;
   return [role, [named(claimant), " ", refused.length > 0 && [chip("refused"), " ", codes(refused)], faint(spent)]];
 }
 
-function detailsView(details, neededBy) {
-  const { card, task, frozen, attempts, turns, comments, totals } = details;
-  const links = (ids) => ids.length > 0 && ids.map((id, place) => [place > 0 && ", ", sliceLink(id)]);
+const answerView = ({ slice, role, text, at }) =>
+  html(
+    "div",
+    { class: "answer" },
+    faint(role && `The ${role} asked about `, role && [slice ? sliceLink(slice) : "the run", ". "], `Answered ${dated(at)}`),
+    prose(text),
+  );
+
+function standingView(card, { flight, isNext }) {
+  const then = {
+    approved: "Approved. It lands next, once it passes its checks on the branch as it is then.",
+    rejected: "Rejected. The implementer tries again, with the reason as a criterion.",
+  }[card.decided];
+  const text = then ?? (isNext && "This slice is taken next.");
+  if (text) return html("div", { id: "standing", "data-tone": card.decided }, html("p", {}, text, " ", howItGoesOn()));
+  return flight && !card.needs_you && html("div", { id: "standing" }, whoseTurn(flight));
+}
+
+function newerView(newest) {
+  function showIt(event) {
+    event.preventDefault();
+    pinned = null;
+    drawDetails().then(() => byId("details").focus());
+  }
+  const link = html("a", { href: "#", "data-key": "newer", onclick: showIt }, `Show attempt ${newest.number}`);
+  return html("p", { id: "newer", class: "question" }, `Attempt ${pinned.number}, below, has been replaced. `, link);
+}
+
+const closeLink = () => html("a", { href: addressOf(""), "data-key": "close" }, "Close");
+
+function detailsView(details, around) {
+  const { card, task, frozen, attempts, turns, comments, answers, totals } = details;
   const comment = ({ author, text, at }) =>
     html("div", { class: "comment" }, faint(`${author}, ${dated(at)}`), prose(text));
+  const deciding = attempts.find(({ number }) => number === pinned?.number);
+  const newest = attempts.at(-1);
+  const { heldUp, neededBy } = around;
   return [
     html(
       "div",
-      { class: "line" },
-      html("span", {}, html("code", {}, card.id), " ", chip(card.state), " ", chip(`${card.lane} lane`, card.lane)),
-      html("a", { href: addressOf(""), "data-key": "close" }, "Close"),
+      { class: "top" },
+      html("div", { class: "line" }, html("span", {}, html("code", {}, card.id), " ", chip(card.state), " ", chip(`${card.lane} lane`, card.lane)), closeLink()),
+      pinned && pinned.commit !== newest.commit && newerView(newest),
     ),
     html("h2", {}, card.title),
+    standingView(card, around),
+    around.stop && stopView(card.id, around.stop, "panel"),
     facts({
-      Needs: links(card.needs),
-      "Needed by": links(neededBy),
+      [capitalised(card.state)]: isFinished(card) && card.since && dated(card.since),
+      Needs: sliceLinks(card.needs),
+      "Needed by": heldUp.length === 0 && sliceLinks(neededBy),
+      "Holds up": heldUp.length > 0 && html("div", { id: "held-up" }, `${counted(heldUp.length, "slice")}: `, sliceLinks(heldUp)),
       Waivers: details.waivers.map(({ code, reason }) => [html("code", {}, code), prose(reason)]),
     }),
-    fold(`${card.id} contract`, "Contract", true, () => [
+    answers.map(answerView),
+    around.concerns.map((one) => concernView(one, "panel")),
+    deciding && decisionView(details, deciding),
+    fold(`${card.id} contract`, "Contract", !deciding, () => [
       contractView(frozen?.contract ?? task, frozen?.digest),
       details.lacks.length > 0 && faint(`Still lacks: ${details.lacks.join(", ")}.`),
     ]),
-    attempts.toReversed().map((attempt, age) => attemptView(card.id, attempt, totals.attempts - age, age === 0)),
-    fold(`${card.id} turns`, `Agent turns (${latest(turns, totals.turns)})`, false, () => rows(turns.map(turnRow))),
+    attempts.toReversed().map((one) => one !== deciding && attemptView(card.id, one, one === newest && !deciding)),
+    fold(`${card.id} turns`, `Agent turns (${latest(turns, totals.turns)})`, false, () => [
+      around.tokens && tokenTable("Tokens", Object.entries(around.tokens.role)),
+      rows(turns.map(turnRow)),
+    ]),
     fold(`${card.id} comments`, `Comments (${latest(comments, totals.comments)})`, true, () => comments.map(comment)),
   ];
 }

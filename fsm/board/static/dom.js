@@ -33,6 +33,33 @@ const chip = (text, tone = text) => html("span", { class: "chip", "data-tone": t
 const prose = (text) => text && html("p", { class: "prose" }, text.replaceAll("\r\n", "\n"));
 const faint = (...children) => html("p", { class: "faint" }, children);
 
+const dated = (seconds) => new Date(seconds * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+const named = ({ name, model }) => (model ? `${name} (${model})` : name);
+const codes = (items) => items.map((item) => [html("code", {}, item), " "]);
+const latest = (shown, total) => (shown.length < total ? `latest ${shown.length} of ${total}` : String(total));
+const rows = (cells) => html("table", {}, cells.map((row) => html("tr", {}, row.map((cell) => html("td", {}, cell)))));
+
+function facts(pairs) {
+  const given = Object.entries(pairs).filter(([, value]) => value && value.length !== 0);
+  return html("dl", {}, given.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
+}
+
+const folds = new Map(); // what the reader opened or closed, so that an update leaves it so
+
+// `build` runs when the fold is first open.
+function fold(key, heading, isOpenAtFirst, build) {
+  const node = html("details", {}, html("summary", { "data-key": key }, heading));
+  const complete = () => node.open && node.children.length === 1 && node.append(html("div", {}, build()));
+  node.open = folds.get(key) ?? isOpenAtFirst;
+  node.firstChild.addEventListener("click", () => folds.set(key, !node.open));
+  node.addEventListener("toggle", complete);
+  complete();
+  return node;
+}
+
+const short = (commit) => html("code", {}, commit.slice(0, 10));
+const isFinished = ({ state }) => state === "done" || state === "cancelled";
+
 function reasonList(reasons) {
   const item = ({ code, cause, way_out }) =>
     html("li", {}, html("code", {}, code), prose(cause), faint(`Way out: ${way_out}`));
@@ -54,7 +81,7 @@ function redraw(region, data, build) {
 }
 
 // The view and the selected slice live in the address, as #view/id, so that reloading and Back keep them.
-const VIEWS = ["columns", "graph", "workflow"];
+const VIEWS = ["columns", "graph", "run", "workflow"];
 
 function route() {
   const [view, id = ""] = location.hash.slice(1).split("/");
@@ -63,3 +90,4 @@ function route() {
 
 const addressOf = (id, view = route().view) => (id ? `#${view}/${id}` : `#${view}`);
 const sliceLink = (id) => html("a", { href: addressOf(id), "data-key": `link ${id}` }, id);
+const sliceLinks = (ids) => ids.map((id, place) => [place > 0 && ", ", sliceLink(id)]);

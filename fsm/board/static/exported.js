@@ -2,6 +2,7 @@
 
 const snapshot = JSON.parse(byId("snapshot").textContent);
 const detailsById = new Map(Object.entries(snapshot.details));
+const made = new Date(snapshot.made * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
 
 source = {
   async details(id) {
@@ -9,6 +10,7 @@ source = {
     return detailsById.get(id);
   },
   diff: async (_, commit) => snapshot.diffs[commit],
+  fileBody: () => Promise.reject(new Error("Left out to keep this file small.")),
 };
-byId("connection").textContent = `exported at step ${snapshot.board.status.step}`;
+byId("connection").textContent = `Exported ${made}, at step ${snapshot.board.status.step}`;
 show(snapshot.board);

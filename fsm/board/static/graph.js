@@ -26,7 +26,7 @@ function partToDraw(board, matching, selected, neighbours) {
   if (isFiltered && !ids(matching).includes(selected)) return around(ids(matching), "the filter's matches");
   if (neighbours.has(selected)) return around([selected], selected);
   if (board.status.slice) return around([board.status.slice], board.status.slice);
-  const open = board.slices.filter((slice) => slice.state !== "done" && slice.state !== "cancelled");
+  const open = board.slices.filter((slice) => !isFinished(slice));
   return around(ids(open.length ? open : board.slices), open.length ? "the oldest unfinished ones" : "the oldest");
 }
 
