@@ -1,6 +1,7 @@
 """Changing course, through the command and on real git."""
 
 import json
+import threading
 
 import pytest
 
@@ -56,6 +57,54 @@ def test_a_running_implementer_keeps_its_turn_if_the_change_is_not_about_it(proj
     flow.submit(turn, done(turn))
     review = flow.claim(slice="a")
     assert review.role == "reviewer" and read_block(review.prompt, "brief")["acceptance"]["B2"] == MORE
+
+
+def test_fsm_run_stops_a_running_implementer_that_the_change_concerns_and_keeps_its_edits(project):
+    flow, scripted, seen = mission(project, "jobs = 2"), worker("a"), []
+    stopped = threading.Event()
+    watcher = fsm.Workflow.open(project)
+
+    def act(turn):
+        if turn.role == "regrounder" and flow.state.run.amendments:
+            return {"version": 1, "summary": "More.", "edit": [{"id": "a", "spec": "Say more."}]}
+        if turn.role == "implementer":
+            seen.append((turn.contract.spec, (turn.directory / "src/a.txt").exists()))
+        if turn.role == "implementer" and len(seen) == 1:
+            write_in(turn, work("a"))
+            person = threading.Thread(target=watcher.rebrief, args=("a.txt says more.",))  # outside the turn
+            person.start()
+            person.join()
+            assert stopped.wait(120)
+        return scripted(turn)
+
+    def hear(step):
+        if any(move.event == "put_back" for move in step.moves):
+            stopped.set()
+
+    with flow.controller.listening(hear):
+        assert fsm.run(flow, worker=act).state == "done"
+    assert seen == [("", False), ("Say more.", True)]
+    assert project.slice_commits() == ["a"]
+
+
+def test_no_turn_is_spent_on_a_slice_that_the_change_does_away_with(project):
+    flow, scripted, roles = mission(project), worker("a"), []
+    flow.abandon(play_until(flow, scripted, "reviewer"))
+    flow.rebrief("There is no a.txt after all.")
+
+    def act(turn):
+        roles.append(turn.role)
+        return {"version": 1, "summary": "Unwanted.", "cancel": ["a"]} if turn.role == "regrounder" else scripted(turn)
+
+    assert fsm.run(flow, worker=act, jobs=1).state == "done"
+    assert (roles[0], set(roles[1:]), project.slice_commits()) == ("regrounder", {"judge"}, [])
+
+
+def test_a_file_keeps_the_ids_that_it_states(project):
+    flow = mission(project)
+    project.write({"BRIEF.md": "# Add some files.\n\n## Acceptance\n- It is fast.\n- B1: All is there.\n"})
+    assert "Reworded B1: All is there." in amend(project)
+    assert flow.state.run.statements == {"B2": "It is fast.", "B1": "All is there."}
 
 
 def test_statements_are_added_one_by_one_or_replaced_whole(project):

@@ -78,8 +78,12 @@ class Scheduler:
             self.tasks.collect(POLL_SECONDS)
 
     def _wanted(self) -> list[Due]:
-        """Slices come before the run, so that what is in flight lands before more is started."""
-        dues = sorted(self._controller.due(), key=lambda due: (due.event is None, not due.slice))
+        """Slices come before the run, so that what is in flight lands before more is started.
+
+        After a change to the brief the planner comes first, since it may stop them.
+        """
+        replans = self._controller.run().planning.brief_changed
+        dues = sorted(self._controller.due(), key=lambda due: (due.event is None, bool(due.slice) == replans))
         return [
             due
             for due in dues

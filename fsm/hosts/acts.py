@@ -12,7 +12,7 @@ PERSONS_EVENTS = {row.trigger for row in (*WORKFLOW, *SLICE) if any(rule in NOT_
 
 NO_STEP = (
     *("check", "status", "why", "log", "schema", "verify", "summary", "stats", "init", "doctor", "install", "demo"),
-    *("completion", "version", "diagram", "explore", "plan list", "plan show", "plan export", "concern list"),
+    *("try", "completion", "version", "diagram", "explore", "plan list", "plan show", "plan export", "concern list"),
 )
 # A command that is missing here is refused, so a new act is a person's until it is known to be anyone's.
 EVENTS: dict[str, tuple[str, ...]] = dict.fromkeys(NO_STEP, ()) | {

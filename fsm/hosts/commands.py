@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 DRIVE = (
     "Then call the fsm server's `next_task` tool, and keep doing as each result's `do` field says until the run is "
-    "over or waits for me. The server takes a few seconds to connect. Never run `fsm` in a shell, or commit. "
+    "over or waits for me. The server takes a few seconds to connect. "
+    "Never commit, or run an `fsm` command other than `fsm try`. "
     "Work in the `directory` that each turn gives you, and write nowhere else."
 )
 REPORT = "Tell me in one line where the run now stands, and do nothing else."

@@ -7,7 +7,7 @@ from fsm.mcp.person import Act
 from fsm.protocol.states import Role
 from fsm.store.status import InFlight, Status
 
-NOT_IN_A_SHELL = "Only the person runs `fsm` commands."
+NOT_IN_A_SHELL = "Only the person runs `fsm` commands, except `fsm try`."
 TOOL_OF_ACTION = {
     Action.RUN: "next_task",
     Action.CLAIM: "claim",
@@ -86,7 +86,8 @@ def _for_the_person(standing: Status | InFlight) -> str:
 
 def what_to_do(status: Status) -> str:
     if status.continuation == "done":
-        return f"No run is going (`{status.state}`). Tell the person how things stand, and start nothing unasked."
+        rest = f"No run is going (`{status.state}`). Tell the person how things stand, and start nothing unasked."
+        return rest + (" Show them each of `status.concerns`, which are still open." if status.concerns else "")
     waiting = [item for item in status.in_flight if item.role is Role.PERSON]
     if status.continuation != "continue":
         return " ".join(map(_for_the_person, waiting)) if status.slice and waiting else _for_the_person(status)

@@ -17,12 +17,13 @@ from fsm.protocol import events
 from fsm.protocol.fields import choice, described, number, records, slice_id, text, texts
 from fsm.protocol.operations import Add, Edit, Note
 from fsm.protocol.records import Claimant
-from fsm.protocol.schedule import lane_of, waits_for
+from fsm.protocol.schedule import waits_for
 from fsm.protocol.states import EVALUATORS, Role, SliceState
 from fsm.protocol.step import Due
 from fsm.protocol.tasks import Brief, Task, TaskEdit
 from fsm.store.codec import dump
 from fsm.workflow.facade import Workflow
+from fsm.workflow.lanes import coming_run, shown_lane
 from fsm.workflow.transition import Transition
 from fsm.workflow.turns import Turn
 
@@ -180,9 +181,10 @@ class Chat:
             ids = flow.controller.edit_plan(*map(Add, given.add), *map(Edit, given.edit))
             state = flow.state
         items = [state.slices[id] for id in ids if given.state in (None, state.slices[id].state)]
+        run = coming_run(flow.controller.where, state.run)
         result: Result = {"more": max(0, len(items) - PAGE)}
         result["slices"] = [
-            {"id": item.id, "title": item.task.title, "state": item.state, "lane": lane_of(state.run, item.task)}
+            {"id": item.id, "title": item.task.title, "state": item.state, "lane": shown_lane(run, item)}
             | {"waits_for": waits_for(item, state.slices)}
             for item in items[:PAGE]
         ]

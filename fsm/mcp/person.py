@@ -1,7 +1,7 @@
 """A person's acts. The model may ask for one; only the person's own answer to a form makes it happen."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -166,7 +166,7 @@ class Question:
 
     def _perform(self, flow: Workflow, words: str, *, stash: bool) -> None:
         request = self._request
-        {
+        acts: dict[Act, Callable[[], object]] = {
             Act.CONFIRM: lambda: flow.confirm(stash=stash),
             Act.RELEASE: lambda: flow.plan.release(*request.slices),
             Act.WAKE: lambda: flow.wake(stash=stash),
@@ -179,7 +179,8 @@ class Question:
             Act.CANCEL: flow.cancel,
             Act.AMEND: lambda: flow.rebrief(request.sentence, drop=request.ids),
             Act.CLOSE_CONCERN: lambda: flow.close_concern(*request.ids, reason=words),
-        }[self.act]()
+        }
+        acts[self.act]()
 
     def _listed(self, state: State) -> tuple[str, ...]:
         if self.act is Act.WAKE:

@@ -26,7 +26,7 @@ from fsm.workflow.turns import Turn
 
 INSTRUCTIONS = (
     "fsm takes a long coding job through planned, proved and reviewed slices. Use it only when the person asks for it. "
-    "Every result has a `do` field: follow it. Never run `fsm` in a shell, or commit. "
+    "Every result has a `do` field: follow it. Never commit, or run an `fsm` command other than `fsm try`. "
     "Each turn has a private copy of the project, `turn.directory`: work there, and write nowhere else."
 )
 READ_PAGE = "read_page"

@@ -250,7 +250,7 @@ class Workflow:
         """
         from fsm.workflow.amending import amendment_of
 
-        event = amendment_of(self._session.actor, brief and _brief_or_request(brief), accept, drop)
+        event = amendment_of(self._session.actor, _brief_or_request(brief) if brief else "", accept, drop)
         with self._starting():
             return self._act(event)
 

@@ -57,7 +57,16 @@ ALLOWED = [
         "myfsm approve",
         "fsm '",
     ),
-    *("fsm status", "fsm", "fsm plan", "fsm approve --help", "fsm -C approve log", "fsm check", "fsm plan show cancel"),
+    *(
+        "fsm status",
+        "fsm",
+        "fsm plan",
+        "fsm approve --help",
+        "fsm -C approve log",
+        "fsm check",
+        "fsm try a",
+        "fsm plan show cancel",
+    ),
     *(
         "fsm start BRIEF.md",
         "fsm plan add approve",

@@ -11,7 +11,7 @@ from mcp import MCPError
 
 import fsm
 from fsm.errors import Action, Reason
-from fsm.mcp.advice import advise
+from fsm.mcp.advice import advise, what_to_do
 from fsm.mcp.pages import CODEX_LIMIT, Pages, Reading
 from fsm.mcp.person import Act
 from fsm.mcp.tools import TOOLS
@@ -192,6 +192,14 @@ def test_every_guards_way_out_names_a_tool_and_never_sends_the_model_to_a_shell(
         assert "`fsm " not in advice.way_out or "Only the person runs" in advice.way_out
     waiver = advise(Reason("flaky", "", "A person can `fsm waive flaky --reason WHY`.", Action.WAIVE), "next_task")
     assert (waiver.tool, waiver.way_out.endswith("act `waive`.")) == ("ask_person", True)
+
+
+def test_a_chat_is_to_show_the_concerns_that_are_open_at_the_end(project):
+    flow = mission(project)
+    review = play_until(flow, worker("a"), "reviewer")
+    flow.submit(review, verdict(review, concerns=["The name is short."]))
+    assert "`status.concerns`" in what_to_do(flow.cancel())
+    assert "`status.concerns`" not in what_to_do(flow.close_concern("N1", reason="Known."))
 
 
 def test_the_tool_follows_from_the_action_whatever_the_words_say():
