@@ -120,7 +120,8 @@ class Environment:
         }
         if "NPM_CONFIG_PREFIX" in env:
             places["NPM_CONFIG_PREFIX"] = tools / "npm"
-        if not env.get("VIRTUAL_ENV", inside).startswith(inside) and (tools / "python").exists():
+        activated = env.get("VIRTUAL_ENV") or env.get("CONDA_PREFIX") or inside  # where `uv pip` installs
+        if not activated.startswith(inside) and (tools / "python").exists():
             places["VIRTUAL_ENV"] = tools / "python"
         shared = {"UV_PROJECT_ENVIRONMENT": tools / "uv-project", "CARGO_TARGET_DIR": self._directory / "target"}
         for name, private in shared.items():

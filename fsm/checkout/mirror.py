@@ -126,8 +126,9 @@ def _clone(source: Path, copy: Path) -> bool:
     """Shares blocks where the file system can. Hard links would share writes as well."""
     delete(copy)
     copy.parent.mkdir(parents=True, exist_ok=True)
-    cloning = "-c" if sys.platform == "darwin" else "--reflink=auto"
-    command = ["cp", "-RPp", cloning, str(source), str(copy)]
+    # On a Mac, the path may lead to GNU's cp, which has no -c.
+    cloning = ["/bin/cp", "-c"] if sys.platform == "darwin" else ["cp", "--reflink=auto"]
+    command = [*cloning, "-RPp", str(source), str(copy)]
     if subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).returncode:
         delete(copy)
         return False

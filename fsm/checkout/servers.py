@@ -22,18 +22,10 @@ def servers_in(home: Path) -> list[Server]:
         with suppress(psutil.Error, OSError):
             if process.pid == os.getpid() or not Path(process.cwd()).is_relative_to(home):
                 continue
-            if _has_sockets(process.pid) and not _is_fsm(words := process.cmdline()):
+            if not _is_fsm(words := process.cmdline()):
                 listening = (each for each in process.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
                 found |= {Server(process.pid, each.laddr.port, " ".join(words)) for each in listening}
     return sorted(found)
-
-
-def _has_sockets(pid: int) -> bool:
-    """Spares reading the kernel's whole table of connections for each shell and editor, where /proc can tell."""
-    try:
-        return any(os.readlink(entry).startswith("socket:") for entry in Path(f"/proc/{pid}/fd").iterdir())
-    except OSError:
-        return True
 
 
 def _is_fsm(words: list[str]) -> bool:

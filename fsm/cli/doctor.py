@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 from attrs import evolve
 
 from fsm.checking.check import standing_in, usual_checks
@@ -60,7 +61,8 @@ def _programs() -> Iterator[Diagnosis]:
 def _protection(policy: Policy) -> Diagnosis:
     if is_confined(policy):
         return Diagnosis("protection", "ok", "bubblewrap")
-    fix = "Install bubblewrap, and allow user namespaces." if policy.confine else "The policy sets confine = false."
+    get_it = "Install bubblewrap, and allow user namespaces." if psutil.LINUX else "bubblewrap is for Linux only."
+    fix = get_it if policy.confine else "The policy sets confine = false."
     return Diagnosis("protection", "note", f"workspace only: nothing stops a write outside a workspace. {fix}")
 
 

@@ -75,7 +75,7 @@ def _start(group: _Group) -> None:
     run.many("--worker", "WORKER", "a name in the policy, CLI[:MODEL] or a shell command, in order of fallback")
     run.takes("--jobs", "how many workers at once (default: the policy's)", metavar="N", type=int)
     run.flag("--once", "stop after one slice").flag("--stash", STASH).flag("--isolate", f"on a board: {ISOLATE}")
-    group.add("status", "status:status", "say where the run and each slice in flight are, and what comes next")
+    group.add("status", "status:status", "say where the run is, what is in the way, and what comes next")
 
 
 def _watch(group: _Group) -> None:

@@ -62,7 +62,8 @@ def _wait(process: "subprocess.Popen[bytes]", timeout: float, cancelled: Callabl
                     raise GitFailed(f"It did not end within {timeout:g} seconds.")
         finally:
             if process.returncode is None:
-                os.killpg(process.pid, signal.SIGKILL)  # it holds no lock
+                with suppress(PermissionError):  # which is what macOS says if it has just ended
+                    os.killpg(process.pid, signal.SIGKILL)  # it holds no lock
 
 
 def signed_commit(
@@ -80,5 +81,5 @@ def signed_commit(
         with faults_explained():
             return _wait(start(root, *NO_HOOKS, *arguments, "--gpg-sign", tree, stdin=text), timeout, cancelled)
     except GitFailed as error:
-        way_out = "Unlock or mend your key, or stop signing with `git config commit.gpgSign false`. Then run `fsm run`."
+        way_out = "Unlock or fix your key, or stop signing with `git config commit.gpgSign false`. Then run `fsm run`."
         raise Refused([Reason("signing-failed", f"git could not sign. {error}", way_out, Action.RUN)]) from None

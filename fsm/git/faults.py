@@ -31,7 +31,7 @@ def faults_explained(git_dir: Path = Path(".git")) -> Iterator[None]:
         if lock := _LOCK.search(said):
             raise locked(lock[1]) from None
         if any(sign in said for sign in (*_DISK_FAULTS, f"error: {CANNOT_WRITE}")):
-            way_out = "Free some space or mend the disk, then run `fsm run`."
+            way_out = "Free some space or repair the disk, then run `fsm run`."
             raise Refused([Reason("disk-failed", said, way_out, Action.RUN)]) from None
         if _REFTABLE_LOCKED in said:
             raise locked(git_dir / "reftable/tables.list.lock") from None

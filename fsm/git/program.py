@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Container, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -112,7 +112,8 @@ def finish(process: "subprocess.Popen[bytes]", timeout: float | None = None, *, 
     try:
         output, errors = process.communicate(timeout=timeout)
     except subprocess.TimeoutExpired:
-        os.killpg(process.pid, 15)  # SIGTERM lets git take its locks away
+        with suppress(PermissionError):  # which is what macOS says if it has just ended
+            os.killpg(process.pid, 15)  # SIGTERM lets git take its locks away
         process.wait()
         raise GitFailed(f"`{command}` did not end within {timeout:g} seconds") from None
     if process.returncode not in fine:

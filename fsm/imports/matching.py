@@ -25,7 +25,7 @@ def has_started(item: Slice) -> bool:
 
 
 def reads_alike(one: str, other: str) -> bool:
-    """Words were only added or only taken away, or a typo was mended. Another word in one's place is other work."""
+    """Words were only added or only taken away, or a typo was fixed. Another word in one's place is other work."""
     left, right = (set(title_words(title).split()) - _FILLERS for title in (one, other))
     if left <= right or right <= left:
         return 3 * min(len(left), len(right)) >= max(len(left), len(right), 1)

@@ -128,7 +128,7 @@ class _Pipes:
         self._log = log
         self._masked = {tail: MaskedStream() for tail in (self.stdout, self.stderr)} if log else {}
         self._unsent = memoryview(stdin)
-        self._selector = stack.enter_context(selectors.PollSelector())
+        self._selector = stack.enter_context(selectors.DefaultSelector())
         assert child.stdin
         self._stdin: IO[bytes] = child.stdin
         os.set_blocking(self._stdin.fileno(), False)

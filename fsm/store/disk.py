@@ -17,6 +17,16 @@ NO_HARD_LINKS = {errno.EXDEV, errno.EPERM, errno.ENOTSUP, errno.EMLINK}
 FileId = tuple[int, int]
 
 
+def _full_sync(fd: int, command: int) -> None:
+    """On macOS, fsync stops at the drive's cache. It is all that a network or FUSE volume has, though."""
+    try:
+        fcntl.fcntl(fd, command)
+    except OSError as error:
+        if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):
+            raise
+        os.fsync(fd)
+
+
 class Disk:
     """System calls, which tests replace, and a few helpers that use nothing else."""
 
@@ -40,7 +50,7 @@ class Disk:
 
     def sync(self, fd: int) -> None:
         if sys.platform == "darwin":
-            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)  # There, fsync stops at the drive's cache.
+            _full_sync(fd, fcntl.F_FULLFSYNC)
         else:
             os.fdatasync(fd)
 

@@ -125,7 +125,7 @@ class Journal:
                 return at.seq < self.seq and reader.holds(at)
 
     def verify(self) -> list[str]:
-        """Replay everything. What mends itself (a torn tail, a missing name) is not a problem."""
+        """Replay everything. What repairs itself (a torn tail, a missing name) is not a problem."""
         with self._explained():
             seen, had_snapshot = self.seq, self._disk.stat(self._snapshot)
             saved = snapshot.read(self._disk, self._snapshot)
@@ -153,7 +153,7 @@ class Journal:
         with self._exclusive(), self._memory, self._explained():
             try:
                 problems = self.verify()
-            except InputError as error:  # An edited format number is mended; a newer format raises again.
+            except InputError as error:  # An edited format number is repaired; a newer format raises again.
                 problems = [str(error)]
             if not problems:
                 return "Nothing to repair."
@@ -319,7 +319,7 @@ class Journal:
 
     def _good_lines(self, path: Path) -> Iterator[bytes]:
         with self._reading(path) as reader, suppress(Damaged):
-            for _, _, line in _replay(reader, {}, START, mend=True):
+            for _, _, line in _replay(reader, {}, START, repair=True):
                 yield line
 
     @contextmanager
@@ -340,9 +340,9 @@ class Journal:
 
 
 def _replay(
-    reader: Reader, documents: Documents, start: Position, *, mend: bool = False
+    reader: Reader, documents: Documents, start: Position, *, repair: bool = False
 ) -> Iterator[tuple[Entry, Position, bytes]]:
-    for entry, at, line in reader.entries(start, mend=mend):
+    for entry, at, line in reader.entries(start, repair=repair):
         try:
             check(documents, entry["patches"])
         except ValueError as error:

@@ -206,9 +206,9 @@ class Reader:
         ending = _ending(at.sum)
         return self.disk.read(self.fd, at.size - SEAL_BYTES, at.size) in (ending, ending[:-1])
 
-    def entries(self, at: Position = START, *, mend: bool = False) -> Iterator[tuple[Entry, Position, bytes]]:
+    def entries(self, at: Position = START, *, repair: bool = False) -> Iterator[tuple[Entry, Position, bytes]]:
         for line in self._lines(at.size):
-            if mend:
+            if repair:
                 if line.isspace():
                     continue
                 line = _mended(line)

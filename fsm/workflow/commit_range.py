@@ -104,7 +104,7 @@ class _Checker:
         )
         claim = Claim(contract, checks, commands, receipt.red_check, found.exemptions)
         reasons = self.prover.objections(RERUN, claim, self.prover.rerun(claim, tree), "Run again: ")
-        way_out = "Install what the tests need, or mend the change and prove it with `fsm check {range}`."
+        way_out = "Install what the tests need, or fix the change and prove it with `fsm check {range}`."
         return [reason._replace(way_out=way_out) for reason in reasons]
 
     def _merge(self, commit: str, parents: tuple[str, ...]) -> Iterator[Reason]:

@@ -70,7 +70,7 @@ def test_checks_have_a_limit_of_their_own(project, crew, check_jobs):
     running, seen = crew.path("running"), crew.path("seen")
     has_met = f"[ -e {seen} -o $(ls {running} | wc -l) -gt 1 ]"
     meet = f"for i in $(seq {1200 if check_jobs > 1 else 4}); do {has_met} || sleep 0.1; done"
-    count = f"mkdir -p {running}; me=$(mktemp -d -p {running}); {meet}; ls {running} | wc -l >> {seen}; rmdir $me"
+    count = f"mkdir -p {running}; me=$(mktemp -d {running}/XXXXXX); {meet}; ls {running} | wc -l >> {seen}; rmdir $me"
     check = f"if [ $(ls src | wc -l) -gt 1 ]; then {crew.script(count)}; fi; {CHECK}"
     flow = board(project, *auto(*"abc"), policy=toml(check_jobs=check_jobs), checks=[check])
     assert fsm.run(flow, worker=Crowd(worker(*"abc"), together=3), jobs=3).slices == {"done": 3}

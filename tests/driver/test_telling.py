@@ -125,7 +125,7 @@ def test_doctor_on_a_bare_machine(tmp_path, programs):
     exit_code, found = doctor(tmp_path, programs)
     assert (exit_code, found["git"]) == (1, "problem: Install git 2.38 or later.")
     assert found["claude"] == "note: not installed. Install it with: npm install -g @anthropic-ai/claude-code"
-    assert "workspace only" in found["protection"] and "Install bubblewrap" in found["protection"]
+    assert "workspace only" in found["protection"] and "bubblewrap" in found["protection"]
     assert "git init" in found["repository"]
 
 

@@ -27,7 +27,8 @@ def spawn(name, *, orphan=False, session=False, env=os.environ):
         os.setsid()
     if orphan and os.fork():
         os._exit(0)
-    os.execve("/bin/sh", ["sh", "-c", f": > {name}; /bin/sleep 60"], env)
+    # Not the shell: macOS hides the environment of its own programs.
+    os.execve(sys.executable, [sys.executable, "-Sc", f"import time; open({name!r}, 'w'); time.sleep(60)"], env)
 
 names = ["child", "bare-orphan", "daemon"]
 spawn("child")

@@ -50,7 +50,7 @@ def test_a_damaged_report_is_named(tmp_path, text):
 
 
 def test_a_report_past_the_limit_is_too_large(tmp_path):
-    assert "too large" in read(tmp_path, "", "truncate -s 201M $FSM_REPORT").problem
+    assert "too large" in read(tmp_path, "", "dd if=/dev/null of=$FSM_REPORT bs=1048576 seek=201").problem
     with (tmp_path / "big.xml").open("wb") as file:
         file.truncate(junit.MAX_REPORT_BYTES + 1)
     with pytest.raises(UnreadableReport, match="too large"):

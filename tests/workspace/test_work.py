@@ -132,8 +132,8 @@ def test_a_filter_runs_as_the_person_has_it(home):
 
 def test_edits_are_merged_onto_a_new_basis_and_conflicts_named_while_they_last(home):
     with working(home) as workspace:
-        run(workspace, "sed -i s/1/one/ a.txt; echo mine > b.txt")
-    sh(home, f"sed -i s/7/seven/ a.txt; echo theirs > b.txt; {COMMIT}")
+        run(workspace, "sed -i.old s/1/one/ a.txt; rm a.txt.old; echo mine > b.txt")
+    sh(home, f"sed -i.old s/7/seven/ a.txt; rm a.txt.old; echo theirs > b.txt; {COMMIT}")
     for _ in range(2):
         with working(home) as workspace:
             assert workspace.conflicts == ("b.txt",)

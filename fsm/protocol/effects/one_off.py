@@ -44,7 +44,7 @@ def note_declined(step: Step, event: events.DraftContract) -> None:
         way_out = f"Make it a mission: `fsm start {request}`. Or ask `fsm do` for a part of it."
         reason = Reason("too-large", f"This does not fit one slice. {cause}", way_out, Action.START)
     else:
-        way_out = "If something is to change, commit what it rests on, and name it: `fsm do REQUEST`."
+        way_out = "If something is to change, commit what it depends on, and name it: `fsm do REQUEST`."
         reason = Reason("nothing-to-do", f"The planner found nothing to change. {cause}", way_out, Action.START)
     step.update_activity(refusal=(reason,))
 

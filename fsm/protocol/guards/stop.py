@@ -46,7 +46,7 @@ def faults_that_judges_showed_are_fixed(step: Step, event: VerifyStop) -> str | 
 
 @guard("control-plane", "Run `fsm verify --repair`.", Action.REPAIR)
 def control_plane_is_consistent(step: Step, event: VerifyStop) -> str | None:
-    return naming("The control plane is inconsistent", event.evidence.problems)
+    return naming("The saved state is inconsistent", event.evidence.problems)
 
 
 @guard(
