@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from fsm.errors import Action, FsmError, Reason, Refused
-from fsm.store.driving import Driver, for_driver, note_refusal, read_driving
+from fsm.store.driving import Driver, for_driver, note_driving, note_refusal, read_driving
 from fsm.store.location import locate_run
 from fsm.store.set_up import policy_on_disk
 
@@ -18,6 +18,13 @@ def _note(reasons: Sequence[Reason]) -> None:
         note_refusal(locate_run("."), reasons)
 
 
+def _note_first_use_by_hand() -> None:
+    """Also if it came to no turn."""
+    with suppress(FsmError, OSError):
+        if read_driving(where := locate_run(".")).driver is Driver.UNKNOWN:
+            note_driving(where, Driver.HAND)
+
+
 def _policy_is_broken() -> bool:
     return bool(policy_on_disk(locate_run("."), {}).problems)
 
@@ -27,6 +34,7 @@ def remembered(handler: str) -> Iterator[None]:
     if handler not in DRIVING:
         yield
         return
+    _note(())
     try:
         yield
     except Refused as refusal:
@@ -40,4 +48,6 @@ def remembered(handler: str) -> Iterator[None]:
         if handler == "run" and not _policy_is_broken():  # the status reads that as it is then
             _note([Reason("run-failed", str(error), "Fix that, then go on.", Action.RUN)])
         raise
-    _note(())
+    finally:
+        if handler == "next_turn":
+            _note_first_use_by_hand()

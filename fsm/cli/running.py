@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> Output:
         return status_output(status, what_is_confirmed(flow), may_wait=True)
     at_rest = status.state is RunState.IDLE or (status.role is None and status.step == first_step)
     why = flow.why()[0].cause if at_rest else ""
-    output = status_output(status, "" if status.obstacles else why, may_wait=True)
+    output = status_output(status, why, may_wait=True)
     return output._replace(data=status.as_json() | {"why": why})
 
 

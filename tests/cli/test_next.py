@@ -66,6 +66,14 @@ def test_a_file_in_the_way_of_a_landing_by_hand(project, shell):
     assert project.slice_commits() == ["a"]
 
 
+def test_a_hold_before_the_first_turn_by_hand(project, shell):
+    board(project, task("a", lane="full"))
+    shell("fsm next", exits=(3,))
+    assert "[no-other-family]" in shell("fsm status") and shell.next == "fsm next"
+    shell("fsm plan edit a --lane approve")
+    assert shell.json(shell.next)["role"] == "implementer"
+
+
 def test_the_worker_that_was_given_is_named_again(project, shell, tmp_path):
     mission(project, 'judges = 1\nlanes.lowest = "approve"')
     shell("fsm run", exits=(2,))
