@@ -218,6 +218,9 @@ def _vote(world: World, *_: object) -> Offers:
     wave = world.state.run.wave
     for label, fields, course in _verdicts(reports.VoteReport, wave.head if wave else world.head, ORDINARY):
         yield label, fields | {"head": world.head}, course
+    if wave and len(wave.votes) + 1 == world.state.run.policy.judges:  # any earlier, it would only add states
+        noting = evolve(specimens.evaluation(reports.VoteReport, wave.head), concerns=("Noted",))
+        yield "accepts with a concern", {"report": noting, "head": world.head}, DISTURBANCE
 
 
 def _clear(world: World, *_: object) -> Offers:
