@@ -57,7 +57,7 @@ class Row(NamedTuple):
 
 
 _TURN_FIELDS = ("role", "report", "key", "writes", "slice", "commit", "prompt")
-TURN = {name: attrs.fields_dict(Turn)[name].type for name in _TURN_FIELDS} | {"directory": str}
+TURN = {name: attrs.fields_dict(Turn)[name].type for name in _TURN_FIELDS} | {"directory": str, "runs_code": bool}
 # `next_task` hands on the result of any slow call that outlasted its own, so they share their fields.
 SLOW_RESULT = {"working": bool, "wait": int, "task": Task, "turn": TURN, "passed": bool}
 
