@@ -92,7 +92,7 @@ def test_a_mission_with_a_rejection(project, cli, server, command):
         ((_, lease),) = flow.state.leases()
         directory = files_of(folder_of(flow.controller.where, lease.workspace), project.root)
         if lease.role in EVALUATORS:
-            tries = "sh tests/a && echo stray > scratch && echo stray >> src/a.txt && echo ran-$((6 * 7))"
+            tries = "sh tests/a && echo stray > scratch && echo stray >> src/a.txt && expr 424200 + 42"
             return Reply(report, shell=tries, calls=[native_read(cli, directory / "tests/a")])
         if "tests/a" not in files:
             return Reply(report, files=files)
@@ -106,7 +106,7 @@ def test_a_mission_with_a_rejection(project, cli, server, command):
     assert "stray" not in project.git("log", "--patch", "--format=")
     for role in EVALUATORS:
         ran, read = requests_of(server, role)[-1].results[:2]
-        assert "ran-42" in ran and "grep -q a src/a.txt" in read
+        assert "424242" in ran and "grep -q a src/a.txt" in read
     first, second = openings(server, "implementer")
     assert not first.earlier and "scripted" in second.earlier and "Scripted objection." in second.prompt
     assert len(second.prompt) < len(first.prompt)
