@@ -14,7 +14,7 @@ from fsm.prompts.text import SHORTEST_CLIP, block, clip, fenced, first, fitting,
 from fsm.protocol.concerns import concerns_for_judges
 from fsm.protocol.records import Assessment, Slice
 from fsm.protocol.reports import PlanReport
-from fsm.protocol.states import OPEN, SliceState
+from fsm.protocol.states import IN_FLIGHT, OPEN, SliceState
 from fsm.protocol.tasks import Terms
 from fsm.store.codec import dump
 
@@ -106,6 +106,7 @@ def _titled(item: Slice) -> dict[str, Any]:
 def _in_full(item: Slice) -> dict[str, Any]:
     task = item.task
     row = _titled(item) | terms_of(task) | present(needs=task.needs, priority=task.priority, lane=task.lane)
+    row |= present(under_way="Its work is not in this tree yet." * (item.state in IN_FLIGHT))
     row |= present(added_by=item.author, worked_on=bool(item.attempts), comments=comments_on(item, LIST_ROOM))
     return row | present(contract_lacks=task.missing_terms(), only_a_person_may_release=item.unread)
 

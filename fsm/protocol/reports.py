@@ -120,7 +120,7 @@ class ChecksReport(Report):
 class PlanReport(Report):
     name = "plan"
     add: tuple[Task, ...] = records("New slices. In a mission they are released at once.")
-    edit: tuple[TaskEdit, ...] = records("Changes to slices that are not being worked on.")
+    edit: tuple[TaskEdit, ...] = records("Changes to slices that are not done.")
     release: tuple[str, ...] = slice_ids("Slices to move from `backlog` or `scope` to `todo`.")
     withdraw: tuple[str, ...] = slice_ids("Slices to move from `todo` back to `scope`.")
     cancel: tuple[str, ...] = slice_ids("Slices that are no longer wanted.")

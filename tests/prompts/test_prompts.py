@@ -215,3 +215,4 @@ def test_the_planner_the_slice_under_way_and_the_judge_hear_of_an_amendment(proj
     fsm.run(flow, worker=lambda turn: seen.update({turn.report: turn.prompt}) or scripted(turn))
     for report in ("plan", "review", "vote"):
         assert read_block(seen[report], "brief_changes") == ["Added B2: The files end in a newline."]
+    assert "not in this tree" in read_block(seen["plan"], "plan")[0]["under_way"]

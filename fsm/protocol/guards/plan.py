@@ -142,8 +142,9 @@ def lane_is_not_lowered(step: Step, event: Edit) -> str | None:
 @guard(
     "terms-dropped",
     "Keep them and add your own beside them, or ask the person.",
-    about="An edit replaces a whole field. On a slice that a person added or that was worked on, repeat its criteria, "
-    "locks and `needs` word for word. On a person's, also keep the commands and the kind, and add no `allow`.",
+    about="An edit replaces a whole field. On a slice that a person added, repeat its criteria, locks and `needs` "
+    "word for word, keep the commands and the kind, and add no `allow`. On a planner's slice that was worked on, "
+    "repeat the criteria, locks and `needs` too, unless the brief has just changed.",
 )
 def given_terms_are_kept(step: Step, event: Edit) -> str | None:
     item = step.subject
