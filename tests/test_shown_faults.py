@@ -74,8 +74,7 @@ def test_rework_that_leaves_the_fault_is_refused(project):
     [
         ("true", "passes"),
         ("no-such-program", "exited 127"),
-        ("false", "same way without this work"),
-        ("grep absent src/base.txt", "same way without this work"),
+        ("grep -v absent README.md; false", "same way without this work"),
         (f"{PYTHON} scratch.py", "No such file"),
     ],
 )
@@ -86,6 +85,19 @@ def test_a_command_that_shows_nothing_is_refused_and_the_next_reviewer_hears_of_
     assert reason.code == "fault-not-shown" and said in reason.cause
     again = flow.claim()
     assert again.role == "reviewer" and "It holds a bug." in again.prompt
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        'test "$(cat src/a.txt 2>/dev/null)" = a || { echo Wrong text; exit 1; }',
+        f"{PYTHON} -c \"import subprocess; assert subprocess.getoutput('cat src/a.txt') == 'a'\"",
+    ],
+)
+def test_a_bug_in_new_code_is_shown_by_a_command_that_does_not_say_why_it_fails(project, command):
+    flow, turn = at_review(project)
+    flow.submit(turn, showing(turn, command))
+    assert [fault.command for fault in flow.plan["a"].shown_faults] == [command]
 
 
 def test_a_command_that_hangs_is_ended_and_refused(project):

@@ -13,6 +13,11 @@ BY_EXIT_CODE = "exit code"
 OUTPUT_SHOWN = 1_500
 FAILURES_KEPT = 50
 MESSAGES_SHOWN = 3
+# Addresses, line numbers, times and counts of tests.
+_VARYING = re.compile(
+    r"0x\w+|(?:line |\.\w{1,4}:)[\d:]+|(?<![\d.])[\d.]+ ?(?:m?s\b|%|passed|skipped|tests?\b|items?\b)"
+)
+_BARE_ASSERTION = "Traceback (most recent call last): File <string> <stdin> in <module> AssertionError"
 
 
 @frozen(kw_only=True)
@@ -143,12 +148,19 @@ class Reproduction:
 
     @property
     def failed_before(self) -> bool:
-        """In the same way: a command for new code fails on the base too, but for want of that code."""
+        """Whether it is seen to fail in the same way without the work.
 
-        def ending(outcome: Outcome) -> object:  # without times, addresses and line numbers
-            return outcome.exit_code, outcome.failed, re.findall(r"[^\W\d]+", re.sub(r"0x\w+", "", outcome.output))
+        A command for new code fails there too, for want of that code. Only what it prints can tell the two apart, so
+        silence, its own words and a bare failed assertion are no sign of an old fault.
+        """
 
-        return self.before is not None and ending(self.before) == ending(self.outcome)
+        def words(outcome: Outcome) -> list[str]:
+            return re.findall(r"-?\w+", _VARYING.sub("", outcome.output))
+
+        now, before = self.outcome, self.before
+        if not before or (before.exit_code, before.failed, words(before)) != (now.exit_code, now.failed, words(now)):
+            return False
+        return bool(now.failed or set(words(now)) - set(re.findall(r"-?\w+", f"{now.command} {_BARE_ASSERTION}")))
 
 
 @frozen(kw_only=True)

@@ -72,7 +72,8 @@ def found(good: Evidence, code: str, weight: Weight = Weight.REFUSE) -> Evidence
 
 
 def reproduction(exit_code: int = 1, before: int = 0) -> Reproduction:
-    return Reproduction(outcome=outcome(SHOWING, exit_code), before=outcome(SHOWING, before))
+    now, earlier = (evolve(outcome(SHOWING, code), output="KeyError" * bool(code)) for code in (exit_code, before))
+    return Reproduction(outcome=now, before=earlier)
 
 
 def stop_evidence(head: str) -> StopEvidence:

@@ -63,6 +63,9 @@ def test_a_command_that_does_not_show_its_fault_rejects_nothing(goal, runs):
     [
         ("IndexError: empty", "ImportError: no greet", False),
         ("line 12 at 0x7fab\nIndexError in 0.31s", "line 9 at 0x7cde\nIndexError in 1.2s", True),
+        ("a.py:12: KeyError\n1 failed, 9 passed", "a.py:9: KeyError\n1 failed, 8 passed", True),
+        ("mean is 5", "mean is 3", False),
+        ("", "", False),
     ],
 )
 def test_a_failure_on_the_base_is_the_same_fault_only_if_it_reads_the_same(now, before, is_old):
