@@ -9,7 +9,6 @@ from fsm.protocol.findings import DISPUTED, Finding, Weight
 from fsm.protocol.records import AttemptOutcome
 from fsm.protocol.reports import ReviewReport, WorkReport
 from fsm.protocol.states import Kind, Role
-from fsm.store.codec import dump
 
 
 def contract(facts: Facts) -> str:
@@ -58,7 +57,7 @@ def failing_now(facts: Facts) -> str:
 
 def shown_faults(facts: Facts) -> str:
     """The latest first."""
-    rows = [dump(fault) for fault in reversed(facts.item.shown_faults)]
+    rows = [{"what": it.what, "command": it.command, "output": it.output} for it in reversed(facts.item.shown_faults)]
     return block(
         "shown_faults", first(rows, 2 * SAID_ROOM), f"{duties.DISPUTING}\n{fields_of(WorkReport, ['disputes'])}"
     )

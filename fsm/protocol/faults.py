@@ -61,7 +61,9 @@ def weigh(step: Step, event: Evaluated) -> list[Weighed]:
             return Weighed(fault, is_tied, None, "")
         if doubt := _doubt(runs.get(fault.command), is_tied=is_tied):
             return Weighed(fault, is_tied, None, doubt)
-        output = runs[fault.command].outcome.output[-OUTPUT_SHOWN:].strip()
-        return Weighed(fault, is_tied, ShownFault(what=fault.what, command=fault.command, output=output), "")
+        seen = runs[fault.command].outcome
+        output = seen.output[-OUTPUT_SHOWN:].strip()
+        shown = ShownFault(what=fault.what, command=fault.command, output=output, failed_tests=len(seen.failed))
+        return Weighed(fault, is_tied, shown, "")
 
     return [weighed(fault) for fault in event.report.all_faults]

@@ -9,7 +9,7 @@ from attrs import Factory, frozen
 from fsm.errors import Reason
 from fsm.protocol.briefs import Amendment, by_id, with_ids
 from fsm.protocol.findings import Finding, Weight
-from fsm.protocol.observations import Result
+from fsm.protocol.observations import Outcome, Result
 from fsm.protocol.policy import Check, Policy
 from fsm.protocol.reports import Dispute, Evaluation, Grade, Mark, Rubric, Ruling, Verdict, WorkReport
 from fsm.protocol.states import Lane, Role, RunState, SliceState
@@ -105,6 +105,11 @@ class ShownFault:
     what: str
     command: str
     output: str
+    failed_tests: int = 0
+
+    def is_fixed(self, outcome: Outcome, tolerated: frozenset[str]) -> bool:
+        """Tolerated tests may go on failing, unless they are all that showed it."""
+        return outcome.holds(tolerated) and not 0 < self.failed_tests <= len(outcome.failed)
 
 
 @frozen(kw_only=True)

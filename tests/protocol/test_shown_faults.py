@@ -1,5 +1,7 @@
 """A rejection for a fault that a command shows, and the rework that is proved against it."""
 
+from contextlib import nullcontext
+
 import pytest
 from attrs import evolve
 
@@ -105,6 +107,15 @@ def test_rework_is_refused_while_the_command_fails_or_has_not_run():
         with refused("fault-remains"):
             desk.prove(after=after)
     assert [result.command for result in desk.prove()["a"].attempts[-1].proof.fixed] == [SHOWING]
+
+
+@pytest.mark.parametrize("shown", [{"old"}, {"old", "new"}])
+def test_a_tolerated_test_is_no_excuse_if_it_is_the_one_that_showed_the_fault(shown):
+    run = Reproduction(outcome=evolve(FAILING, failed=frozenset(shown)))
+    desk = show(mission("review"), run, evolve(CRASH, criterion="C1")).until("implement").hand_in()
+    after = desk.evidence().after | {SHOWING: evolve(FAILING, failed=frozenset({"old"}))}
+    with nullcontext() if "new" in shown else refused("fault-remains"):
+        desk.prove(after=after, tolerated=("old",))
 
 
 def test_the_fault_must_stay_fixed_on_the_head_that_it_lands_on():

@@ -116,8 +116,8 @@ def evidence_is_current(step: Step, event: Prove) -> str | None:
 def still_failing(step: Step, event: Prove) -> dict[str, Outcome]:
     """Of the commands that showed faults in the slice's earlier attempts."""
     after, tolerated = event.evidence.after, frozenset(event.evidence.tolerated)
-    ran = (after[fault.command] for fault in step.subject.shown_faults if fault.command in after)
-    return {outcome.command: outcome for outcome in ran if not outcome.holds(tolerated)}
+    ran = ((fault, after[fault.command]) for fault in step.subject.shown_faults if fault.command in after)
+    return {fault.command: outcome for fault, outcome in ran if not fault.is_fixed(outcome, tolerated)}
 
 
 def dispute_of(report: WorkReport, command: str) -> Dispute | None:

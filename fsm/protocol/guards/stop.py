@@ -39,9 +39,11 @@ def checks_pass_on_head(step: Step, event: VerifyStop) -> str | None:
     Action.PLAN,
 )
 def faults_that_judges_showed_are_fixed(step: Step, event: VerifyStop) -> str | None:
-    ran = {outcome.command for outcome in event.evidence.shown}
-    absent = (fault.command for fault in step.run.planning.shown if fault.command not in ran)
-    return naming("These commands did not run on HEAD", absent) or failing(step.run, event.evidence.shown)
+    ran, faults = {outcome.command: outcome for outcome in event.evidence.shown}, step.run.planning.shown
+    known = frozenset((step.run.setup.baseline or Baseline()).tests)
+    absent = (fault.command for fault in faults if fault.command not in ran)
+    left = (ran[fault.command].failure() for fault in faults if not fault.is_fixed(ran[fault.command], known))
+    return naming("These commands did not run on HEAD", absent) or "\n".join(left) or None
 
 
 @guard("control-plane", "Run `fsm verify --repair`.", Action.REPAIR)
