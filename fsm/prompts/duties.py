@@ -39,7 +39,7 @@ PLAN_EXAMPLE = {
             "title": "Export orders as CSV",
             "spec": "Follow to_json in shop/export.py.",
             "kind": "change",
-            "criteria": ["to_csv writes a header and a row for each order."],
+            "criteria": ["B1: to_csv writes a header and a row for each order."],
             "surfaces": ["shop/export.py"],
             "test_paths": ["tests/test_csv.py"],
             "commands": [{"run": "pytest -q tests/test_csv.py"}],
@@ -49,7 +49,7 @@ PLAN_EXAMPLE = {
             "title": "Document the CSV export",
             "kind": "change",
             "needs": ["csv"],
-            "criteria": ["The README shows how to call to_csv."],
+            "criteria": ["B2: The README shows how to call to_csv."],
             "surfaces": ["README.md"],
             "commands": [{"run": "grep -q to_csv README.md"}],
         },
@@ -76,7 +76,8 @@ PLAN = Duty(
 Read the project first, and plan only what was asked. Another model implements each slice from its contract: \
 `criteria` that can be observed, the `surfaces` that it may change, its `test_paths`, and `commands` that verify the \
 criteria. fsm runs those, and the repository's checks, {_CLEAN_COPY}. Slices run side by side unless one `needs` \
-another or their surfaces overlap, so keep surfaces narrow and give each slice its own test file. Leave `lane` out \
+another or their surfaces overlap, so keep surfaces narrow and give each slice its own test file. Begin a criterion \
+with the id of the brief's statement that it serves, so that reviewers see which slice owns what. Leave `lane` out \
 unless the brief asks that a person approve the work.
 
 {_KINDS}

@@ -119,7 +119,7 @@ class ChecksReport(Report):
 @frozen(kw_only=True)
 class PlanReport(Report):
     name = "plan"
-    add: tuple[Task, ...] = records("New slices. In a mission they are released at once.")
+    add: tuple[Task, ...] = records("New slices.")
     edit: tuple[TaskEdit, ...] = records("Changes to slices that are not done.")
     release: tuple[str, ...] = slice_ids("Slices to move from `backlog` or `scope` to `todo`.")
     withdraw: tuple[str, ...] = slice_ids("Slices to move from `todo` back to `scope`.")
@@ -150,7 +150,7 @@ class WorkReport(Report):
         "`cannot_go_red`: no test can fail before the change.",
         WorkOutcome,
     )
-    claims: tuple[str, ...] = texts("Shell commands that you ran and saw pass. Each is run again.")
+    claims: tuple[str, ...] = texts("Other commands that you saw pass. fsm runs them too.")
     subject: str = text("The commit's subject, if the repository has a convention. Empty uses the goal.", "", 200)
     disputes: tuple[Dispute, ...] = records("Only if a reviewer's command is itself wrong. The next review decides.")
     notes: tuple[str, ...] = texts(NOTES)
