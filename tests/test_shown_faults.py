@@ -100,6 +100,17 @@ def test_a_bug_in_new_code_is_shown_by_a_command_that_does_not_say_why_it_fails(
     assert [fault.command for fault in flow.plan["a"].shown_faults] == [command]
 
 
+@pytest.mark.parametrize("slip", [{"verdict": "accept"}, {"commit": "HEAD"}])
+def test_a_fault_outlasts_the_refusal_of_the_report_that_showed_it(project, slip):
+    flow, turn = at_review(project)
+    refusal(flow.submit, turn, showing(turn, NO_BUG) | slip)
+    turn = flow.claim()
+    assert NO_BUG in turn.prompt
+    assert [NO_BUG in one.text for one in flow.concerns()] == [True]
+    flow.submit(turn, showing(turn, NO_BUG))
+    assert not flow.concerns()
+
+
 def test_a_command_that_hangs_is_ended_and_refused(project):
     flow, turn = at_review(project)
     write_policy(project, "budgets.check_minutes = 0.005")

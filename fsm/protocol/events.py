@@ -15,6 +15,7 @@ from fsm.protocol.reports import (
     ChecksReport,
     ClearanceReport,
     ContractReport,
+    Fault,
     PlanReport,
     ReviewReport,
     StageReport,
@@ -352,6 +353,7 @@ class Fail(TurnEnd):
     name = "fail"
     is_cleanup = True
     reasons: tuple[Reason, ...]
+    shown: tuple[Fault, ...] = ()  # those of a refused verdict's faults that their commands did show
 
 
 @frozen(kw_only=True)

@@ -123,7 +123,7 @@ class Concern:
     text: str
     run: int = 0
     epoch: int = 0
-    closed: str = ""  # the person's reason
+    closed: str = ""  # why
 
 
 @frozen(kw_only=True)

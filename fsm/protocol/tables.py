@@ -55,7 +55,7 @@ def _turn_rows(states: tuple[str, ...]) -> tuple[Row, ...]:
     return (
         Row(states,        on.TakeTurn,      None,        CLAIM, turns.grant),
         Row(states,        on.Fail,          None,        authority.key_is_current, (turns.end, holds.hold_after_turn), when=when.nobodys_fault),
-        Row(states,        on.Fail,          None,        authority.key_is_current, (turns.end, turns.count_failure)),
+        Row(states,        on.Fail,          None,        authority.key_is_current, (concerns.keep_refused_faults, turns.end, turns.count_failure)),
         Row(states,        on.Abandon,       None,        authority.key_is_current, turns.end),
         Row(states,        on.Expire,        None,        (authority.key_is_current, authority.lease_is_forfeit), turns.end),
         Row(states,        on.Ask,           None,        TURN, (turns.finish, holds.ask)),

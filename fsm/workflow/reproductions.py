@@ -6,9 +6,11 @@ from typing import TypeVar
 
 from attrs import evolve
 
+from fsm.protocol.events import Fail, TurnEnd
+from fsm.protocol.faults import Evaluated
 from fsm.protocol.observations import Reproduction
 from fsm.protocol.records import State
-from fsm.protocol.reports import Evaluation, Verdict
+from fsm.protocol.reports import Evaluation
 from fsm.workflow.evidence import checkout_for
 from fsm.workflow.session import Session
 
@@ -33,7 +35,7 @@ def _commands(report: Evaluation) -> Iterable[str]:
 
 def reproduce(session: Session, id: str, commit: str, report: Evaluation) -> tuple[Reproduction, ...]:
     """Each on the commit and, if it fails there, on the base."""
-    if report.verdict is Verdict.ACCEPT or not _commands(report):
+    if not _commands(report):
         return ()
     state, found = session.store.read(), []
     base = _base(state, id, commit)
@@ -47,3 +49,15 @@ def reproduce(session: Session, id: str, commit: str, report: Evaluation) -> tup
             if outcome.timed_out:  # the rest might outlast the turn's lease
                 break
     return tuple(found)
+
+
+def with_faults(failure: Fail, refused: TurnEnd | None) -> Fail:
+    """The next evaluator starts afresh, so it is told what the refused report had found."""
+    if not isinstance(refused, Evaluated) or not (faults := refused.report.all_faults):
+        return failure
+    showing = {run.outcome.command for run in refused.reproductions if run.outcome.red and not run.failed_before}
+    lines = (f"- {one.what}" + f" Its command: {one.command}" * bool(one.command) for one in faults)
+    *others, last = failure.reasons
+    cause = "\n".join([last.cause, "The report listed these faults. Check each, and list those that hold:", *lines])
+    shown = tuple(fault for fault in faults if fault.command in showing)
+    return evolve(failure, reasons=(*others, last._replace(cause=cause)), shown=shown)

@@ -28,7 +28,7 @@ from fsm.protocol.tokens import Tokens, estimate
 from fsm.store.notes import add_notes
 from fsm.store.schema import schema_of
 from fsm.workflow.evidence import has_no_code, run_checks
-from fsm.workflow.reproductions import reproduce, without_workspace
+from fsm.workflow.reproductions import reproduce, with_faults, without_workspace
 from fsm.workflow.session import Session, this_moment
 from fsm.workflow.slice_steps import is_lost
 from fsm.workflow.target_branch import branch_tip, synced_head
@@ -207,13 +207,13 @@ def submit(session: Session, key: str, answer: object, *, usage: Usage, model: s
     session.require(KEY, events.Plan(report=given, **ending))  # type: ignore[arg-type]
     assert lease, "the key's guard"
     report = given or parse_report(reports.REPORTS[lease.report], answer, str(source or "report"))
-    ending["model"] = model
+    ending["model"], event = model, None
     try:
         with faults_explained(session.where.common_dir):
-            session.fire(_event_for(session, lease, report, source, dict(ending)), moment)
+            session.fire(event := _event_for(session, lease, report, source, dict(ending)), moment)
     except Refused as refusal:
         with suppress(Refused):  # the lease is gone
-            session.fire(events.Fail(reasons=refusal.reasons, **ending), moment)
+            session.fire(with_faults(events.Fail(reasons=refusal.reasons, **ending), event), moment)
         raise
     add_notes(session.where, getattr(report, "notes", ()))
     return str(ending["slice"])

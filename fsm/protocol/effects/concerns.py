@@ -1,15 +1,18 @@
 """Raising and closing concerns."""
 
+from collections.abc import Iterable
+
 from attrs import evolve
 
 from fsm.protocol.effects.plan import operate
-from fsm.protocol.events import CloseConcern
+from fsm.protocol.effects.turns import claimant
+from fsm.protocol.events import CloseConcern, Fail
 from fsm.protocol.operations import Move
-from fsm.protocol.records import Assessment, Concern
+from fsm.protocol.records import Claimant, Concern, ShownFault
 from fsm.protocol.step import Step
 
 
-def keep(step: Step, said: Assessment) -> None:
+def keep(step: Step, by: Claimant, texts: Iterable[str]) -> None:
     """One that is open on the same slice, word for word, is not kept twice."""
     run = step.run
     known = {one.text for one in run.concerns if one.slice == step.subject_id and not one.closed}
@@ -17,20 +20,40 @@ def keep(step: Step, said: Assessment) -> None:
         Concern(
             id=f"N{number}",
             role=step.actor,
-            by=said.by.worker or said.by.name,
+            by=by.worker or by.name,
             slice=step.subject_id,
             text=text,
             run=run.number,
-            epoch=run.epoch,
+            epoch=run.wave.epoch if run.wave else run.epoch,
         )
-        for number, text in enumerate((text for text in said.concerns if text not in known), len(run.concerns) + 1)
+        for number, text in enumerate((text for text in texts if text not in known), len(run.concerns) + 1)
     )
     step.update(concerns=(*run.concerns, *new))
 
 
+def _shown_in_vain(command: str) -> str:
+    return f" (A report that was refused showed it with: {command})"
+
+
+def keep_refused_faults(step: Step, event: Fail) -> None:
+    """The next evaluator may accept, and a bug that was seen must not go unmentioned."""
+    if event.shown:
+        keep(step, claimant(step, event), (fault.what + _shown_in_vain(fault.command) for fault in event.shown))
+
+
+def close_shown_again(step: Step, shown: Iterable[ShownFault]) -> None:
+    endings, why = tuple(_shown_in_vain(fault.command) for fault in shown), "A verdict has rejected the work for it."
+    ids = {it.id for it in step.run.concerns if it.slice == step.subject_id and it.text.endswith(endings)}
+    _close(step, ids, why)
+
+
+def _close(step: Step, ids: set[str], reason: str) -> None:
+    closed = (evolve(it, closed=it.closed or reason) if it.id in ids else it for it in step.run.concerns)
+    step.update(concerns=tuple(closed))
+
+
 def close(step: Step, event: CloseConcern) -> None:
-    ids = {id.upper() for id in event.ids}
-    step.update(concerns=tuple(evolve(it, closed=event.reason) if it.id in ids else it for it in step.run.concerns))
+    _close(step, {id.upper() for id in event.ids}, event.reason)
 
 
 def cancel_notes(step: Step, event: CloseConcern) -> None:

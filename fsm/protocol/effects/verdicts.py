@@ -30,7 +30,8 @@ def assess(step: Step, event: Evaluated, commit: str) -> Assessment:
         shown=tuple(one.shown for one in faults if one.shown),
         concerns=tuple(dict.fromkeys((*report.all_concerns, *doubted))),
     )
-    concerns.keep(step, said)
+    concerns.keep(step, said.by, said.concerns)
+    concerns.close_shown_again(step, said.shown)
     return said
 
 
