@@ -141,7 +141,7 @@ def test_the_export_works_from_a_file_with_no_request_and_no_button(project, pag
     assert marks(page) == {"working": [], "gate": ["a"]}
     expect(page.locator("#connection")).to_contain_text(re.compile(rf"Exported .*{date.today().year}.*, at step \d+"))
     expect(page.locator("button, textarea")).to_have_count(0)
-    assert requests == [address]
+    assert set(requests) <= {address, "data:,"}  # the page and its empty icon
 
 
 FOREIGN_SCRIPT = """async ([board, token]) => {

@@ -11,6 +11,12 @@ from tests.support import board, task, work, worker
 pytestmark = pytest.mark.browser
 
 
+def paste(page, text):
+    """In one step, since typing this much takes Firefox too long."""
+    script = "(field, text) => { field.value = text; field.dispatchEvent(new Event('input')); }"
+    page.locator("#note").evaluate(script, text)
+
+
 def file(page, path):
     return page.locator("#decision .file").filter(has=page.locator("summary code", has_text=path))
 
@@ -94,12 +100,12 @@ def test_a_long_reason_is_kept_whole_or_refused(project, server, page, expect):
     page.goto(server.new_address())
     select(page, "a")
     for length, cause in ((0, "must not be blank"), (20_001, "20,000"), (90_000, "too long")):
-        page.fill("#note", "x" * length)
+        paste(page, "x" * length)
         press(page, "Reject")
         expect(page.locator("#outcome .notice")).to_contain_text(cause)
         expect(page.locator("#note")).to_have_value("x" * length)
     reason = "".join(f"{n:04}," for n in range(500))
-    page.fill("#note", reason)
+    paste(page, reason)
     press(page, "Reject")
     expect(page.locator("#outcome")).to_contain_text("Rejected a")
     criteria = flow.claim().contract.criteria[1:]
