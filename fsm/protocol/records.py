@@ -121,6 +121,7 @@ class Concern:
     by: str
     slice: str  # empty for a judge's
     text: str
+    command: str = ""  # that showed it, if it was a fault
     run: int = 0
     epoch: int = 0
     closed: str = ""  # why

@@ -138,6 +138,7 @@ def test_a_disputed_command_is_put_to_the_reviewer_and_dropped_if_it_agrees():
     desk.grade(rulings=ruling(ACCEPT)).commit_elsewhere().until(on.Rebase)
     desk.do("a", evidence=desk.evidence(after=unfixed(desk))).until("done")
     assert [finding.code for finding in desk["a"].attempts[-1].proof.findings] == ["fault-disputed"]
+    assert [(one.command, "It expects a crash" in one.text) for one in desk.run.concerns] == [(SHOWING, True)]
 
 
 @pytest.mark.parametrize(("ruled", "owed"), [(ACCEPT, 0), (REJECT, 1)])

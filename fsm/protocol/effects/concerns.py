@@ -12,7 +12,7 @@ from fsm.protocol.records import Claimant, Concern, ShownFault
 from fsm.protocol.step import Step
 
 
-def keep(step: Step, by: Claimant, texts: Iterable[str]) -> None:
+def keep(step: Step, by: Claimant, texts: Iterable[str], command: str = "") -> None:
     """One that is open on the same slice, word for word, is not kept twice."""
     run = step.run
     known = {one.text for one in run.concerns if one.slice == step.subject_id and not one.closed}
@@ -23,6 +23,7 @@ def keep(step: Step, by: Claimant, texts: Iterable[str]) -> None:
             by=by.worker or by.name,
             slice=step.subject_id,
             text=text,
+            command=command,
             run=run.number,
             epoch=run.wave.epoch if run.wave else run.epoch,
         )
@@ -31,20 +32,17 @@ def keep(step: Step, by: Claimant, texts: Iterable[str]) -> None:
     step.update(concerns=(*run.concerns, *new))
 
 
-def _shown_in_vain(command: str) -> str:
-    return f" (A report that was refused showed it with: {command})"
-
-
 def keep_refused_faults(step: Step, event: Fail) -> None:
     """The next evaluator may accept, and a bug that was seen must not go unmentioned."""
-    if event.shown:
-        keep(step, claimant(step, event), (fault.what + _shown_in_vain(fault.command) for fault in event.shown))
+    for fault in event.shown:
+        text = f"{fault.what} (A report that was refused showed it with: {fault.command})"
+        keep(step, claimant(step, event), [text], fault.command)
 
 
 def close_shown_again(step: Step, shown: Iterable[ShownFault]) -> None:
-    endings, why = tuple(_shown_in_vain(fault.command) for fault in shown), "A verdict has rejected the work for it."
-    ids = {it.id for it in step.run.concerns if it.slice == step.subject_id and it.text.endswith(endings)}
-    _close(step, ids, why)
+    commands = {fault.command for fault in shown}
+    ids = {it.id for it in step.run.concerns if it.slice == step.subject_id and it.command in commands}
+    _close(step, ids, "A verdict has rejected the work for it.")
 
 
 def _close(step: Step, ids: set[str], reason: str) -> None:

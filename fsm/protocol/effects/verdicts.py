@@ -35,11 +35,15 @@ def assess(step: Step, event: Evaluated, commit: str) -> Assessment:
     return said
 
 
-def _dismissed(step: Step, event: events.Review) -> tuple[str, ...]:
-    """Each dispute has one finding, in the same order."""
+def _dismiss(step: Step, event: events.Review) -> None:
+    """Each dispute has one finding, in the same order. The fault may still be real, so it stays as a concern."""
     rejected = {id.strip().upper() for id in rejected_findings(event)}
     ids = [id for id, finding in step.subject.findings_to_rule_on.items() if finding.code == DISPUTED]
-    return tuple(one.command for id, one in zip(ids, step.attempt.proof.disputes, strict=False) if id not in rejected)
+    upheld = {it.command: it for id, it in zip(ids, step.attempt.proof.disputes, strict=False) if id not in rejected}
+    for fault in (fault for fault in step.subject.shown_faults if fault.command in upheld):
+        text = f"{fault.what} (Its command still fails, and was disputed: {upheld[fault.command].reason})"
+        concerns.keep(step, claimant(step, event), [text], fault.command)
+    step.update_attempt(dismissed=tuple(upheld))
 
 
 def record(step: Step, event: events.Review | events.Audit | events.Assess) -> None:
@@ -47,7 +51,7 @@ def record(step: Step, event: events.Review | events.Audit | events.Assess) -> N
     step.update_attempt(verdicts=attempt.verdicts | {step.subject.stage: assess(step, event, attempt.commit)})
     if isinstance(event, events.Review):
         step.update_attempt(blockers=event.report.blockers, rulings=attempt.rulings + event.report.rulings)
-        step.update_attempt(dismissed=_dismissed(step, event))
+        _dismiss(step, event)
     elif isinstance(event, events.Audit):
         step.update_attempt(gaps=attempt.gaps + event.report.gaps)
 
