@@ -166,3 +166,10 @@ def test_the_mission_does_not_end_while_a_judges_command_fails():
             desk.do(evidence=evolve(stop_evidence(desk.head), shown=shown))
     desk.person(on.Waive, code="objection-stands", reason="The command is wrong").until(on.VerifyStop)
     assert desk.do(evidence=evolve(stop_evidence(desk.head), shown=())).due == {"": on.Close}
+
+
+def test_a_judges_fault_is_still_owed_when_a_cancelled_mission_is_amended():
+    desk = show(mission("stop_wave")).person(on.Cancel).person(on.Rebrief, add=("It waves too",)).confirm()
+    desk.settle().plan().until(on.VerifyStop)
+    with refused("judged-fault-remains"):
+        desk.do(evidence=evolve(stop_evidence(desk.head), shown=(FAILING,)))

@@ -22,7 +22,8 @@ def reopen(step: Step, event: Rebrief) -> None:
     new_run(step, Wake(policy=old.policy, isolated=old.target.isolated))
     kept = ("mission", "request", "brief", "brief_ids", "amendments", "answers", "landed")
     step.update(**{name: getattr(old, name) for name in kept})
-    step.update_planning(brief_changed=old.state is RunState.DONE)
+    is_done = old.state is RunState.DONE  # then the judges' faults were fixed, and the new brief may overrule them
+    step.update_planning(brief_changed=is_done, shown=() if is_done else old.planning.shown)
 
 
 def amend(step: Step, event: Rebrief) -> None:
