@@ -49,6 +49,8 @@ def _word(word: str) -> str:
         return word
     if not core:
         return _span(word)
+    while core.count("(") > core.count(")") and ")" in rest[len(core) :]:  # a call keeps its own bracket
+        core = rest[: rest.index(")", len(core)) + 1]
     quoted = re.fullmatch("`([^`]+)`", core)
     return word[: -len(rest)] + _span(quoted[1] if quoted else core) + rest[len(core) :]
 

@@ -1,8 +1,16 @@
+import compileall
+
 import pytest
 
+import fsm
 from tests.support import FILES
 
 pytest_plugins = ["fsm.testing.plugin"]
+
+
+def pytest_sessionstart():
+    # Where PYTHONDONTWRITEBYTECODE is set, each of thousands of child processes would compile fsm again.
+    compileall.compile_dir(fsm.__path__[0], quiet=1)
 
 
 @pytest.fixture

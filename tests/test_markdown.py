@@ -51,6 +51,7 @@ def test_any_text_is_one_paragraph_in_which_nothing_is_live(text, written):
     [
         ("It's 3.5 times faster (e.g. here), isn't it?", "It's 3.5 times faster (e.g. here), isn't it?"),
         ("See (`a + b`) in page_of.py, @you.", "See (`a + b`) in `page_of.py`, `@you`."),
+        ('It gives to_id("A") (as f_of(1)).', 'It gives `to_id("A")` (as `f_of(1)`).'),
     ],
 )
 def test_ordinary_text_reads_as_it_was_written(text, markdown):

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from fsm.errors import Reason
@@ -85,6 +85,13 @@ def _one_line(text: str) -> str:
     return line if len(line) <= CONCERN_LENGTH else f"{line[:CONCERN_LENGTH]}..."
 
 
+def _spent(spent: Mapping[str, float]) -> str:
+    """Many CLIs report no price, and $0.00 would say that they are free."""
+    parts = [f"{spent['turns']} turns", f"{spent['seconds'] / 60:.1f} min"]
+    parts += [f"{spent['tokens']:,} tokens"] if spent.get("tokens") else []
+    return ", ".join(parts + [f"${spent['cost']:.2f}"] * bool(spent["cost"]))
+
+
 def concern_lines(status: Status) -> list[str]:
     if not (shown := status.concerns[-CONCERNS_SHOWN:]):
         return []
@@ -103,8 +110,7 @@ def status_text(status: Status) -> str:
         "State": status.state,
         "Turn": "" if status.slice else turn,
         "Slices": ", ".join(f"{count} {state}" for state, count in status.slices.items()),
-        "Spent": spent.get("turns")
-        and f"{spent['turns']} turns, {spent['seconds'] / 60:.1f} min, ${spent['cost']:.2f}",
+        "Spent": _spent(spent) if spent.get("turns") else "",
         "Protection": status.protection if spent.get("turns") else "",
         "Branch": status.branch,
     }

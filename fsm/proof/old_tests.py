@@ -61,9 +61,7 @@ def _made_untrue(candidate: Candidate, tests: list[str], detail: Detail) -> Find
     # A rework may have to take back what its own earlier attempt did to the test.
     is_reworked = bool(terms.rework and path in terms.rework.paths)
     weight = Weight.REFUSE if terms.kind in KEEPS_BEHAVIOUR and not is_reworked else Weight.REVIEW
-    cause = (
-        f"As it was before, {listed(tests, 3)} fails on the new code. It passes only as the tests were edited{quotes}"
-    )
+    cause = f"The new code fails {listed(tests, 3)} as written before, and passes only the edited tests{quotes}"
     return Finding(code="old-test-fails", weight=weight, cause=cause, path=path, line=line)
 
 

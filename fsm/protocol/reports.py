@@ -150,7 +150,7 @@ class WorkReport(Report):
         "`cannot_go_red`: no test can fail before the change.",
         WorkOutcome,
     )
-    claims: tuple[str, ...] = texts("Other commands that you saw pass. fsm runs them too.")
+    claims: tuple[str, ...] = texts("With `done`, at least one: shell commands that you saw pass.")
     subject: str = text("The commit's subject, if the repository has a convention. Empty uses the goal.", "", 200)
     disputes: tuple[Dispute, ...] = records("Only if a reviewer's command is itself wrong. The next review decides.")
     notes: tuple[str, ...] = texts(NOTES)

@@ -92,7 +92,7 @@ def replay(player: Player, choices: Sequence[str]) -> Counterexample | None:
 
 
 def _rules_keep_it_away(player: Player, label: str, was_stopped: bool) -> bool:
-    """A mended rule may well stop a run before a choice comes up, or leave nothing to waive."""
+    """A fixed rule may well stop a run before a choice comes up, or leave nothing to waive."""
     _, hands_in, name = label.partition(" hands in ")
     is_known = not hands_in or any(name.startswith(repr(work.name)) for work in player.scenario.samples.values())
     return is_known and (was_stopped or "person waives" in label)

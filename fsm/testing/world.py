@@ -33,7 +33,7 @@ class Work(NamedTuple):
 
     slice: str
     lane: Lane
-    on_head: bool  # it rests on the commit that the branch is at
+    on_head: bool  # it is based on the commit that the branch is at
     proved: bool = False
     on_checks: bool = False  # with the checks that are in force
     owes: frozenset[str] = frozenset()  # stages

@@ -111,7 +111,7 @@ class Call:
 
 @frozen
 class Probe:
-    """What `fsm doctor` found. `fix` is empty when nothing needs mending."""
+    """What `fsm doctor` found. `fix` is empty when nothing is wrong."""
 
     name: str
     installed: bool

@@ -329,7 +329,7 @@ class Workflow:
         from fsm.proof.repository import forget_outcomes
 
         status = self._act(events.Resume(actor=self._session.actor))
-        forget_outcomes(self._session.where.outcomes)  # the person may have mended what the commands run in
+        forget_outcomes(self._session.where.outcomes)  # the person may have fixed what the commands run in
         return status
 
     def _decide(self, slice: str, verdict: Verdict, note: str, commit: str | None) -> Status:
