@@ -138,8 +138,8 @@ def compose(machines: Machines, state: State, occasion: Occasion, observed: Obse
         state.run.setup.prompts.get(occasion.role, ""),
         answer,
     ]
-    context = [run.brief(facts), THIS_TURN, run.waivers(facts), *(section(facts) for section in layout.context)]
-    news = [run.answers(facts), *(section(facts) for section in layout.news), _refusal(facts), _turn(facts)]
+    context = [run.brief(facts), THIS_TURN, *(section(facts) for section in layout.context)]
+    news = [section(facts) for section in (run.waivers, run.answers, *layout.news, _refusal, _turn)]
     news.append("Do the task, then answer with the JSON object alone.")
     diff = its.diff(facts)  # too large to say twice
     follow_up = [layout.duty.task, answer, *(part for part in news if part != diff)]

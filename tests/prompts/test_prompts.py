@@ -182,6 +182,12 @@ def test_a_shown_fault_reaches_the_rework_also_in_a_resumed_conversation(project
     assert len(rework.quick_reference) < len(rework.prompt) - 1_000
 
 
+def test_a_resumed_conversation_hears_of_a_waiver(project):
+    flow = board(project, task("a"))
+    flow.waive("new-suppression", reason="The linter is wrong.", slice="a")
+    assert read_block(flow.claim().quick_reference, "waivers")[0]["code"] == "new-suppression"
+
+
 def test_the_implementer_of_a_fix_sees_what_fails(project):
     fix = task("a", kind="fix", commands=["echo expected $((6 * 7)); test -f src/a.txt"])
     assert "\nexpected 42\n" in board(project, fix).claim().prompt
