@@ -17,6 +17,7 @@ class Weighed(NamedTuple):
     is_tied: bool  # to a criterion, or to what a stage asks
     shown: ShownFault | None
     doubt: str  # why its command does not show it
+    is_untested: bool = False  # its command did not run to its end, so nothing speaks against it either
 
     @property
     def counts(self) -> bool:
@@ -59,8 +60,8 @@ def weigh(step: Step, event: Evaluated) -> list[Weighed]:
         is_tied = isinstance(event, Assess) or not known.isdisjoint(re.findall(r"\w+", fault.criterion.upper()))
         if not fault.command.strip():
             return Weighed(fault, is_tied, None, "")
-        if doubt := _doubt(runs.get(fault.command), is_tied=is_tied):
-            return Weighed(fault, is_tied, None, doubt)
+        if doubt := _doubt(run := runs.get(fault.command), is_tied=is_tied):
+            return Weighed(fault, is_tied, None, doubt, is_untested=not (run and run.outcome.ran))
         seen = runs[fault.command].outcome
         output = seen.output[-OUTPUT_SHOWN:].strip()
         shown = ShownFault(what=fault.what, command=fault.command, output=output, failed_tests=len(seen.failed))

@@ -93,6 +93,14 @@ def test_beside_a_fault_that_counts_the_others_become_concerns_and_cost_no_turn(
     assert CRASH.what in old and SHOWING in old and ugly == "Ugly"
 
 
+def test_a_hang_and_the_faults_that_were_not_run_after_it_still_reach_the_rework():
+    faults = (Fault("Wrong", "C1"), evolve(CRASH, what="It hangs"), Fault("It leaks", command="show-leak"))
+    hung = Reproduction(outcome=evolve(FAILING, timed_out=True))
+    desk = mission("review").grade(REJECT, faults=faults, runs=(hung,)).settle()
+    assert desk["a"].contract.criteria[2:] == ("Finding: It hangs", "Finding: It leaks")
+    assert (desk["a"].shown_faults, desk.run.concerns) == ((), ())
+
+
 def test_a_rubric_still_gives_faults_and_concerns():
     graded = evolve(rubric(Mark.FAIL, "C1"), correctness_risk=rubric(Mark.CONCERN).contract_coverage)
     desk = mission("review").grade(REJECT, faults=(), rubric=graded).settle()

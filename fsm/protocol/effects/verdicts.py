@@ -21,12 +21,14 @@ BY_COMMAND = Claimant(name=Role.CONTROLLER.value)
 
 
 def assess(step: Step, event: Evaluated, commit: str) -> Assessment:
-    """A fault that does not count is kept as a concern."""
+    """A fault that does not count is kept as a concern, unless only its command kept it from being tested."""
     report, faults = event.report, weigh(step, event)
-    doubted = (f"{one.text} (Not shown, as {one.doubt})" if one.doubt else one.text for one in faults if not one.counts)
+    to_fix = [one for one in faults if one.counts or one.is_untested]
+    others = (one for one in faults if one not in to_fix)
+    doubted = (f"{one.text} (Not shown, as {one.doubt})" if one.doubt else one.text for one in others)
     said = evolve(
         Assessment.of(report, claimant(step, event), commit),
-        faults=tuple(one.text for one in faults if one.counts),
+        faults=tuple(one.text for one in to_fix),
         shown=tuple(one.shown for one in faults if one.shown),
         concerns=tuple(dict.fromkeys((*report.all_concerns, *doubted))),
     )

@@ -46,7 +46,7 @@ def command_came_to_an_end(step: Step, event: RunStage) -> str | None:
 
 
 def _baseless(step: Step, event: Evaluated) -> list[Weighed]:
-    """All the faults, if nothing bears the rejection out. Beside one that counts, the others become concerns."""
+    """All the faults, if nothing bears the rejection out."""
     faults = weigh(step, event) if event.report.verdict is Verdict.REJECT else []
     return [] if rejected_findings(event) or any(one.counts for one in faults) else faults
 
