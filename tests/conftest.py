@@ -5,7 +5,7 @@ import pytest
 import fsm
 from tests.support import FILES
 
-pytest_plugins = ["fsm.testing.plugin"]
+pytest_plugins = ["fsm.testing.plugin", "tests.sampling"]
 
 
 def pytest_sessionstart():
