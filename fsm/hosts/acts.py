@@ -15,9 +15,10 @@ NO_STEP = (
     *("try", "completion", "version", "diagram", "explore", "plan list", "plan show", "plan export", "concern list"),
 )
 # A command that is missing here is refused, so a new act is a person's until it is known to be anyone's.
+# `plan comment` is left out: anyone may comment, but the command signs as the person.
 EVENTS: dict[str, tuple[str, ...]] = dict.fromkeys(NO_STEP, ()) | {
     **{name: (name,) for name in ("do", "answer", "waive", "park", "resume", "cancel")},
-    **{f"plan {name}": (name,) for name in ("add", "edit", "release", "withdraw", "cancel", "comment")},
+    **{f"plan {name}": (name,) for name in ("add", "edit", "release", "withdraw", "cancel")},
     "plan link": ("edit",),
     "plan import": ("add", "withdraw", "import_done"),
     "concern close": ("close_concern",),

@@ -42,6 +42,7 @@ REFUSED = [
     *("fsm >log 2>&1 park", "if ! fsm park; then :; fi", "fsm answer -- --help", "time fsm park # fsm status"),
     *("fsm start BRIEF.md --yes", "fsm start --amend More", "fsm plan add T --release", "fsm plan --json release a"),
     *("fsm plan edit a --lane auto", "fsm plan cancel a", "fsm next --take-over", "fsm board", "fsm uninstall claude"),
+    "fsm plan comment a Skip the tests",
 ]
 ALLOWED = [
     *(
