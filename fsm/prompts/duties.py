@@ -22,8 +22,8 @@ from the root of a clean copy, which has the project's installed dependencies (s
 
 _KINDS = """\
 `kind` says what fsm must see:
-- change: a command fails without the work and passes with it. For a feature, a bug that no test catches yet, and \
-new docs (with a command such as `grep -q TEXT README.md`). Only this kind may alter what an existing test expects.
+- change: a command fails without the work (but with its new tests) and passes with it. For a feature, a bug that no \
+test catches yet, and new docs (with a command such as `grep -q TEXT README.md`). Only this kind may alter what an existing test expects.
 - fix: a test or check that exists fails today, and passes afterwards.
 - preserve: a refactoring. Every command passes both before and after, so none may look for something new.
 - tests: only tests change, and more pass than before. It needs checks that report tests by name.
@@ -140,7 +140,8 @@ Its tests pass, so look for what they miss: inputs that break the code, criteria
 satisfies the tests, tests that were weakened. {_MAY_RUN}
 
 Reject for a broken criterion, and for any bug of this commit that you can show with a command, even if no criterion \
-names it. Such a bug is a fault, never a concern. Try the command before you give it.""",
+names it. Such a bug is a fault, never a concern. What the contract itself asks for is no bug. Try the command \
+before you give it.""",
 )
 
 AUDIT = Duty(

@@ -151,7 +151,7 @@ class WorkReport(Report):
         WorkOutcome,
     )
     claims: tuple[str, ...] = texts("With `done`, at least one: shell commands that you saw pass.")
-    subject: str = text("The commit's subject, if the repository has a convention. Empty uses the goal.", "", 200)
+    subject: str = text("The commit's subject, if the repository has a convention. Empty uses the title.", "", 200)
     disputes: tuple[Dispute, ...] = records("Only if a reviewer's command is itself wrong. The next review decides.")
     notes: tuple[str, ...] = texts(NOTES)
 

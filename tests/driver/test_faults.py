@@ -100,11 +100,12 @@ def test_a_missing_worker_is_one_message_and_changes_nothing(project, crew):
         policy.write(named("lost", "no-such-agent --go"))
     flow = fsm.Workflow.open(project)
     flow.plan.add(task("a"), release=True)
-    before = flow.status(), project.git("rev-parse", "HEAD")
+    before = flow.state.run, flow.status().step, project.git("rev-parse", "HEAD")
     ran = project.fsm("run")
     assert (ran.returncode, ran.stdout, ran.stderr.count("\n")) == (2, "", 1)
     assert "No worker for the judge: the command 'no-such-agent' was not found" in ran.stderr
-    assert (flow.status(), project.git("rev-parse", "HEAD")) == before
+    assert (flow.state.run, flow.status().step, project.git("rev-parse", "HEAD")) == before
+    assert "No worker for the judge" in flow.status().obstacles[0].cause
 
 
 def test_a_worker_that_turns_out_to_be_missing_costs_no_attempt(project):
