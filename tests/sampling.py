@@ -1,7 +1,4 @@
-"""`--sample N`: every test runs, but one that works on disk with at most N of its cases.
-
-All cases of all tests take longer than CI may on a slow machine. The choice depends only on the cases' names.
-"""
+"""Options that choose which tests run. All cases of all tests take longer than CI may on a slow machine."""
 
 import zlib
 from collections import defaultdict
@@ -10,21 +7,33 @@ import pytest
 
 
 def pytest_addoption(parser):
-    parser.addoption("--sample", type=int, default=0, metavar="N", help="run at most N cases of each test on disk")
+    parser.addoption("--sample", type=int, default=0, metavar="N", help="run at most N cases of a test that uses files")
+    parser.addoption("--without-quick", action="store_true", help="leave out what `pytest` runs with no arguments")
 
 
-def chosen(names, most):
-    return set(sorted(names, key=lambda name: zlib.crc32(name.encode()))[:most])
+def quick(config, items):
+    paths = [config.rootpath / path for path in config.getini("testpaths")]
+    marks = ("agents", "browser", "runners", "slow")
+    return {
+        item.nodeid
+        for item in items
+        if any(map(item.path.is_relative_to, paths)) and not any(map(item.get_closest_marker, marks))
+    }
+
+
+def beyond_the_sample(items, most):
+    """The choice depends only on the cases' names. Both browsers always run."""
+    cases = defaultdict(list)
+    for item in sorted(items, key=lambda item: zlib.crc32(item.nodeid.encode())):
+        if "tmp_path_factory" in item.fixturenames and not item.get_closest_marker("browser"):
+            cases[item.nodeid.partition("[")[0]].append(item.nodeid)
+    return {name for names in cases.values() for name in names[most:]}
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    if not (most := config.getoption("--sample")):
-        return
-    cases = defaultdict(set)
-    for item in items:
-        if "tmp_path_factory" in item.fixturenames and not item.get_closest_marker("browser"):
-            cases[item.nodeid.partition("[")[0]].add(item.nodeid)
-    left_out = {name for names in cases.values() for name in names - chosen(names, most)}
+    left_out = quick(config, items) if config.getoption("--without-quick") else set()
+    if most := config.getoption("--sample"):
+        left_out |= beyond_the_sample([item for item in items if item.nodeid not in left_out], most)
     config.hook.pytest_deselected(items=[item for item in items if item.nodeid in left_out])
     items[:] = [item for item in items if item.nodeid not in left_out]

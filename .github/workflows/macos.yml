@@ -37,7 +37,7 @@ jobs:
       - name: Demo
         run: .venv/bin/fsm demo
       - name: Tests, with the reason for each one that is skipped
-        run: .venv/bin/pytest -q -rs -n auto -m 'not agents and not browser and not runners'
+        run: .venv/bin/pytest -q -rs -n auto -m 'not agents and not browser and not runners' tests
       - name: Package managers leave the person's folders alone
         if: ${{ !cancelled() }}
         run: .venv/bin/pytest -q -rs -m runners tests/checkout/test_unconfined.py

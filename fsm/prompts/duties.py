@@ -23,7 +23,8 @@ from the root of a clean copy, which has the project's installed dependencies (s
 _KINDS = """\
 `kind` says what fsm must see:
 - change: a command fails without the work (but with its new tests) and passes with it. For a feature, a bug that no \
-test catches yet, and new docs (with a command such as `grep -q TEXT README.md`). Only this kind may alter what an existing test expects.
+test catches yet, and new docs (with a command such as `grep -q TEXT README.md`). \
+Only this kind may alter what an existing test expects.
 - fix: a test or check that exists fails today, and passes afterwards.
 - preserve: a refactoring. Every command passes both before and after, so none may look for something new.
 - tests: only tests change, and more pass than before. It needs checks that report tests by name.
