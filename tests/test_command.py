@@ -236,6 +236,8 @@ def test_a_slices_workers_are_followed_as_they_print_until_it_waits_for_a_person
             assert {next(starting), next(starting)} == {"a", "b"}
             follower = subprocess.Popen([*command, "log", "--follow", "a"], **pipes)
             assert follower.stdout.readline() == "implementer \\x1b[2J\n"
+            assert project.fsm("why").stdout == "`fsm run` is working. There is nothing for you to do.\n"
+            assert {reason["code"] for reason in data(project.fsm("why", "--json"))["reasons"]} == {"turn-held"}
         finally:
             go.touch()
         rest, ending = follower.communicate()

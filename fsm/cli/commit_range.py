@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from fsm.cli.output import Output, table, tell
+from fsm.protocol.wording import shortened
 from fsm.store.location import locate
 from fsm.workflow.commit_range import Checked, check_range
 
@@ -28,7 +29,10 @@ def _standing(item: Checked, rerun: bool) -> str:
 def verify_range(arguments: Namespace) -> Output:
     checked = check_range(locate("."), arguments.range, rerun=arguments.rerun, progress=tell)
     failed = [item for item in checked if item.reasons]
-    lines = [table([(item.commit[:10], _standing(item, arguments.rerun), item.subject[:72]) for item in checked]), ""]
+    lines = [
+        table([(item.commit[:10], _standing(item, arguments.rerun), shortened(item.subject, 72)) for item in checked]),
+        "",
+    ]
     lines += [f"{item.commit[:10]} {reason}" for item in failed for reason in item.reasons]
     again = ", with their commands run again" if arguments.rerun else ""
     lines.append(f"Commits checked{again}: {len(checked)}. Without proof: {len(failed)}.")

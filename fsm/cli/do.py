@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from fsm.cli.output import Output, concern_lines, status_output
+from fsm.cli.parked import with_the_whole_way_on
 from fsm.cli.progress import followed, open_flow, stop_on_signals
 from fsm.driver import one_off
 from fsm.git.history import History
@@ -10,11 +11,12 @@ from fsm.protocol.states import AT_REST
 from fsm.workflow.facade import Workflow
 
 
-def ending(flow: Workflow) -> Output:
+def ending(flow: Workflow, arguments: Namespace) -> Output:
     """How a one-off run stands, whichever command drove it."""
     result = one_off.result_of(flow)
     if result.status.state not in AT_REST:
-        return status_output(result.status, may_wait=True)._replace(data=result.as_json())
+        status = with_the_whole_way_on(flow, arguments, result.status)
+        return status_output(status, may_wait=True)._replace(data=result.as_json())
     if not result.commit:
         return Output(result.as_json(), "\n".join(["Nothing was committed.", *map(str, flow.why())]), 1)
     attempt = flow.state.slices[result.slice].attempts[-1]
@@ -33,4 +35,4 @@ def do(arguments: Namespace) -> Output:
     with followed(flow):
         options = {"worker": arguments.worker, "checks": arguments.check or (), "stash": arguments.stash}
         one_off.do(flow, request, stop=stop_on_signals(), **options)
-    return ending(flow)
+    return ending(flow, arguments)

@@ -9,6 +9,7 @@ from fsm.cli.output import Output, printable, tell
 from fsm.errors import InputError
 from fsm.protocol.states import OPEN, Role
 from fsm.store.locks import is_held
+from fsm.workers.transcript import readable
 from fsm.workflow.facade import Workflow
 
 POLL_SECONDS = 0.2
@@ -49,9 +50,9 @@ def follow(flow: Workflow, id: str) -> Output:
     while True:
         ending = _why_no_more_comes(flow, id)
         for log in _later(flow, id, shown):
-            tell(f"==> {log.name} <==")
-            for line in _lines(flow, id, log):
-                print(printable(line.decode(errors="replace").rstrip("\r\n")), flush=True)
+            tell(f"==> {log} <==")
+            for text in readable(line.decode(errors="replace").rstrip("\r\n") for line in _lines(flow, id, log)):
+                print(printable(text), flush=True)
             shown = log
         if ending:
             tell(ending)

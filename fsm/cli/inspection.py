@@ -7,17 +7,31 @@ from fsm.cli.output import Output, reasons_output, tell
 from fsm.cli.progress import describe, open_flow
 from fsm.errors import InputError, Reason
 from fsm.inputs.policy import read_policy
+from fsm.protocol.guards.authority import no_turn_is_held
 from fsm.protocol.states import WORKER_ROLES
 from fsm.store.driving import for_driver
 from fsm.store.location import locate_run
+from fsm.store.locks import is_held_elsewhere
 from fsm.store.set_up import invalid_policy
+from fsm.workflow.facade import Workflow
+
+
+def _run_holds_the_turns(flow: Workflow) -> bool:
+    """A turn that was taken by hand has no process, and may never be handed in."""
+    pids = [lease.claimant.pid for _, lease in flow.state.leases()]
+    return bool(pids) and None not in pids and is_held_elsewhere(flow.controller.where.driver_lock)
 
 
 def why(_: Namespace) -> Output:
     flow = open_flow()
     status = flow.status()
-    reasons = (for_driver(reason, status.driver) for reason in flow.why())
-    return reasons_output(reasons, f"Nothing is in the way. Next: {status.next}", 0)
+    reasons = [for_driver(reason, status.driver) for reason in flow.why()]
+    output = reasons_output(reasons, f"Nothing is in the way. Next: {status.next}", 0)
+    if not _run_holds_the_turns(flow):
+        return output
+    others = [str(reason) for reason in reasons if reason.code != no_turn_is_held.code]
+    working = "`fsm run` is working." if others else "`fsm run` is working. There is nothing for you to do."
+    return output._replace(text="\n".join([working, *others]))
 
 
 def log(arguments: Namespace) -> Output:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from fsm.cli.output import Output, status_output, tell
+from fsm.cli.output import Output, says_yes, status_output
 from fsm.cli.progress import open_flow
 from fsm.errors import InputError
 from fsm.inputs.brief import read_brief
@@ -52,19 +52,14 @@ def _brief(given: str | None, acceptance: list[str] | None) -> Brief | Path | st
     return Brief(mission=given, acceptance=tuple(acceptance)) if acceptance else given
 
 
-def _says_yes(question: str) -> bool:
-    tell(f"{question} [y/N]")
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-
 def _person_agrees(flow: Workflow) -> bool:
-    return _says_yes(f"{what_is_confirmed(flow)}\nConfirm?")
+    return says_yes(f"{what_is_confirmed(flow)}\nConfirm?")
 
 
 def _offer_to_confirm(flow: Workflow, arguments: Namespace, preface: str = "") -> Output:
     status, shown = flow.status(), "\n".join(filter(None, (preface, what_is_confirmed(flow))))
     asked = sys.stdin.isatty() and not arguments.yes
-    if arguments.yes or (asked and _says_yes(f"{shown}\nConfirm?")):
+    if arguments.yes or (asked and says_yes(f"{shown}\nConfirm?")):
         status = flow.confirm(stash=arguments.stash)
     return status_output(status, "" if asked else shown, may_wait=True)
 
@@ -89,7 +84,7 @@ def _amend(flow: Workflow, arguments: Namespace) -> Output:
     before = flow.state.run
     if isinstance(brief, Brief) and sys.stdin.isatty() and not arguments.yes:
         changes = amended(before, amendment_of(Role.PERSON, brief, accept, drop)).changes
-        if any(not change.new for change in changes) and not _says_yes(f"{listing(changes)}\nAmend the brief?"):
+        if any(not change.new for change in changes) and not says_yes(f"{listing(changes)}\nAmend the brief?"):
             return status_output(flow.status(), "Not amended. To add a statement: fsm start --amend SENTENCE")
     status = flow.rebrief(brief, accept=accept, drop=drop)
     run = flow.state.run
@@ -110,7 +105,7 @@ def start(arguments: Namespace) -> Output:
     flow, brief = open_flow(), _brief(arguments.brief, arguments.accept)
     status = flow.propose(brief, checks=arguments.check, isolate=arguments.isolate, worker=installed_adapter())
     if status.role is not Role.PERSON:
-        return status_output(status, "The regrounder will draft a brief from this, for you to confirm.")
+        return status_output(status, "The planner will draft a brief from this, for you to confirm.")
     return _offer_to_confirm(flow, arguments)
 
 

@@ -5,9 +5,11 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from fsm.cli.words import glossed, plain
 from fsm.errors import Reason
 from fsm.masking import mask
 from fsm.protocol.states import Role, RunState
+from fsm.protocol.wording import shortened
 from fsm.store.driving import for_driver
 from fsm.store.status import InFlight, Status
 
@@ -32,6 +34,11 @@ def printable(text: str) -> str:
 def tell(text: str) -> None:
     """Progress goes to stderr, which leaves stdout to the result."""
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def says_yes(question: str) -> bool:
+    tell(f"{question} [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:
@@ -63,10 +70,11 @@ def _phase(item: InFlight) -> str:
 
 
 def _in_flight(status: Status) -> list[str]:
-    rows = [
-        (item.slice, _phase(item), item.role or "", item.holder, _waits_for(status, item), item.title[:TITLE_WIDTH])
-        for item in status.in_flight
-    ]
+    def row(item: InFlight) -> tuple[str, ...]:
+        title = shortened(item.title, TITLE_WIDTH)
+        return item.slice, _phase(item), plain(item.role or ""), item.holder, _waits_for(status, item), title
+
+    rows = list(map(row, status.in_flight))
     return ["", table([("SLICE", "PHASE", "ROLE", "HOLDER", "WAITS FOR", "TITLE"), *rows]), ""] if rows else []
 
 
@@ -78,11 +86,6 @@ def _obstacles(status: Status, standing: Status | InFlight) -> list[str]:
     name = f"{standing.slice}: " if standing.slice else ""
     question = [f"Question: {standing.question}"] if standing.question else []
     return [f"{name}{line}" for line in (*_worded(status, standing.reasons), *question)]
-
-
-def _one_line(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= CONCERN_LENGTH else f"{line[:CONCERN_LENGTH]}..."
 
 
 def _spent(spent: Mapping[str, float]) -> str:
@@ -98,16 +101,17 @@ def concern_lines(status: Status) -> list[str]:
     more = f" (the latest {len(shown)} of {len(status.concerns):,})" * (len(shown) < len(status.concerns))
     return [
         f"Open concerns{more}:",
-        *(f"  {one.id} ({one.source}): {_one_line(one.text)}" for one in shown),
+        *(f"  {one.id} ({one.source}): {shortened(one.text, CONCERN_LENGTH)}" for one in shown),
         "Read them with `fsm concern list`. Close one with `fsm concern close ID --reason WHY`.",
     ]
 
 
 def status_text(status: Status) -> str:
-    spent, turn = status.spent, f"{status.role}, held by {status.holder}" if status.holder else status.role
+    spent, role = status.spent, glossed(status.role or "")
+    turn = f"{role}, held by {status.holder}" if status.holder else role
     rows = {
-        "Mission": status.mission[:200],
-        "State": status.state,
+        "Mission": shortened(status.mission, 200),
+        "State": glossed(status.state),
         "Turn": "" if status.slice else turn,
         "Slices": ", ".join(f"{count} {state}" for state, count in status.slices.items()),
         "Spent": _spent(spent) if spent.get("turns") else "",

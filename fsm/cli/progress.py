@@ -9,14 +9,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from fsm.cli.output import tell
+from fsm.cli.words import plain
 from fsm.errors import FsmError
 from fsm.protocol import events
+from fsm.protocol.wording import shortened
 from fsm.store.status import Status
 from fsm.workflow.facade import Workflow
-from fsm.workflow.transition import Transition
+from fsm.workflow.transition import NOTE_LENGTH, Transition
 
 HEARTBEAT_SECONDS = 30
 SLICE_WIDTH = 14
+NOTE_WIDTH = 100
 QUIET_EVENTS = {
     event.name
     for event in (
@@ -58,20 +61,22 @@ def describe(step: Transition) -> str:
     """Every line names its slice, or `-` for the run, so that slices side by side can be told apart."""
     moved = list(dict.fromkeys(move.slice for move in step.moves))
     own = step.slice or (moved[0] if len(moved) == 1 else "")
-    words = [WORDING.get(step.event, step.event.replace("_", " ")), *[id for id in moved if id != own][:8]]
+    words = [WORDING.get(step.event, plain(step.event).replace("_", " ")), *[id for id in moved if id != own][:8]]
     words += [f"-> {move.target}" for move in step.moves if move.slice == own and move.target != move.source][-1:]
     if step.target != step.source:
-        words.append(f"(run -> {step.target})" if own else f"-> {step.target}")
-    head, notes = f"{step.actor:<12} {' '.join(words)}", step.note.splitlines()
+        words.append(f"(run -> {plain(step.target)})" if own else f"-> {plain(step.target)}")
+    head, notes = f"{plain(step.actor):<12} {' '.join(words)}", step.note.splitlines()
     if step.event in WITH_REASONS:
-        return "\n".join(_line(step.at, own, text) for text in (head, *(f"  {note}" for note in notes)))
-    return _line(step.at, own, f"{head}: {notes[0][: 10 if step.event in WITH_A_COMMIT else 100]}" if notes else head)
+        reasons = (f"  {shortened(note, NOTE_LENGTH)}" for note in notes)  # a longer one was cut when it was recorded
+        return "\n".join(_line(step.at, own, text) for text in (head, *reasons))
+    note = step.note[:10] if step.event in WITH_A_COMMIT else shortened(step.note, NOTE_WIDTH)
+    return _line(step.at, own, f"{head}: {note}" if note else head)
 
 
 def heartbeat(status: Status, quiet: float) -> str:
     lines = [("", f"still going, {quiet / 60:.1f} min since the last step. `fsm log --follow ID` shows a worker.")]
-    lines += [("", f"  {status.state}: {status.holder}")] if status.holder and not status.slice else []
-    lines += [(item.slice, f"  {item.state}: {item.holder or item.role}") for item in status.in_flight]
+    lines += [("", f"  {plain(status.state)}: {status.holder}")] if status.holder and not status.slice else []
+    lines += [(item.slice, f"  {item.state}: {item.holder or plain(item.role or '')}") for item in status.in_flight]
     return "\n".join(_line(time.time(), *line) for line in lines)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fsm.cli.do import ending
 from fsm.cli.output import Output, status_output
+from fsm.cli.parked import offer_to_resume, with_the_whole_way_on
 from fsm.cli.progress import followed, open_flow, stop_on_signals
 from fsm.driver import loop
 from fsm.driver.workers import families
@@ -19,8 +20,8 @@ from fsm.workflow.transition import Transition
 
 
 def run(arguments: Namespace) -> Output:
-    flow, stop = open_flow(), stop_on_signals()
-    first_step = flow.status().step
+    offer_to_resume(flow := open_flow(), arguments)
+    stop, first_step = stop_on_signals(), flow.status().step
 
     def note_workers(step: Transition) -> None:
         if step.event == events.TakeTurn.name:  # so they can be started
@@ -30,12 +31,12 @@ def run(arguments: Namespace) -> Output:
         options = {name: getattr(arguments, name) for name in ("worker", "jobs", "once", "stash", "isolate")}
         status = loop.run(flow, stop=stop, **options)
     if flow.controller.run().one_off and status.state in AT_REST and status.step != first_step:
-        return ending(flow)._replace(data=status.as_json() | {"why": flow.why()[0].cause})
+        return ending(flow, arguments)._replace(data=status.as_json() | {"why": flow.why()[0].cause})
     if status.action is Action.CONFIRM:
         return status_output(status, what_is_confirmed(flow), may_wait=True)
     at_rest = status.state is RunState.IDLE or (status.role is None and status.step == first_step)
     why = flow.why()[0].cause if at_rest else ""
-    output = status_output(status, why, may_wait=True)
+    output = status_output(with_the_whole_way_on(flow, arguments, status), why, may_wait=True)
     return output._replace(data=status.as_json() | {"why": why})
 
 

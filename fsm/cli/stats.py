@@ -5,6 +5,7 @@ from typing import Any
 
 from fsm.cli.output import Output, table
 from fsm.cli.progress import open_flow
+from fsm.cli.words import glossed, plain
 from fsm.store.location import locate_run
 from fsm.workflow.stats import GROUPS, stats
 
@@ -12,8 +13,12 @@ _COUNTS = {"input": "IN", "cached": "CACHED", "output": "OUT"}
 _ESTIMATES = "~ A worker reported no tokens. Its prompts and reports are estimated, and what else it read is missing."
 
 
+def _label(group: str, name: str) -> str:
+    return f"role {glossed(name)}" if group == "role" else plain(f"{group} {name}")
+
+
 def _rows(figures: dict[str, Any], groups: tuple[str, ...]) -> dict[str, Any]:
-    named = {f"{group} {name}": row for group in groups for name, row in figures[group].items()}
+    named = {_label(group, name): row for group in groups for name, row in figures[group].items()}
     return {"total": figures["total"]} | named
 
 

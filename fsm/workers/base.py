@@ -17,6 +17,7 @@ from fsm.errors import FsmError
 from fsm.masking import mask
 from fsm.process import Finished, Sandbox
 from fsm.protocol.tokens import Tokens
+from fsm.protocol.wording import shortened
 
 T = TypeVar("T")
 
@@ -97,7 +98,7 @@ class WorkerFailed(FsmError):
     @property
     def summary(self) -> str:
         """One line, for progress."""
-        return " ".join(str(self).split())[:300]
+        return shortened(str(self), 300)
 
 
 @frozen

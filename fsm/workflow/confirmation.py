@@ -44,7 +44,7 @@ def what_is_confirmed(flow: Workflow) -> str:
     if run.state is RunState.DRAFT and run.brief:
         parts = {name.capitalize(): value for name, value in dump(run.brief).items()} | {"Mission": [run.brief.mission]}
         parts["Acceptance"] = [f"{id}: {text}" for id, text in run.statements.items()]
-        parts["Slices"] = ["The regrounder may release slices within this brief."]
+        parts["Slices"] = ["The planner may release slices within this brief."]
         parts["Released already, and part of the mission"] = [
             f"{item.id}: {item.task.title}" for item in open_slices(flow.state.slices)
         ]

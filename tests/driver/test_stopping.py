@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import sys
 
@@ -54,7 +55,8 @@ def test_a_signal_parks_the_run(project, crew, place, send, number):
         send(process.pid, number)
         output, progress = process.communicate(timeout=PATIENCE)
     assert process.returncode == WAITING_FOR_A_PERSON
-    assert "Next: fsm resume" in output and ("unfinished edits are saved" in progress) == (place == "worker")
+    assert f"Next: fsm resume && fsm run --worker {shlex.quote(command)}\n" in output
+    assert ("unfinished edits are saved" in progress) == (place == "worker")
     assert_stopped_cleanly(project, flow, crew, "parked")
     flow.resume()
     assert fsm.run(flow, worker=command).spent["turns"] == (2 if place == "worker" else 1)  # what was handed in counts
