@@ -86,6 +86,14 @@ def test_a_huge_slice_still_shows_one_of_everything_and_counts_the_rest():
     assert all((found.commands, found.checks, found.guards, found.stages, found.waivers, found.summary))
 
 
+def test_criteria_get_room_before_concerns_and_after_findings_to_rule_on():
+    criteria, ruled = ("one", "two", "three", "four"), Note("gate-edited", "setup.cfg")
+    findings = (ruled, *[Note("concern", "word " * 40)] * 3)
+    given = evolve(SAMPLE, summary="word " * 80, criteria=criteria, findings=findings)
+    (found,) = receipts_of_message(message.write("Full", given))
+    assert (found.criteria, found.findings, found.omitted) == (criteria, (ruled,), {"findings": 3})
+
+
 @pytest.mark.parametrize(
     ("title", "convention", "subject"),
     [

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from importlib import metadata
+from itertools import takewhile
 from typing import Any
 from urllib.parse import quote
 
@@ -32,9 +33,10 @@ def _subject(report: CheckReport) -> str:
 
 
 def _lines(finding: Finding) -> list[str]:
-    """The first, and the end of any output that follows it."""
+    """The first, the tests that are listed under it, and the end of any output that follows."""
     first, *rest = finding.cause.splitlines() or [""]
-    return [first, *rest[-LINES_SHOWN:]]
+    tests = list(takewhile(lambda line: line.startswith("  "), rest))
+    return [first, *tests, *rest[len(tests) :][-LINES_SHOWN:]]
 
 
 def as_text(report: CheckReport) -> str:

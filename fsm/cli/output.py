@@ -110,7 +110,7 @@ def status_text(status: Status) -> str:
     spent, role = status.spent, glossed(status.role or "")
     turn = f"{role}, held by {status.holder}" if status.holder else role
     rows = {
-        "Mission": shortened(status.mission, 200),
+        "Mission": shortened(status.mission.strip().partition("\n\n")[0], 200),
         "State": glossed(status.state),
         "Turn": "" if status.slice else turn,
         "Slices": ", ".join(f"{count} {state}" for state, count in status.slices.items()),

@@ -12,7 +12,11 @@ CANNOT_RUN = (126, 127)  # the shell's codes for "not executable" and "not found
 BY_EXIT_CODE = "exit code"
 OUTPUT_SHOWN = 1_500
 FAILURES_KEPT = 50
-MESSAGES_SHOWN = 3
+TESTS_SHOWN = 20
+MESSAGES_SHOWN = 3  # the other tests get the first line of theirs
+MESSAGE_LINES = 12
+_ASSERTION = re.compile(r"Assertion|DocTestFailure")
+_AFTER_TRACEBACKS = re.compile(r"(?m)^=+ (?:warnings summary|tests coverage|short test summary info) =+$")
 # Addresses, line numbers, times and counts of tests.
 _VARYING = re.compile(
     r"0x\w+|(?:line |\.\w{1,4}:)[\d:]+|(?<![\d.])[\d.]+ ?(?:m?s\b|%|passed|skipped|tests?\b|items?\b)"
@@ -101,12 +105,26 @@ class Outcome:
 
     def failure(self, tolerated: frozenset[str] = frozenset()) -> str:
         ending = "timed out" if self.timed_out else f"exited {self.exit_code}"
-        tests = f", failing {listed(sorted(new))}" if (new := self.failed - tolerated) else ""
-        tail = self.output[-OUTPUT_SHOWN:].strip()
-        # Warnings or a coverage table can push a failure out of the tail.
-        said = ((test, self.detail(test).message.strip()) for test in sorted(new)[:MESSAGES_SHOWN])
-        hidden = "".join(f"{test}: {text}\n" for test, text in said if text.partition("\n")[0] not in tail)
-        return f"`{self.command}` {ending}{tests}\n{hidden}{tail}".strip()
+        if not (new := sorted(self.failed - tolerated)):
+            return f"`{self.command}` {ending}\n{self.output[-OUTPUT_SHOWN:].strip()}".strip()
+        lines = [f"`{self.command}` {ending}, failing {self._name(new[0]) if len(new) == 1 else f'{len(new):,} tests'}"]
+        for place, test in enumerate(new[:TESTS_SHOWN]):
+            said = self.detail(test).message.strip().splitlines()
+            said = said[:MESSAGE_LINES] if place < MESSAGES_SHOWN else [line[:200] for line in said[:1]]
+            lines += [f"  {self._name(test)}"] * (len(new) > 1) + [f"    {line}" for line in said]
+        lines += [f"  and {len(new) - TESTS_SHOWN:,} more"] * (len(new) > TESTS_SHOWN)
+        details = [self.detail(test) for test in new]
+        # An assertion says what was expected and what came. Any other error needs its traceback.
+        if not (self.ran and all(one.message and _ASSERTION.search(one.error) for one in details)):
+            is_explained = self.ran and all(one.message for one in details)
+            output = _AFTER_TRACEBACKS.split(self.output)[0] if is_explained else self.output
+            lines.append(output[-OUTPUT_SHOWN:].strip())
+        return "\n".join(lines).strip()
+
+    def _name(self, test: str) -> str:
+        """pytest's reports spell a doctest file's path with dots, as if it were a module."""
+        path, (owner, _, title) = self.detail(test).path, test.partition("::")
+        return path if (owner, title) == (path.replace("/", "."), path.rpartition("/")[2]) else test
 
     def false_start(self) -> str | None:
         """A test runner that is not installed exits 1 too, and must not pass for a failure that was there before."""

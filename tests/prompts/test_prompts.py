@@ -196,11 +196,14 @@ def test_the_implementer_of_a_fix_sees_what_fails(project):
 def test_a_failing_tests_message_is_shown_when_other_output_has_pushed_it_out():
     failed = {"failed": frozenset(["t"]), "details": {"t": Detail(message="assert 1 == 2")}}
     noisy = Outcome(command="pytest", product="", exit_code=1, output="assert 1 == 2" + "warning\n" * 500, **failed)
-    assert (
-        noisy.failure().count("assert 1 == 2")
-        == evolve(noisy, output="E assert 1 == 2").failure().count("assert 1 == 2")
-        == 1
-    )
+    assert noisy.failure().count("assert 1 == 2") == 1
+
+
+def test_an_error_that_is_no_assertion_keeps_its_traceback_and_not_the_warnings():
+    failed = {"failed": frozenset(["t"]), "details": {"t": Detail(error="KeyError", message="KeyError: 1")}}
+    output = "calc.py:7: KeyError\n=== warnings summary ===\n" + "warning\n" * 500
+    said = Outcome(command="pytest", product="", exit_code=1, output=output, **failed).failure()
+    assert said == "`pytest` exited 1, failing t\n    KeyError: 1\ncalc.py:7: KeyError"
 
 
 def test_the_closing_turn_gets_the_votes_and_what_waits_but_no_lesson(project):

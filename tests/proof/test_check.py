@@ -108,6 +108,23 @@ def test_bad_input_is_explained(project, arguments, said):
     assert finished.returncode == 2 and said in finished.stderr and "Traceback" not in finished.stderr
 
 
+def test_each_failing_test_is_shown_once_with_its_assertion(calc):
+    tests = """
+        import warnings, pytest
+        @pytest.mark.parametrize("n", range(6))
+        def test_many(n):
+            warnings.warn("unrelated", DeprecationWarning)
+            assert n == 10 + n
+    """
+    calc.write({"tests/test_many.py": textwrap.dedent(tests), "tests/test_use.txt": ">>> 6 * 7\n41\n"})
+    said = command(calc, "--check", PYTEST).stdout
+    for n in range(6):
+        assert f"    tests.test_many::test_many[{n}]\n      AssertionError: assert {n} == (10 + {n})\n" in said
+        assert said.count(f"test_many[{n}]") == 1
+    assert "    tests/test_use.txt\n      Expected: 41, got: 42\n" in said
+    assert "unrelated" not in said
+
+
 def test_a_changes_text_stays_text_in_markdown_and_sarif(calc, tmp_path):
     hostile = "```\\n<img src=x> [link](https://example.invalid) @someone"
     failing = module(TEST_ADD, TEST_ZERO, f"def test_loud():\n    assert calc.add(1, 1) == 3, '{hostile}'\n")

@@ -104,7 +104,7 @@ function statusView(board) {
       offered("", board.acts),
     ),
     driverView(board),
-    status.mission && html("p", { class: "mission" }, html("a", { href: addressOf(route().id, "run") }, "Mission"), `: ${status.mission}`),
+    status.mission && html("p", { class: "mission" }, html("a", { href: addressOf(route().id, "run") }, "Mission"), `: ${status.mission.trim().split("\n\n")[0]}`),
     stops[""] ? stopView("", stops[""], "status") : isOwn && reasonList(status.reasons),
     reasonList(status.obstacles.filter(({ code }) => !idle_because || !SAID_WHEN_IDLE.includes(code))),
     idle_because && run_state !== "done" && faint(idle_because),

@@ -21,7 +21,7 @@ def no_run_is_under_way(step: Step, event: object) -> str | None:
     run = step.run
     if run.state in AT_REST:
         return None
-    about = run.brief.mission if run.brief else run.request or "the board's released slices"
+    about = run.brief.mission.partition("\n\n")[0] if run.brief else run.request or "the board's released slices"
     return f"Another run is under way, in `{run.state}`: {about[:LONGEST_QUOTE]}"
 
 

@@ -73,6 +73,9 @@ def begin(variable: str) -> Record | None:
 
 def describe(error: BaseException) -> str:
     try:
+        if type(error).__name__ == "DocTestFailure":  # its own text is the name of its test
+            example, got = vars(error)["example"], vars(error)["got"]
+            return f"Expected: {example.want.strip()}, got: {got.strip()}\nfrom >>> {example.source.strip()}"
         return f"{type(error).__name__}: {error}"
     except Exception:  # the project's own __str__
         return type(error).__name__

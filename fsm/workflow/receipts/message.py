@@ -15,7 +15,7 @@ from fsm.protocol.fields import SLICE_ID
 from fsm.protocol.states import Kind, Lane
 from fsm.protocol.tasks import digest_of
 from fsm.protocol.tokens import Tokens
-from fsm.workflow.receipts.record import Note, Ran, Receipt
+from fsm.workflow.receipts.record import CONCERN, Note, Ran, Receipt
 
 VERSION = 2  # 1 was a file
 MAX_LINES, WIDTH = 25, 80
@@ -105,14 +105,15 @@ _LISTINGS = {
     "findings": _notes("Fsm-Finding"),
     "waivers": _notes("Fsm-Waiver"),
 }
-# Who gets the lines, and how many entries at most: what a rerun needs, then what a reviewer must not miss.
+# Who gets the lines, and how many entries at most: what a rerun needs, then what a reviewer must not miss, then what
+# the commit was to do. The findings from the first concern on block nothing, so they come last.
 _ROUNDS = (
     *(("commands", 1), ("checks", 1), ("waivers", 2), ("test_paths", 1), ("summary", 1)),
     *(("stages", 2), ("guards", 1), ("findings", 1), ("checks", 3), ("waivers", MAX_LINES), ("stages", MAX_LINES)),
     *((name, MAX_LINES) for name in ("guards", "test_paths", "checks", "commands")),
-    *(("criteria", 1), ("summary", SUMMARY_LINES), ("findings", MAX_LINES), ("criteria", MAX_LINES)),
-    ("summary", 2 * SUMMARY_LINES),
+    *(("criteria", 1), ("findings", MAX_LINES), ("criteria", MAX_LINES)),
 )
+_LAST_ROUNDS = (("findings", 1), ("summary", SUMMARY_LINES), ("findings", MAX_LINES), ("summary", 2 * SUMMARY_LINES))
 _LONGEST_ENTRY = 6  # lines
 
 
@@ -169,13 +170,17 @@ def write(subject: str, receipt: Receipt) -> str:
         trailers.append((LAST, f"version {VERSION}, checksum {_checksum(trailers)}"))
         return _layout(subject, _cut(summary, taken["summary"]), trailers)
 
-    available = {name: len(values) for name, values in short.items()} | {"summary": min(len(summary), _ROUNDS[-1][1])}
+    available = {name: len(values) for name, values in short.items()}
+    available["summary"] = min(len(summary), 2 * SUMMARY_LINES)
     taken = Counter(available)
     if len(lines(taken)) > MAX_LINES:
         taken = Counter()
-        for name, most in _ROUNDS:
-            while taken[name] < min(most, available[name]) and len(lines(taken + Counter([name]))) <= MAX_LINES:
-                taken[name] += 1
+        before_concerns = [*(note.name for note in receipt.findings), CONCERN].index(CONCERN)
+        urgent = available | {"findings": min(before_concerns, available["findings"])}
+        for rounds, counts in ((_ROUNDS, urgent), (_LAST_ROUNDS, available)):
+            for name, most in rounds:
+                while taken[name] < min(most, counts[name]) and len(lines(taken + Counter([name]))) <= MAX_LINES:
+                    taken[name] += 1
     return "\n".join(lines(taken)) + "\n"
 
 

@@ -10,6 +10,7 @@ from fsm.protocol.states import Kind, Lane
 from fsm.protocol.tokens import Tokens
 
 UNVERIFIED = "independence not verified"
+CONCERN = "concern"  # its name among the findings
 
 
 class Ran(NamedTuple):

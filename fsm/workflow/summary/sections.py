@@ -8,13 +8,12 @@ from fsm.protocol.concerns import open_concerns
 from fsm.protocol.findings import Finding, Weight
 from fsm.protocol.records import Attempt, AttemptOutcome, Slice
 from fsm.protocol.states import AT_REST, OPEN, Kind, Role, RunState, SliceState
-from fsm.workflow.receipts.record import Note, Ran, Receipt
+from fsm.workflow.receipts.record import CONCERN, Note, Ran, Receipt
 from fsm.workflow.summary.gathering import Branch, Entry
 
 NAMES_SHOWN = 8
 CRITERIA_SHOWN = 30
 DETAILS_SHOWN = 3
-CONCERN = "concern"
 OUTCOME_OF_MISSION = {
     RunState.DONE: "The mission ended: its judges agreed that this holds.",
     RunState.CANCELLED: "The mission was cancelled, so no judge has agreed that this holds.",
@@ -43,7 +42,8 @@ def heading(entry: Entry) -> str:
 def brief(branch: Branch) -> Iterator[str]:
     for run in branch.runs:
         if run.brief:
-            yield from (prose(run.brief.mission, 3_000), "")
+            for text in filter(str.strip, run.brief.mission.partition("\n\n")[::2]):  # a heading stands alone
+                yield from (prose(text, 3_000), "")
             yield from (f"- Acceptance: {prose(text)} ({id})" for id, text in run.statements.items())
             for name in ("scope", "constraints", "risks"):
                 yield from (f"- {name.capitalize()}: {prose(text)}" for text in getattr(run.brief, name))
