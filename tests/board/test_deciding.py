@@ -133,6 +133,11 @@ def test_a_refusal_stays_until_it_is_dismissed(project, page, expect):
         expect(page.get_by_text("Nothing is released today.")).to_have_count(0)
 
 
+# On a busy machine, the driver's own two clicks come too far apart to be a double click.
+SECOND_CLICK = """({x, y, width, height}) => document.elementFromPoint(x + width / 2, y + height / 2)
+    .dispatchEvent(new MouseEvent("click", {bubbles: true, detail: 2}))"""
+
+
 def test_a_double_click_is_one_act(project, server, page, expect):
     flow = at_gate(project)
     page.goto(server.new_address())
@@ -144,7 +149,12 @@ def test_a_double_click_is_one_act(project, server, page, expect):
     ):
         select(page, id)
         page.fill("#note", "Once.")
-        button(page, name).dblclick(delay=100)  # by the second click, another button may be in its place
+        target = button(page, name)
+        target.scroll_into_view_if_needed()
+        box = target.bounding_box()
+        target.click()
+        page.evaluate(SECOND_CLICK, box)
         expect(page.locator("#outcome")).to_contain_text(said)
+        page.evaluate(SECOND_CLICK, box)  # if the act was quick, another button may be in its place
         expect(page.locator(".outcome.notice")).to_have_count(0)
     assert [step.note for step in flow.log(before)] == ["comment", "release", "accept: Once."]

@@ -35,7 +35,7 @@ def test_a_question_and_a_hold_say_who_what_and_what_was_tried(project, server, 
         expect(page.locator("#details .stop")).to_contain_text(text)
     press(page, "Resume", "#run")
     expect(page.locator(".stop")).to_have_count(0)
-    assert flow.status().state == "implement"
+    assert flow.status().continuation == "continue"
 
 
 def test_a_mission_is_steered_from_its_confirmation_to_its_votes(project, server, page, expect):
