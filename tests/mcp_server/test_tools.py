@@ -72,7 +72,7 @@ def test_each_act_needs_the_persons_own_yes(project):
             return result["status"]
 
         assert chat.call("plan", add=[dump(task("a"))])["slices"][0]["state"] == "scope"
-        assert codes(chat.refused("claim")) == ["at-rest"]
+        assert codes(chat.refused("claim")) == ["at-rest", "not-released"]
         assert codes(chat.refused("ask_person", act="approve")) == ["bad-input"]
         assert codes(chat.refused("ask_person", act="approve", slices=["a"])) == ["wrong-slice-state"]
         assert codes(chat.refused("ask_person", act="release", slices=["b"])) == ["unknown-slice"]
