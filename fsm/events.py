@@ -93,6 +93,7 @@ from fsm.protocol.reports import (
 )
 from fsm.protocol.states import Kind, Lane, Role
 from fsm.protocol.tasks import Brief, Command, Task, TaskEdit, Terms
+from fsm.protocol.tokens import Tokens
 
 __all__ = [
     "Abandon", "Accept", "Action", "Add", "Adopt", "Answer", "Ask", "Assess", "Audit", "AuditReport", "Automatic",
@@ -105,6 +106,7 @@ __all__ = [
     "Prove", "Reason", "Rebase", "Rebrief", "Refuse", "Reground", "Reopen", "Report", "Reproduction", "Requeue",
     "Rescaffold", "Rest", "Resume", "Retry", "Review", "ReviewReport", "Role", "Rubric", "Ruling", "RunStage", "Select",
     "SetUp", "SharedBrief", "Slices", "Source", "StageReport", "StageSettings", "Stale", "StartWork", "StopEvidence",
-    "Survey", "TakeTurn", "Task", "TaskEdit", "Terms", "Track", "TurnEnd", "Update", "Verdict", "VerifyStop", "Vote",
+    "Survey", "TakeTurn", "Task", "TaskEdit", "Terms", "Tokens", "Track", "TurnEnd", "Update", "Verdict",
+    "VerifyStop", "Vote",
     "VoteReport", "Waive", "Wake", "Weight", "WorkOutcome", "WorkReport", "WorkerChoice",
 ]  # fmt: skip

@@ -25,7 +25,7 @@ def written_anew(project):
 
 
 def test_views_that_were_kept_up_equal_views_written_anew(project):
-    flow, scripted, shown = mission(project, "judges = 1"), worker("a", reject=["a"]), []
+    flow, scripted, shown = mission(project, "judges = 2"), worker("a", reject=["a"]), []
     while flow.advance().state != "done":
         turn = flow.claim()
         shown.append((turn.slice, views(project)))
