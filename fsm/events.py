@@ -107,6 +107,5 @@ __all__ = [
     "Rescaffold", "Rest", "Resume", "Retry", "Review", "ReviewReport", "Role", "Rubric", "Ruling", "RunStage", "Select",
     "SetUp", "SharedBrief", "Slices", "Source", "StageReport", "StageSettings", "Stale", "StartWork", "StopEvidence",
     "Survey", "TakeTurn", "Task", "TaskEdit", "Terms", "Tokens", "Track", "TurnEnd", "Update", "Verdict",
-    "VerifyStop", "Vote",
-    "VoteReport", "Waive", "Wake", "Weight", "WorkOutcome", "WorkReport", "WorkerChoice",
+    "VerifyStop", "Vote", "VoteReport", "Waive", "Wake", "Weight", "WorkOutcome", "WorkReport", "WorkerChoice",
 ]  # fmt: skip

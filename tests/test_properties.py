@@ -51,7 +51,9 @@ def test_a_report_that_fits_its_schema_is_read_however_it_is_wrapped(named, wrap
     jsonschema.validate(report, schema_of(REPORTS[name]))
     parsed = parse_report(REPORTS[name], wrapping.format(json.dumps(report)))
     assert parsed == parse_report(REPORTS[name], report) and parsed.summary == report["summary"]
-    jsonschema.validate(dump(parsed), schema_of(REPORTS[name]))
+    written = dump(parsed)
+    assert written.pop("rubric", None) is None  # accepted, but in no schema
+    jsonschema.validate(written, schema_of(REPORTS[name]))
 
 
 @settings(seeded, max_examples=200)
