@@ -58,7 +58,7 @@ class ChatModel(ModelServer):
         if isinstance(move, str):
             return 200, {}, protocol.say(request, move)
         (name,) = [tool for tool in request.tools if re.fullmatch(f"(.*fsm[_.]+)?{move.name}", tool)]
-        with mock.patch.object(protocols, "INPUT_TOKENS", 990_000 if self.is_full else protocols.INPUT_TOKENS):
+        with mock.patch.object(protocols, "PROMPT_TOKENS", 990_000 if self.is_full else protocols.PROMPT_TOKENS):
             return 200, {}, protocol.call(request, f"call{len(self.requests)}", name, move.arguments)
 
 
