@@ -8,17 +8,19 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
+import attrs
 import pytest
 
 import fsm
 from fsm.git.history import History
 from fsm.git.refs import RECOVERY, private_ref
 from fsm.migration import migrate
+from fsm.protocol.reports import Rubric
 from fsm.store.codec import dump
 from fsm.store.location import locate
 from fsm.store.locks import hold
 from fsm.store.state import Store
-from fsm.testing import Project, ScriptedWorker, evaluation
+from fsm.testing import Project, ScriptedWorker
 from fsm.workflow.commit_range import check_range
 from fsm.workflow.receipts.reading import commits_in, receipts_in
 from fsm.workflow.stats import stats
@@ -256,7 +258,8 @@ def test_a_review_that_a_cancelled_run_owes_is_given_by_the_next(older, project)
 
 @pytest.mark.parametrize("kill", ["review 1", "audit 1", "select 2"])
 def test_a_reviews_blocker_comes_before_the_rework(older, project, kill):
-    rejection = {name: value for name, value in evaluation("", fails="C1").items() if name != "commit"}
+    rubric = {field.name: {"grade": "fail", "reason": "No.", "criterion": "C1"} for field in attrs.fields(Rubric)}
+    rejection = {"verdict": "reject", "rubric": rubric}  # as that release asks for it
     older(project, reports={"reviewer a": rejection | {"blockers": [dump(task("fix"))]}}, kill=kill)
     migrated(project)
     finish(project)
