@@ -10,7 +10,7 @@ from fsm.protocol.step import Guard
 
 # Events that the overview leaves out. Any other, such as a new one, is drawn.
 DETOURS = (
-    *("refuse", "exhaust", "lose", "stale", "rescaffold", "withdraw", "put_back", "import_done"),
+    *("refuse", "exhaust", "lose", "stale", "rescaffold", "rebrief", "withdraw", "put_back", "import_done"),
     *("wake", "rest", "do", "draft_contract"),  # of runs that are no mission
 )
 
