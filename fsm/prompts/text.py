@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from fsm.markdown import fence
 from fsm.masking import mask
 
 SHORTEST_CLIP = 200
@@ -34,9 +35,9 @@ def fenced(text: str, heading: str, language: str = "") -> str:
     """Plain lines, in a fence that none of them can close. None can pass for a block's tag either."""
     if not text:
         return ""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    marks = fence(text, 3)
     lines = re.sub("^<", " <", _escaped(text), flags=re.MULTILINE)
-    return f"{heading}\n{fence}{language}\n{lines}\n{fence}"
+    return f"{heading}\n{marks}{language}\n{lines}\n{marks}"
 
 
 def clip(text: str, room: int) -> str:
